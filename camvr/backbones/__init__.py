@@ -1,0 +1,7 @@
+"""One file for each model family. No other code knows a family's quirks."""
+
+from camvr.backbones.base import Backbone
+from camvr.backbones.loading import load_backbone
+from camvr.backbones.prompt import Exchange, Prompt
+
+__all__ = ["Backbone", "Exchange", "Prompt", "load_backbone"]

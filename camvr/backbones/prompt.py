@@ -1,0 +1,23 @@
+"""What the decoder is given for one turn, in terms that fit every family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Exchange(NamedTuple):
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    question: str
+    history: Sequence[Exchange] = ()  # earlier turns that the decoder gets as text
+    grids: Sequence[Tensor] = ()  # (H, W, G) for each image in view
+    gates: Sequence[Tensor] = ()  # (H, W) for each grid; empty with focus off
+    image_age: int = 0  # how many turns ago the images arrived
+    keep_tokens: float = 1.0
+    context: Tensor | None = None  # (t, D), placed after the question

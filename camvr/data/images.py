@@ -1,0 +1,47 @@
+"""The one image loader: whatever the file, an upright 8-bit RGB picture."""
+
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from camvr.errors import InputError, first_line
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image
+
+MAX_PIXELS = 80_000_000
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):
+        # Pillow's own conversion clips at 255, which turns a 16-bit photo white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def load_image(source: ImageSource) -> Image.Image:
+    """Decode a path, bytes or a PIL image in full, applying EXIF rotation and putting transparency on white."""
+    if isinstance(source, Image.Image):
+        return _to_rgb(ImageOps.exif_transpose(source))
+    if not isinstance(source, str | os.PathLike | bytes):
+        raise InputError(f"An image must be a path, bytes or a PIL image, not {type(source).__name__}.")
+    name = "The image given as bytes" if isinstance(source, bytes) else f"The image {source}"
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser()) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            return _to_rgb(ImageOps.exif_transpose(image))
+    except FileNotFoundError as error:
+        is_url = "http:" in name or "https:" in name
+        mend = "URLs are not fetched: download it first." if is_url else "Check the path."
+        raise InputError(f"{name} does not exist. {mend}") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.") from error
+    except UnidentifiedImageError as error:
+        raise InputError(f"{name} is not in a known picture format. Replace it.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{name} cannot be decoded ({first_line(error)}). Replace it.") from error

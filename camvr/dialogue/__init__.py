@@ -1,0 +1,1 @@
+"""The model, its configuration, a dialogue's state, and the checkpoint."""

@@ -1,0 +1,52 @@
+"""LoRA on the backbone's decoder, stored as a standard PEFT folder."""
+
+from pathlib import Path
+
+from peft import LoraConfig, get_peft_model_state_dict, inject_adapter_in_model, set_peft_model_state_dict
+from peft.functional import cast_adapter_dtype
+from torch import Tensor
+
+from camvr.backbones import Backbone
+from camvr.errors import InputError, first_line
+from camvr.files import read_json
+
+CONFIG_FILE = "adapter_config.json"
+WEIGHTS_FILE = "adapter_model.safetensors"
+
+_NAME = "default"
+_PREFIX = "base_model.model."  # where a PeftModel keeps the model that it wraps
+
+
+def get_config(backbone: Backbone) -> LoraConfig | None:
+    return getattr(backbone.model, "peft_config", {}).get(_NAME)
+
+
+def read_config(folder: Path) -> LoraConfig:
+    read_json(folder / CONFIG_FILE)  # or peft would take a missing file for a Hub id
+    try:
+        config = LoraConfig.from_pretrained(str(folder))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{folder / CONFIG_FILE}: is not a LoRA configuration ({first_line(error)}).") from error
+    assert isinstance(config, LoraConfig)
+    return config
+
+
+def attach(backbone: Backbone, config: LoraConfig) -> None:
+    if get_config(backbone) is not None:
+        raise InputError("This model already has LoRA.")
+    config.inference_mode = False
+    config.base_model_name_or_path, config.revision = backbone.name, backbone.revision
+    inject_adapter_in_model(config, backbone.model, _NAME)
+    cast_adapter_dtype(backbone.model, _NAME)  # float32, whatever the backbone's precision
+    backbone.train(backbone.training)
+
+
+def get_weights(backbone: Backbone) -> dict[str, Tensor]:
+    if get_config(backbone) is None:
+        return {}
+    weights = get_peft_model_state_dict(backbone.model, save_embedding_layers=False)
+    return {_PREFIX + name: weight for name, weight in weights.items()}
+
+
+def set_weights(backbone: Backbone, weights: dict[str, Tensor]) -> None:
+    set_peft_model_state_dict(backbone.model, {name.removeprefix(_PREFIX): weight for name, weight in weights.items()})

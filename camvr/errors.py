@@ -1,0 +1,27 @@
+"""The one exception that stands for a user's mistake."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place and the mend; commands print it and exit 2."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing when no known word is close."""
+    matches = get_close_matches(word.lower(), list(known), n=1)
+    return f" Did you mean '{matches[0]}'?" if matches else ""
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's exception, to quote inside one message."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def check_format_version(found: object, newest: int, where: object) -> None:
+    if type(found) is not int or not 1 <= found <= newest:
+        raise InputError(
+            f"{where}: format_version is {found!r}, and this camvr reads up to version {newest}. "
+            "If a newer camvr wrote the file, upgrade."
+        )

@@ -1,0 +1,123 @@
+"""Reading text as people save it, and writing outputs whole or not at all."""
+
+import codecs
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from camvr.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+_PARTIAL = ".partial"
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or the encoding that a byte order mark names, with every line ending as a newline."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)), "utf-8-sig")
+    try:
+        return raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise ValueError(f"the key '{max(keys, key=keys.count)}' appears twice")
+    return record
+
+
+def parse_json_object(text: str, where: object) -> dict[str, Any]:
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        cause = f"{error.msg}, character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+        raise InputError(f"{where}: is not valid JSON ({cause}). It must be one whole JSON object.") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{where}: must be one JSON object, {{...}}, not a {type(value).__name__}.")
+    return value
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return parse_json_object(read_text(path), path)
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after its place as `file:line`."""
+    # Not splitlines(): JSON strings may hold U+2028 and the like.
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        # Files that were joined end to end carry a byte order mark in the middle.
+        if line := line.lstrip("\ufeff").strip():
+            yield f"{path}:{number}", line
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A scratch path for a file or a folder, which becomes `path` if the block ends well."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        _remove(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_json_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
+    write_text(path, "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records))
+
+
+def require_unused(folder: Path, flag: str) -> None:
+    """Refuse a folder that holds something or cannot be made, before any work is spent on filling it."""
+    if folder.is_dir() and any(not entry.name.endswith(_PARTIAL) for entry in folder.iterdir()):
+        raise InputError(f"{folder}: is not empty, and camvr overwrites nothing. Choose another {flag}, or delete it.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest}: is not a folder that can be written to. Choose another {flag}.")
+
+
+def check_resumable(record: Path, settings: dict[str, Any], flag: str) -> None:
+    """Pass if `record`'s folder is unused, or if `record` shows that these very settings started it."""
+    if not record.is_file():
+        require_unused(record.parent, flag)
+        return
+    earlier, now = read_json(record), json.loads(json.dumps(settings))
+    if changed := sorted(key for key in earlier.keys() | now.keys() if earlier.get(key) != now.get(key)):
+        raise InputError(
+            f"{record.parent}: holds a run that differs in {', '.join(changed)}. "
+            f"Repeat its settings to resume it, or choose another {flag}."
+        )

@@ -1,0 +1,50 @@
+"""Adaptive Visual Focus Guidance (Eqs. 14-15). The backbone applies the map (Eq. 16)."""
+
+from typing import Literal
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from camvr.modules.turn_encoder import masked_mean
+
+# sigmoid(4) is 0.98. A gate that started at 0.5 would damage the pretrained model.
+_OPEN_BIAS = 4.0
+
+
+class _BatchNorm(nn.BatchNorm2d):
+    def forward(self, input: Tensor) -> Tensor:
+        if input[:, 0].numel() > 1:
+            return super().forward(input)
+        # One image at global size has no batch statistics.
+        return F.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
+
+
+class AVFG(nn.Module):
+    """Computes the map on a `size` by `size` grid (None: the patch grid's own), then resizes it to the patch grid."""
+
+    def __init__(
+        self, *, grid_dim: int, context_dim: int, size: int | None, norm: Literal["group", "batch"], channels: int = 64
+    ) -> None:
+        super().__init__()
+        self.size = size
+        self.patches = nn.Sequential(nn.LayerNorm(grid_dim), nn.Linear(grid_dim, channels))
+        self.condition = nn.Linear(context_dim, 2 * channels)
+        layers: list[nn.Module] = []
+        for _ in range(2):
+            layers.append(nn.Conv2d(channels, channels, kernel_size=3, padding=1, padding_mode="replicate"))
+            layers += [nn.GroupNorm(8, channels) if norm == "group" else _BatchNorm(channels), nn.GELU()]
+        self.convolutions = nn.Sequential(*layers)
+        self.score = nn.Conv2d(channels, 1, kernel_size=1)
+        assert self.score.bias is not None
+        nn.init.constant_(self.score.bias, _OPEN_BIAS)
+
+    def forward(self, grid: Tensor, context: Tensor, mask: Tensor) -> Tensor:
+        """(b, H, W, G), (b, t, d), (b, t) -> (b, H, W), in [0, 1]"""
+        scale, shift = self.condition(masked_mean(context, mask))[..., None, None].chunk(2, dim=1)  # Eq. 14
+        features = rearrange(self.patches(grid.to(context)), "b H W c -> b c H W")
+        if self.size is not None:
+            features = F.adaptive_avg_pool2d(features, self.size)
+        focus = torch.sigmoid(self.score(self.convolutions(features * (1 + scale) + shift)))  # Eq. 15
+        return F.interpolate(focus, size=grid.shape[1:3], mode="bilinear")[:, 0]

@@ -1,0 +1,82 @@
+"""Checks settings from files and flags against the annotations of a dataclass."""
+
+import re
+from collections.abc import Iterable, Mapping
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from camvr.errors import InputError, did_you_mean
+
+_WORDS = {"true": True, "false": False, "yes": True, "no": False, "none": None, "null": None}
+_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
+
+
+def _alternatives(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    if get_origin(hint) is Literal:
+        return value in get_args(hint)
+    if hint in (int, float):
+        return type(value) in (int, hint)
+    return hint is Any or isinstance(value, get_origin(hint) or hint)
+
+
+def _describe(hint: Any) -> str:
+    if get_origin(hint) is Literal:
+        return " or ".join(map(repr, get_args(hint)))
+    return _NAMES.get(hint) or f"a {(get_origin(hint) or hint).__name__}"
+
+
+def _spelled(text: str) -> Any:
+    """What a flag's text stands for. It also mends `1e-5`, which YAML reads as text."""
+    if re.fullmatch(r"[-+]?\d+", text):
+        return int(text)
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
+        return float(text)
+    return _WORDS.get(text.lower(), text)
+
+
+def coerce(key: str, value: Any, hint: Any) -> Any:
+    """`value` as the annotation wants it, or an error that says what it wants."""
+    alternatives = _alternatives(hint)
+    readings = [value]
+    if isinstance(value, str):
+        # A field that takes text keeps it: an output_dir may be called "2024".
+        readings = [_spelled(value), value] if bool in alternatives else [value, _spelled(value), [value]]
+    elif type(value) is int:
+        readings.append(str(value))
+    for reading in readings:
+        if any(_fits(reading, alternative) for alternative in alternatives):
+            return reading
+    raise InputError(f"{key} must be {' or '.join(map(_describe, alternatives))}, not {value!r}.")
+
+
+def coerce_fields(settings: Any) -> None:
+    """Check every field of a dataclass instance, frozen or not. For `__post_init__`."""
+    for key, hint in get_type_hints(type(settings)).items():
+        object.__setattr__(settings, key, coerce(key, getattr(settings, key), hint))
+
+
+def require_at_least(settings: Any, **minimums: float) -> None:
+    for key, minimum in minimums.items():
+        value = getattr(settings, key)
+        if isinstance(value, int | float) and not value >= minimum:
+            raise InputError(f"{key} must be at least {minimum}, not {value}.")
+
+
+def reject_unknown(values: Mapping[str, Any], known: Iterable[str], where: object) -> None:
+    names = list(known)
+    for key in values:
+        if key not in names:
+            raise InputError(f"{where}: unknown key '{key}'.{did_you_mean(str(key), names) or ' Remove it.'}")
+
+
+def from_mapping(kind: Any, values: Mapping[str, Any], where: object) -> Any:
+    """The dataclass `kind` with these values. Errors name `where` they came from."""
+    reject_unknown(values, get_type_hints(kind), where)
+    try:
+        return kind(**values)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

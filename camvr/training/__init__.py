@@ -1,0 +1,1 @@
+"""The warm-up, then fine-tuning on transformers' Trainer."""
