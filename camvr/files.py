@@ -1,6 +1,7 @@
 """Reading text as people save it, and writing outputs whole or not at all."""
 
 import codecs
+import hashlib
 import json
 import os
 import shutil
@@ -66,6 +67,11 @@ def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
         # Files that were joined end to end carry a byte order mark in the middle.
         if line := line.lstrip("\ufeff").strip():
             yield f"{path}:{number}", line
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _remove(path: Path) -> None:

@@ -29,6 +29,7 @@ class Backbone(nn.Module, ABC):
     lora_targets: ClassVar[str]  # a regular expression over module names
     grid_dim: int
     end_of_turn_id: int
+    tokens_per_image: int  # at most
 
     def __init__(self, model: Any, processor: Any, *, name: str, revision: str | None) -> None:
         super().__init__()

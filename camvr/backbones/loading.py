@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
@@ -28,12 +29,12 @@ def find_file(name: StrPath, filename: str, revision: str | None = None, **hub: 
     """`filename` in a folder or a Hub repository. None if the model is there and the file is not."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder / filename if (folder / filename).is_file() else None
+    if folder.exists() or folder.is_absolute() or str(name).startswith("."):
+        raise InputError(f"{name}: there is no such folder. A model is a folder or a Hub id.")
     try:
-        if folder.exists() or folder.is_absolute() or str(name).startswith("."):
-            raise InputError(f"{name}: there is no such folder. A model is a folder or a Hub id.")
         return Path(hf_hub_download(str(name), filename, revision=revision, **hub))
-    except InputError:
-        raise
+    except RemoteEntryNotFoundError:
+        return None
     except (OSError, ValueError) as error:
         raise InputError(
             f"{name}: is not a folder, and cannot be downloaded from the Hugging Face Hub ({first_line(error)}). "

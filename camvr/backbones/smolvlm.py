@@ -15,6 +15,7 @@ class SmolVLM(Backbone):
     def __init__(self, model: Any, processor: Any, *, name: str, revision: str | None) -> None:
         super().__init__(model, processor, name=name, revision=revision)
         self.grid_dim = model.config.vision_config.hidden_size
+        self.tokens_per_image = model.model.image_seq_len
         self.end_of_turn_id = self.tokenizer.convert_tokens_to_ids(processor.end_of_utterance_token)
 
     def encode_image(self, image: Image.Image) -> Tensor:

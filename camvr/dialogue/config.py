@@ -10,7 +10,7 @@ from camvr.settings import coerce_fields, require_at_least
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)  # not frozen: Trainer sets an attribute on every model's config
 class CamvrConfig:
     """docs/model.md describes each setting."""
 

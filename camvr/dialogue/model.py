@@ -48,9 +48,11 @@ class CamvrOutput(NamedTuple):
 class CamvrModel(nn.Module):
     """Make one with `from_backbone` or `from_pretrained`. The backbone is frozen."""
 
+    accepts_loss_kwargs = True  # tells Trainer that `forward` weighs its loss by num_items_in_batch
+
     def __init__(self, backbone: Backbone, config: CamvrConfig) -> None:
         super().__init__()
-        self.config = config
+        self.config = replace(config)
         self.backbone = backbone
         self.features = ImageFeatures(backbone)
         self.adapter: Adapter | None = None
@@ -174,9 +176,12 @@ class CamvrModel(nn.Module):
     def fingerprint(self) -> str:
         """Identifies the weights, and the settings that give a state its meaning."""
         own = [*(self.adapter.buffers() if self.adapter else ()), *self.parameters()]
-        stamp = (self.config, [tensor._version for tensor in own])  # counts in-place changes
+        # Stored states carry this value, so what goes into it must not change between releases.
+        config = self.config
+        settings = (config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens))
+        stamp = (settings, [tensor._version for tensor in own])  # a version counts in-place changes
         if self._fingerprint is None or self._fingerprint[0] != stamp:
-            digest = hashlib.sha256(f"{self.backbone.digest} {self.config.write_answers}".encode())
+            digest = hashlib.sha256(f"{self.backbone.digest} {settings}".encode())
             weights = (self.adapter.state_dict() if self.adapter else {}) | lora.get_weights(self.backbone)
             for name in sorted(weights):
                 digest.update(weights[name].float().cpu().numpy().tobytes())
@@ -230,7 +235,10 @@ class CamvrModel(nn.Module):
                 raise InputError(f"A question must be text that is not empty, not {question!r}.")
             self.backbone.require_fit(len(self.backbone.word_ids(question)), "The question")
         absent = [None] * len(questions)
-        return [self._show(self._accept(state), image) for state, image in zip(states or absent, images or absent, strict=True)]
+        return [
+            self._show(self._accept(state), image)
+            for state, image in zip(states or absent, images or absent, strict=True)
+        ]
 
     def _show(self, state: DialogueState, image: Images) -> DialogueState:
         sources: Any = image if isinstance(image, list | tuple) else [] if image is None else [image]

@@ -1,0 +1,27 @@
+"""Opens what a command's `--model` names: a checkpoint or a plain backbone."""
+
+from typing import Any
+
+import torch
+
+from camvr.backbones.loading import find_file
+from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.model import CamvrModel
+from camvr.errors import InputError
+
+
+def _is_checkpoint(name: str) -> bool:
+    try:
+        return find_file(name, CONFIG_FILE) is not None
+    except InputError:
+        return False  # offline, a cached backbone looks like this too; loading it tells which
+
+
+def load_model(name: str, *, backbone: str | None = None, dtype: str = "auto") -> CamvrModel:
+    """A plain backbone gets no modules and the full text history. The model goes on the GPU if there is one."""
+    loading: dict[str, Any] = {"dtype": dtype, "device_map": "auto" if torch.cuda.is_available() else None}
+    if backbone or _is_checkpoint(name):
+        return CamvrModel.from_pretrained(name, backbone=backbone, **loading)
+    stock = CamvrConfig(use_memory=False, use_focus=False, history_window=None)
+    return CamvrModel.from_backbone(name, stock, **loading)
