@@ -1,0 +1,3 @@
+from camvr.cli import main
+
+raise SystemExit(main())

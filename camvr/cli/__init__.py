@@ -1,0 +1,42 @@
+"""Argument parsing and printing. Each command imports its machinery when it runs, so that `--help` is instant."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from camvr import __version__
+from camvr.cli import chat, data, demo, evaluate, train
+from camvr.errors import InputError
+
+
+def _parser() -> argparse.ArgumentParser:
+    description = "A fixed-size dialogue memory and a visual focus for vision-language models."
+    parser = argparse.ArgumentParser(prog="camvr", description=description)
+    parser.add_argument("--version", action="version", version=f"camvr {__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for module in (demo, data, train, evaluate, chat):
+        module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    args, unknown = parser.parse_known_args(argv)
+    if unknown and args.command != "train":  # there, they override the recipe
+        parser.exit(2, f"camvr: error: unknown arguments: {' '.join(unknown)}. See `camvr {args.command} --help`.\n")
+    args.overrides = unknown
+    logger, handler = logging.getLogger("camvr"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        return args.run(args) or 0
+    except (InputError, OSError) as error:
+        print(f"camvr: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        resumes = args.command in ("demo", "train", "eval")
+        print("\nStopped." + (" Run the same command to resume." if resumes else ""), file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,58 @@
+"""`camvr chat`."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from camvr.cli.options import Commands, add_command, add_model_options, positive
+from camvr.errors import InputError
+
+_HELP = "Ask a question. /image PATH shows another picture, and /quit or Ctrl-D ends the dialogue."
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "chat", "Talk to a model in the terminal.", epilog=_HELP)
+    add_model_options(parser)
+    parser.add_argument("--image", help="the picture to talk about")
+    parser.add_argument("--max_new_tokens", type=positive, default=128, help="(default: %(default)s)")
+    parser.set_defaults(run=_run)
+
+
+def _lines(interactive: bool) -> Iterator[str]:
+    while True:
+        try:
+            line = input("> " if interactive else "").strip()
+        except EOFError:
+            return
+        if line == "/quit":
+            return
+        if line:
+            yield line
+
+
+def _run(args: Namespace) -> None:
+    from camvr.data import load_image
+
+    image = None if args.image is None else load_image(args.image)  # a bad path fails before the model loads
+
+    from camvr.dialogue.loading import load_model
+
+    model = load_model(args.model, backbone=args.backbone, dtype=args.dtype)
+    state = model.show(image)
+    if interactive := sys.stdin.isatty():
+        print(_HELP, file=sys.stderr)
+    for line in _lines(interactive):
+        command, _, path = line.partition(" ")
+        try:
+            if command == "/image":
+                if not path:
+                    raise InputError("/image needs the path of a picture.")
+                state = model.show(path.strip().strip("'\""), state)
+            else:
+                reply = model.chat(line, state=state, max_new_tokens=args.max_new_tokens)
+                state = reply.state
+                print(reply.text, flush=True)
+        except InputError as error:
+            if not interactive:
+                raise
+            print(error, file=sys.stderr)  # a slip of the keyboard should not end the dialogue

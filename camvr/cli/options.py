@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+import argparse
+import json
+from typing import Any, TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_command(commands: Commands, name: str, summary: str, **options: Any) -> argparse.ArgumentParser:
+    # No abbreviations: a flag added later would change what they mean.
+    return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, **options)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, help="a checkpoint or a plain backbone: a folder or a Hub id")
+    parser.add_argument("--backbone", help="where a checkpoint's backbone is, if it has moved")
+    parser.add_argument("--dtype", default="auto", choices=["auto", "float32", "bfloat16", "float16"])
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON value")
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not '{text}'")
+    return int(text)

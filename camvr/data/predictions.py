@@ -1,0 +1,69 @@
+"""The predictions file: JSON Lines, one answered turn a line, from camvr or any other system."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from camvr.data.fields import Fields
+from camvr.errors import InputError, check_format_version
+from camvr.files import StrPath, numbered_lines, parse_json_object, write_json_lines
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction:
+    dialogue_id: str
+    turn: int  # counted from 1
+    question: str
+    prediction: str
+    references: Sequence[str] = ()  # a turn without any is not scored
+    caption: str | None = None
+    image: Sequence[str] = ()  # those in view
+    choices: Sequence[str] = ()
+    depends_on: Sequence[int] = ()
+    kind: str | None = None
+    instruction_id: str | None = None
+
+
+_KEYS = ("format_version", *(item.name for item in fields(Prediction)))
+
+
+def _parse(line: str, where: str) -> Prediction:
+    row = Fields(parse_json_object(line, where), _KEYS, where)
+    check_format_version(row.values.get("format_version", 1), FORMAT_VERSION, where)
+    turns = row.turn_numbers("turn")
+    if len(turns) != 1:
+        raise row.error("'turn' is required: one number, counted from 1.")
+    if "prediction" not in row.values:
+        raise row.error("'prediction' is required. Give \"\" if the model said nothing.")
+    return Prediction(
+        dialogue_id=row.text("dialogue_id"),
+        turn=turns[0],
+        question=row.optional_text("question") or "",
+        prediction=row.optional_text("prediction") or "",
+        references=row.texts("references"),
+        caption=row.optional_text("caption"),
+        image=row.texts("image"),
+        choices=row.texts("choices"),
+        depends_on=row.earlier_turns("depends_on", turns[0]),
+        kind=row.optional_text("kind"),
+        instruction_id=row.optional_text("instruction_id"),
+    )
+
+
+def read_predictions(path: StrPath) -> list[Prediction]:
+    found: dict[tuple[str, int], Prediction] = {}
+    for where, line in numbered_lines(Path(path)):
+        row = _parse(line, where)
+        if found.setdefault((row.dialogue_id, row.turn), row) is not row:
+            raise InputError(f"{where}: turn {row.turn} of '{row.dialogue_id}' appears twice. Keep one.")
+    if not found:
+        raise InputError(f"{path}: holds no predictions.")
+    return list(found.values())
+
+
+def write_predictions(path: StrPath, predictions: Iterable[Prediction]) -> None:
+    required = ("prediction", "references")
+    records = ({key: value for key, value in asdict(row).items() if value or key in required} for row in predictions)
+    write_json_lines(Path(path), ({"format_version": FORMAT_VERSION, **record} for record in records))

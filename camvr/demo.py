@@ -1,0 +1,121 @@
+"""The whole job at a size for two cores: build MTIF, train, reload, and score beside two controls."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from camvr.backbones.loading import find_file
+from camvr.data import MtifSettings, build_mtif, read_dialogues
+from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.errors import InputError
+from camvr.evaluation import EvalSettings, evaluate
+from camvr.evaluation.report import write_report
+from camvr.evaluation.results import METRICS_FILE, Results
+from camvr.files import check_resumable, write_json
+from camvr.settings import require_at_least
+from camvr.training import Recipe, train
+
+FORMAT_VERSION = 1
+CONTEXTS = ("memory", "none", "swapped")
+
+_BATCH_SIZE = 2
+_CONTROLS = (
+    "All three columns are one trained model, on scenes that it never saw, and earlier turns hold its own answers. "
+    "With “none” its memory is wiped before every turn; with “swapped” it gets the memory of another dialogue."
+)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoSettings:
+    backbone: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
+    seed: int = 0
+    train_dialogues: int = 2000
+    train_scenes: int = 48
+    test_dialogues: int = 32
+    warmup_steps: int = 100
+    steps: int = 100
+
+    def __post_init__(self) -> None:
+        require_at_least(self, seed=0)
+
+    def data(self) -> MtifSettings:
+        held_out = self.test_dialogues
+        return MtifSettings(self.train_dialogues + 2 * held_out, self.seed, held_out, held_out, self.train_scenes)
+
+    def recipe(self, out: Path) -> Recipe:
+        return Recipe(
+            backbone=self.backbone,
+            train_data=str(out / "data" / "train.jsonl"),
+            output_dir=str(out / "model"),
+            feature_cache=str(out / "features"),
+            lora_rank=8,
+            memory_warmup_steps=self.warmup_steps,
+            independent_turn_share=0.25,
+            trainer={
+                "seed": self.seed,
+                "max_steps": self.steps,
+                "per_device_train_batch_size": _BATCH_SIZE,
+                "learning_rate": 1.5e-3,
+                "lr_scheduler_type": "cosine",
+                "warmup_steps": 0.04,
+                "logging_steps": 10,
+                "save_steps": 10,
+                "save_total_limit": 2,
+            },
+        )
+
+
+QUICK = DemoSettings(train_dialogues=16, train_scenes=2, test_dialogues=2, warmup_steps=10, steps=3)
+
+
+def verdict(scores: Mapping[str, Any]) -> str:
+    memory, none, swapped = (scores[context]["metrics"]["acc"]["dependent"] for context in CONTEXTS)
+    return (
+        f"Of the {memory['n']} turns that need an earlier one, {memory['value']:.1%} are right with memory, "
+        f"{none['value']:.1%} with no history, and {swapped['value']:.1%} with another dialogue's memory."
+    )
+
+
+def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
+    """Return the scores by context. Stages that an earlier call finished in `out` are not run again."""
+    identity = {"format_version": FORMAT_VERSION, **asdict(settings)}
+    check_resumable(out / "demo.json", identity, "--out")
+    if find_file(settings.backbone, "config.json") is None:
+        raise InputError(f"{settings.backbone}: has no config.json, so it is not a backbone. Check --backbone.")
+    write_json(out / "demo.json", identity)
+    started, stages = time.monotonic(), iter(range(1, 3 + len(CONTEXTS)))
+
+    def begin(title: str, result: Path) -> bool:
+        note = "already done" if result.exists() else f"{(time.monotonic() - started) / 60:.1f} min so far"
+        logger.info("[%d/%d] %s (%s)", next(stages), 2 + len(CONTEXTS), title, note)
+        return not result.exists()
+
+    if begin("Build the dialogues", out / "data"):
+        build_mtif(out / "data", settings.data())
+    if begin("Encode the scenes, warm up the memory, and fine-tune", out / "model" / CONFIG_FILE):
+        train(settings.recipe(out))
+    test_file, runs = out / "data" / "test.jsonl", {}
+    for context in CONTEXTS:
+        folder = out / "eval" / context
+        if begin(f"Reload the model and answer on unseen scenes, with context: {context}", folder / METRICS_FILE):
+            evaluate(
+                EvalSettings(
+                    model=str(out / "model"),
+                    data=str(test_file),
+                    out=str(folder),
+                    context=context,
+                    history="self",
+                    max_new_tokens=8,
+                    feature_cache=str(out / "features"),
+                )
+            )
+        runs[context] = Results.load(folder)
+    scores = {context: run.scores for context, run in runs.items()}
+    write_report(out / "report.html", "camvr demo", read_dialogues(test_file), runs, [verdict(scores), _CONTROLS])
+    logger.info("Finished in %.1f min", (time.monotonic() - started) / 60)
+    return scores

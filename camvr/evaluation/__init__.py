@@ -1,0 +1,7 @@
+"""Runs a model over dialogues, and reports on it."""
+
+from camvr.evaluation.context import Context
+from camvr.evaluation.predict import predict
+from camvr.evaluation.run import EvalSettings, evaluate
+
+__all__ = ["Context", "EvalSettings", "evaluate", "predict"]
