@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+# pip's own choice of build: with CUDA on Linux. To choose another, see "Installing" in the README.
+TORCH ?= torch==2.13.0
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.camvr-installed
+
+.PHONY: demo test test-all lint install
+
+demo: $(INSTALLED)
+	$(BIN)/camvr demo $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-all: $(INSTALLED)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+# A torch that is already in the environment is kept.
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "camvr needs Python 3.11 or newer: set PYTHON")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip show --quiet torch 2>/dev/null || $(BIN)/pip install $(TORCH)
+	$(BIN)/pip install --editable ".[dev]"
+	touch $@

@@ -1,0 +1,134 @@
+import io
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from camvr import CamvrModel
+from tests.helpers import ROOT, TINY, assert_refused, write_lines
+
+RECIPE = ROOT / "recipes" / "configs" / "smolvlm_256m.yaml"
+BRIEF = ("--backbone", TINY, "--memory_dim", 32, "--memory_warmup_steps", 1, "--max_steps", 1)
+
+
+def test_help_and_scoring_do_not_import_torch(tmp_path):
+    path = write_lines(tmp_path / "p.jsonl", {"dialogue_id": 1, "turn": 1, "prediction": "A cat.", "references": "cat"})
+    program = "import sys, camvr.cli; camvr.cli.main(sys.argv[1:]); assert 'torch' not in sys.modules"
+    printed = subprocess.check_output([sys.executable, "-c", program, "score", path, "--json"])
+    assert json.loads(printed)["metrics"]["acc"]["all"] == {"value": 1, "low": 1, "high": 1, "n": 1}
+
+
+def test_the_scripts_build_train_and_evaluate(camvr, tmp_path):
+    def run(script, *words):
+        return subprocess.check_output([sys.executable, ROOT / script, *map(str, words)], cwd=tmp_path)
+
+    run("data_builders/mtif.py", "--out", "data", "--dialogues", 4)
+    run("recipes/train.py", "--config", RECIPE, "--train_data", "data/train.jsonl", "--output_dir", "run", *BRIEF)
+    scores = json.loads(run("eval/run.py", "--model", "run", "--data", "data/test.jsonl", "--out", "out", "--json"))
+    checked = json.loads(camvr("data", "check", tmp_path / "data" / "test.jsonl", "--json").out)
+    assert checked == {"dialogues": 1, "turns": scores["metrics"]["acc"]["all"]["n"], "images": 1, "problems": []}
+    assert (
+        json.loads(camvr("score", tmp_path / "out" / "predictions.jsonl", "--json").out)["metrics"] == scores["metrics"]
+    )
+
+
+def test_the_demo_runs_every_stage_and_resumes(camvr, tmp_path):
+    command = ("demo", "--quick", "--backbone", TINY, "--out", tmp_path)
+    first = camvr(*command)
+    assert first.code == 0 and "turns 4+" in first.out and "another dialogue's memory" in first.out
+    assert "Focus map" in (tmp_path / "report.html").read_text()
+    trained_at = (tmp_path / "model" / "camvr_config.json").stat().st_mtime_ns
+    (tmp_path / "eval" / "swapped" / "metrics.json").unlink()
+    again = camvr(*command)
+    assert again.out == first.out and again.err.count("already done") == 4
+    assert (tmp_path / "model" / "camvr_config.json").stat().st_mtime_ns == trained_at
+    assert_refused(camvr(*command, "--seed", 1), "differs in seed")
+
+
+def test_chat_carries_the_state_and_changes_the_image(camvr, checkpoint, pictures, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"Call it Tom.\n\n/image {pictures[1]}\nWho is Tom?\n/quit\nMore\n"))
+    result = camvr("chat", "--model", checkpoint, "--image", pictures[0], "--max_new_tokens", 4)
+    model = CamvrModel.from_pretrained(checkpoint)
+    first = model.chat("Call it Tom.", pictures[0], max_new_tokens=4)
+    assert result.out == f"{first.text}\n{model.chat('Who is Tom?', pictures[1], first.state, max_new_tokens=4).text}\n"
+
+
+@pytest.fixture(params=["train", "eval"])
+def run(request, camvr, checkpoint, tmp_path):
+    """Either command, on one dialogue, into `out`."""
+
+    def start(*flags, turn=None, model=None):
+        data = write_lines(
+            tmp_path / "d.jsonl", {"id": "d1", "turns": [{"question": "Hi", "answers": ["Hi"]} | (turn or {})]}
+        )
+        if request.param == "train":
+            words = ("--config", RECIPE, "--train_data", data, "--output_dir", tmp_path / "out", *BRIEF)
+            return camvr("train", *words, "--backbone", model or TINY, *flags)
+        return camvr("eval", "--model", model or checkpoint, "--data", data, "--out", tmp_path / "out", *flags)
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("mistake", "phrases"),
+    [
+        ({"turn": {"image": "absent.png"}}, ["d.jsonl:1, turn 1", "absent.png does not exist"]),
+        ({"turn": {"image": "d.jsonl"}}, ["d.jsonl:1, turn 1", "not in a known picture format"]),
+        ({"turn": {"question": None}}, ["d.jsonl:1", "'question' is missing"]),
+        ({"turn": {"question": "red " * 600}}, ["Turn 1 of dialogue 'd1'", "takes 1,024"]),
+        ({"model": "./absent"}, ["no such folder"]),
+        ({"model": ROOT / "docs"}, ["no config.json"]),
+    ],
+)
+def test_bad_input_is_found_before_anything_is_written(run, tmp_path, mistake, phrases):
+    assert_refused(run(**mistake), *phrases)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unknown_flag_is_refused(run):
+    assert_refused(run("--max_stepz", 3), "max_stepz")
+
+
+@pytest.mark.parametrize("earlier", ["a finished run", "other files"])
+def test_nothing_is_overwritten(run, tmp_path, earlier):
+    if earlier == "other files":
+        (tmp_path / "out").mkdir()
+        (tmp_path / "out" / "notes.txt").write_text("mine")
+    else:
+        assert run().code == 0
+    before = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").rglob("*")}
+    assert_refused(run(), tmp_path / "out", "Choose another")
+    assert {path: path.stat().st_mtime_ns for path in (tmp_path / "out").rglob("*")} == before
+
+
+def test_a_model_that_cannot_be_downloaded_is_one_message(tmp_path):
+    command = [sys.executable, "-m", "camvr", "demo", "--backbone", "nobody/nothing", "--out", tmp_path / "out"]
+    result = subprocess.run(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
+    assert result.returncode == 2 and len(result.stderr.splitlines()) == 1 and not (tmp_path / "out").exists()
+    assert "nobody/nothing: is not a folder, and cannot be downloaded" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "phrase"),
+    [
+        (["--context", "memory"], "needs a model with a memory"),
+        (["--context", "window:-1"], "must be memory, none"),
+        (["--metrics", "acc,ifs"], "Did you mean 'ifsr'"),
+    ],
+)
+def test_bad_evaluation_settings(camvr, mtif, tmp_path, flags, phrase):
+    assert_refused(camvr("eval", "--model", TINY, "--data", mtif / "val.jsonl", "--out", tmp_path, *flags), phrase)
+
+
+def test_data_check_exits_2_on_a_problem(camvr, tmp_path):
+    result = camvr("data", "check", write_lines(tmp_path / "d.jsonl", {"id": "a"}, {"id": "b"}), "--json")
+    assert result.code == 2 and len(json.loads(result.out)["problems"]) == 2
+
+
+def test_build_flags_override_the_stored_settings(camvr, mtif, tmp_path):
+    command = ("data", "build", "mtif", "--config", mtif / "mtif.json", "--out", tmp_path)
+    assert_refused(camvr(*command, "--dialogues", 8), "none for training")
+    assert "2 train, 4 val, 4 test" in camvr(*command, "--dialogues", 10).out
+    assert_refused(camvr(*command), "is not empty")

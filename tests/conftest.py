@@ -1,0 +1,77 @@
+import io
+import os
+from contextlib import redirect_stderr, redirect_stdout
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from camvr.cli import main
+from camvr.data import Dialogue, MtifSettings, Turn, build_mtif
+from tests.helpers import ROOT, make_model
+
+
+@pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    """Three noise pictures of different shapes."""
+    folder, rng = tmp_path_factory.mktemp("pictures"), np.random.default_rng(0)
+    paths = [folder / f"{index}.png" for index in range(3)]
+    for path, shape in zip(paths, [(6, 8, 3), (9, 5, 3), (7, 7, 3)], strict=True):
+        Image.fromarray(rng.integers(256, size=shape, dtype=np.uint8)).save(path)
+    return paths
+
+
+@pytest.fixture(scope="session")
+def dialogues(pictures):
+    """Of unequal lengths, with images that come first, come late, change, come in a pair, or never come."""
+    return [
+        Dialogue(
+            "changes",
+            [
+                Turn("Call the red object Tom.", ["OK."], [pictures[0]]),
+                Turn("My pet is a very small dog.", ["OK, a dog."]),
+                Turn("What shape is Tom?", ["circle"], [pictures[1]], depends_on=[1]),
+                Turn("And now?", ["a square"]),
+            ],
+        ),
+        Dialogue("late", [Turn("Hello", ["Hi"]), Turn("Which is red?", ["the first"], pictures[1:])], caption="Two."),
+        Dialogue("text", [Turn("My lunch is soup.", ["OK."]), Turn("What is my lunch?", ["soup"], depends_on=[1])]),
+    ]
+
+
+@pytest.fixture(scope="session")
+def mtif(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mtif") / "data"
+    build_mtif(folder, MtifSettings(dialogues=208, val_dialogues=4, test_dialogues=4, train_scenes=4))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkpoint")
+    make_model(lora=True).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def camvr():
+    """Runs the command in this process."""
+
+    def run(*words):
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            try:
+                code = main([str(word) for word in words])
+            except SystemExit as exit_:
+                code = exit_.code
+        return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def coco():
+    folder = ROOT.parent / "shared" / "data" / "coco"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the real photos, ../shared/data/coco, are absent")
+    return folder

@@ -1,0 +1,66 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from camvr import InputError
+from camvr.data import load_image
+
+
+def encoded(image, kind="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+# How a camera stores an upright picture under each EXIF orientation.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+@pytest.mark.parametrize("orientation", STORED)
+def test_every_orientation_comes_out_upright(orientation):
+    upright, exif = np.arange(18, dtype=np.uint8).reshape(2, 3, 3), Image.Exif()
+    exif[0x0112] = orientation
+    content = encoded(Image.fromarray(STORED[orientation](upright).copy()), exif=exif)
+    np.testing.assert_array_equal(load_image(content), upright)
+    np.testing.assert_array_equal(load_image(load_image(Image.open(io.BytesIO(content)))), upright)
+
+
+@pytest.mark.parametrize(
+    ("mode", "value", "kind", "expected"),
+    [
+        ("RGBA", (0, 0, 0, 0), "PNG", (255, 255, 255)),
+        ("LA", (0, 0), "PNG", (255, 255, 255)),
+        ("L", 90, "PNG", (90, 90, 90)),
+        ("P", (10, 20, 30), "GIF", (10, 20, 30)),
+        ("I;16", 0x8000, "PNG", (128, 128, 128)),
+        ("CMYK", (0, 255, 255, 0), "TIFF", (255, 0, 0)),
+    ],
+)
+def test_every_mode_gives_sensible_rgb(mode, value, kind, expected):
+    assert load_image(encoded(Image.new(mode, (2, 2), value), kind)).getpixel((0, 0)) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (lambda: "https://example.com/a.png", "URLs are not fetched"),
+        (lambda: b"<html>", "not in a known picture format"),
+        (lambda: encoded(Image.effect_noise((64, 64), 50), "JPEG")[:900], "cannot be decoded"),
+        (lambda: encoded(Image.new("1", (9000, 9000))), "more than 80,000,000 pixels"),
+        (lambda: 3, "a path, bytes or a PIL image"),
+    ],
+)
+def test_bad_images_name_their_cause(source, message):
+    with pytest.raises(InputError, match=message):
+        load_image(source())

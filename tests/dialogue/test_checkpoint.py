@@ -1,0 +1,95 @@
+import json
+import shutil
+
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file, save_file
+
+from camvr import CamvrModel, InputError
+from camvr.data import Dialogue, Turn
+from tests.helpers import OFF, TINY, Stock, assert_close, make_model
+
+WEIGHT_FILES = ["camvr_model.safetensors", "lora/adapter_model.safetensors"]
+
+
+@pytest.fixture
+def folder(checkpoint, tmp_path):
+    return shutil.copytree(checkpoint, tmp_path / "copy")
+
+
+def rewrite_weights(path, change):
+    weights = {name: weight.clone() for name, weight in load_file(path).items()}
+    change(weights)
+    save_file(weights, path, {"format": "pt"})
+
+
+def test_it_holds_only_what_was_trained(checkpoint):
+    files = sorted(path.relative_to(checkpoint).as_posix() for path in checkpoint.rglob("*.*"))
+    assert files == sorted(["camvr_config.json", "lora/adapter_config.json", *WEIGHT_FILES])
+    assert {name.split(".")[0] for name in load_file(checkpoint / WEIGHT_FILES[0])} == {"words", "vcmu", "avfg"}
+    assert all("text_model" in name and "lora_" in name for name in load_file(checkpoint / WEIGHT_FILES[1]))
+
+
+def test_peft_itself_loads_the_lora_folder(pictures, tmp_path):
+    model, stock = make_model(lora=True, **OFF), Stock(TINY)
+    model.save_pretrained(tmp_path)
+    ours = model([Dialogue("d", [Turn("What?", ["A dog."], pictures[:1])])]).logits
+    assert (ours - stock.answer_logits(["What?", "A dog."], pictures[:1])[0]).abs().max() > 0.01
+    stock.model = PeftModel.from_pretrained(stock.model, tmp_path / "lora")
+    assert_close(ours, stock.answer_logits(["What?", "A dog."], pictures[:1])[0])
+
+
+@pytest.mark.parametrize("file", WEIGHT_FILES)
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda weights: weights.popitem(), "1 weights are missing"),
+        (lambda weights: weights.update(stray=torch.ones(1)), "unknown, such as stray"),
+        (lambda weights: weights.update({min(weights): torch.ones(3, 3, 3)}), "of another shape"),
+    ],
+)
+def test_weights_that_do_not_fit_are_errors(folder, file, change, message):
+    rewrite_weights(folder / file, change)
+    with pytest.raises(InputError, match=message):
+        CamvrModel.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("file", ["camvr_config.json", "lora/adapter_config.json", *WEIGHT_FILES])
+@pytest.mark.parametrize("cut", [True, False])
+def test_a_cut_or_missing_file_is_named(folder, file, cut):
+    path = folder / file
+    path.write_bytes(path.read_bytes()[:-20]) if cut else path.unlink()
+    with pytest.raises(InputError, match=path.name):
+        CamvrModel.from_pretrained(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"memory_slot": 8}, "unknown key 'memory_slot'. Did you mean 'memory_slots'"),
+        ({"format_version": 2}, "format_version is 2"),
+        ({"backbone": "a name"}, "'backbone' with a name"),
+    ],
+)
+def test_a_bad_configuration_is_named(folder, change, message):
+    path = folder / "camvr_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        CamvrModel.from_pretrained(folder)
+
+
+def test_a_moved_backbone_is_accepted_and_another_of_the_same_shape_is_not(checkpoint, tmp_path):
+    moved = shutil.copytree(TINY, tmp_path / "backbone")
+    same = CamvrModel.from_pretrained(checkpoint, backbone=moved)
+    assert same.fingerprint() == CamvrModel.from_pretrained(checkpoint).fingerprint()
+    rewrite_weights(moved / "model.safetensors", lambda weights: [weight.normal_() for weight in weights.values()])
+    with pytest.raises(InputError, match="trained on another backbone"):
+        CamvrModel.from_pretrained(checkpoint, backbone=moved)
+
+
+def test_a_backbone_with_weights_missing_is_refused(tmp_path):
+    broken = shutil.copytree(TINY, tmp_path / "backbone")
+    rewrite_weights(broken / "model.safetensors", lambda weights: weights.popitem())
+    with pytest.raises(InputError, match="lacks 1 of its weights"):
+        CamvrModel.from_backbone(broken)

@@ -1,0 +1,101 @@
+import json
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+
+from camvr import InputError
+from camvr.data import Dialogue, Turn, read_predictions, write_dialogues
+from camvr.evaluation import Context, EvalSettings, evaluate, predict
+from tests.helpers import OFF, make_model, talk
+
+
+def answers(model, dialogues, context, history="gold", batch=None):
+    batch = batch or range(len(dialogues))
+    answered = predict(model, dialogues, batch, context=Context(context), history=history, max_new_tokens=5)
+    return [item.prediction.prediction for item in sorted(answered, key=lambda item: item.index_in_data)]
+
+
+def gold_state(model, dialogue, turns):
+    state = model.show()
+    for index, turn in enumerate(dialogue.turns[:turns]):
+        state = model.remember(dialogue.user_text(index), turn.target, turn.images, state)
+    return state
+
+
+def by_hand(model, dialogues, memory_from):
+    """Each turn after gold earlier turns, with the memory of `memory_from(index, step)`."""
+    texts = []
+    for index, dialogue in enumerate(dialogues):
+        for step, turn in enumerate(dialogue.turns):
+            state = replace(gold_state(model, dialogue, step), memory=memory_from(index, step).memory)
+            texts.append(model.chat(dialogue.user_text(step), turn.images, state, max_new_tokens=5).text)
+    return texts
+
+
+def test_each_context_gives_the_memory_that_it_names(dialogues):
+    model = make_model()
+    expected = {
+        "memory": by_hand(model, dialogues, lambda index, step: gold_state(model, dialogues[index], step)),
+        "none": by_hand(model, dialogues, lambda index, step: model.show()),
+        "swapped": by_hand(model, dialogues, lambda index, step: gold_state(model, dialogues[(index + 1) % 3], step)),
+    }
+    assert len({tuple(texts) for texts in expected.values()}) == 3
+    for context, texts in expected.items():
+        assert answers(model, dialogues, context) == texts
+        assert [text for index in range(3) for text in answers(model, dialogues, context, batch=[index])] == texts
+
+
+def test_self_history_is_an_ordinary_chat(dialogues):
+    model = make_model()
+    chatted = [reply.text for dialogue in dialogues for reply in talk(model, dialogue)]
+    assert answers(model, dialogues, "memory", "self") == chatted != answers(model, dialogues, "memory", "gold")
+
+
+@pytest.mark.parametrize("config", [{}, OFF], ids=["memory wiped", "modules off"])
+@pytest.mark.parametrize(("context", "window"), [("window:1", 1), ("full", None)])
+def test_text_contexts_equal_a_model_with_that_history_window(dialogues, config, context, window):
+    windowed = make_model(history_window=window, **config)
+    expected = by_hand(windowed, dialogues, lambda index, step: windowed.show())
+    assert answers(make_model(**config), dialogues, context) == expected
+
+
+@pytest.fixture
+def settings(checkpoint, dialogues, tmp_path):
+    write_dialogues(tmp_path / "d.jsonl", dialogues)
+    paths = {"model": str(checkpoint), "data": str(tmp_path / "d.jsonl"), "out": str(tmp_path / "out")}
+    return EvalSettings(**paths, batch_size=1, max_new_tokens=4, dtype="float32")
+
+
+def test_a_stopped_evaluation_resumes_and_repeats_no_batch(settings, tmp_path, monkeypatch):
+    evaluate(replace(settings, out=str(tmp_path / "unbroken")))
+    batches = []
+
+    def stop_once(model, dialogues, batch, **options):
+        batches.append(batch[0])
+        if len(batches) == 2:
+            raise KeyboardInterrupt
+        return predict(model, dialogues, batch, **options)
+
+    monkeypatch.setattr("camvr.evaluation.run.predict", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(settings)
+    assert not (tmp_path / "out" / "predictions.jsonl").exists()
+    with pytest.raises(InputError, match="differs in context"):
+        evaluate(replace(settings, context="none"))
+    scores = evaluate(settings)
+    assert batches == [0, 1, 1, 2] and scores == json.loads((tmp_path / "out" / "metrics.json").read_text())
+    for name in ("predictions.jsonl", "report.html"):
+        assert (tmp_path / "out" / name).read_text() == (tmp_path / "unbroken" / name).read_text()
+    assert [row.turn for row in read_predictions(tmp_path / "out" / "predictions.jsonl")] == [1, 2, 3, 4, 1, 2, 1, 2]
+
+
+def test_the_report_is_self_contained_and_users_text_stays_text(settings, pictures, tmp_path):
+    markup = '"><script>alert(1)</script>{{ 7 * 7 }}'
+    write_dialogues(settings.data, [Dialogue(markup, [Turn(markup, [markup], pictures[:1], kind=markup)], markup)])
+    evaluate(settings)
+    tags, texts, page = [], [], HTMLParser()
+    page.handle_starttag, page.handle_data = lambda tag, attributes: tags.append((tag, dict(attributes))), texts.append
+    page.feed((tmp_path / "out" / "report.html").read_text())
+    assert "script" not in dict(tags) and texts.count(markup) == 6  # id, caption, question, answer, and kind twice
+    assert [attributes["src"][:11] for tag, attributes in tags if tag == "img"] == ["data:image/"] * 2

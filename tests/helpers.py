@@ -1,0 +1,93 @@
+import json
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from camvr import CamvrConfig, CamvrModel
+from camvr.data import load_image
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+TINY = FIXTURES / "tiny-smolvlm"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+SMALL = {"memory_slots": 32, "memory_dim": 32, "focus_grid": 4}
+OFF = {"use_memory": False, "use_focus": False}
+
+
+def scramble(module, scale=0.2):
+    """Moves every trainable weight, so that parts which start at zero or wide open take effect."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            if parameter.requires_grad:
+                parameter.add_(scale * torch.randn_like(parameter))
+    return module
+
+
+def make_model(backbone=TINY, *, lora=False, seed=0, **config):
+    torch.manual_seed(seed)
+    model = CamvrModel.from_backbone(backbone, CamvrConfig(**SMALL | config), dtype="float32")
+    if lora:
+        model.add_lora(rank=2, alpha=2)
+    if model.adapter and model.adapter.avfg:
+        torch.nn.init.zeros_(model.adapter.avfg.score.bias)
+    return scramble(model)
+
+
+def talk(model, dialogue, state=None):
+    replies = []
+    for index, turn in enumerate(dialogue.turns):
+        replies.append(model.chat(dialogue.user_text(index), list(turn.images), state, max_new_tokens=5))
+        state = replies[-1].state
+    return replies
+
+
+def assert_close(actual, expected, atol=2e-4):
+    torch.testing.assert_close(actual, expected, atol=atol, rtol=0)
+
+
+def assert_refused(result, *phrases):
+    """The command exited 2 with one message, which has these phrases."""
+    assert result.code == 2, result.err
+    assert result.err.count("error:") == 1 and "Traceback" not in result.err
+    for phrase in phrases:
+        assert str(phrase) in result.err[result.err.index("error:") :]
+
+
+def write_lines(path, *records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+class Stock:
+    """Plain transformers, with none of camvr's prompt building."""
+
+    def __init__(self, name):
+        self.processor = AutoProcessor.from_pretrained(name, do_image_splitting=False)
+        self.model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
+
+    def inputs(self, texts, images=(), image_at=0):
+        """`texts` alternate between the user and the assistant, and the images go with `texts[image_at]`."""
+        messages = [
+            {
+                "role": "assistant" if index % 2 else "user",
+                "content": [*({"type": "image"} for _ in images if index == image_at), {"type": "text", "text": text}],
+            }
+            for index, text in enumerate(texts)
+        ]
+        prompt = self.processor.apply_chat_template(messages, add_generation_prompt=len(texts) % 2 == 1)
+        return self.processor(text=prompt, images=[load_image(path) for path in images] or None, return_tensors="pt")
+
+    @torch.no_grad()
+    def answer_logits(self, texts, images=(), image_at=0):
+        """The logits that predict the last text and its end-of-turn token, and those tokens."""
+        start = self.inputs(texts[:-1], images, image_at)["input_ids"].shape[1]
+        inputs = self.inputs(texts, images, image_at)
+        ids = inputs["input_ids"][0].tolist()
+        end = ids.index(self.processor.tokenizer.eos_token_id, start) + 1
+        return self.model(**inputs).logits[0, start - 1 : end - 1], ids[start:end]
+
+    def answer(self, texts, images=(), **generate):
+        inputs = self.inputs(texts, images)
+        new = self.model.generate(**inputs, **generate)[0, inputs["input_ids"].shape[1] :]
+        return self.processor.decode(new, skip_special_tokens=True).strip()

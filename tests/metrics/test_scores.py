@@ -1,0 +1,77 @@
+import math
+
+import pytest
+
+from camvr.data import Prediction
+from camvr.metrics import is_correct, score
+
+SHAPES = ("circle", "square")
+
+
+def row(dialogue, turn, right, **fields):
+    said = "yes" if right else "no"
+    return Prediction(
+        dialogue_id=dialogue, turn=turn, question="?", prediction=said, **{"references": ["yes"]} | fields
+    )
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "choices", "expected"),
+    [
+        ("A circle.", "circle", (), True),
+        (" ok", "OK.", (), True),
+        ("It is a circle.", "circle", SHAPES, True),
+        ("It is a circle.", "circle", (), False),
+        ("a circle or a square", "circle", SHAPES, False),
+        ("not a circle", "circle", SHAPES, False),
+        ("It isn't a circle", "circle", SHAPES, False),
+        ("semicircle", "circle", SHAPES, False),
+        ("", "circle", SHAPES, False),
+        ("the", "A", (), False),
+        ("", "?", (), False),
+        ("-5", "5", (), False),
+        ("1.5", "15", (), False),
+        ("It is a white bag", "white bag", ("bag", "white bag"), True),
+        ("It is a white bag", "bag", ("bag", "white bag"), False),
+        ("The sign says no parking", "no parking", ("no parking", "stop"), True),
+        ("Answer: B", "square", SHAPES, True),
+        ("A.", "square", SHAPES, False),
+        ("A", "circle", SHAPES, True),
+        ("B. square", "square", SHAPES, True),
+    ],
+)
+def test_matching(prediction, reference, choices, expected):
+    fields = {"prediction": prediction, "references": [reference], "choices": choices}
+    assert (
+        is_correct(Prediction(dialogue_id="d", turn=1, question="Which?\nA. circle\nB. square", **fields)) == expected
+    )
+
+
+def test_buckets_and_instructions_match_a_count_by_hand():
+    scores = score(
+        [
+            row("a", 1, False, instruction_id="x"),
+            row("a", 2, True, instruction_id="y"),
+            row("a", 3, True, instruction_id="x", depends_on=[1], kind="result"),
+            row("a", 4, True, instruction_id="y", depends_on=[2], kind="result"),
+            row("b", 1, True, instruction_id="x"),
+            row("b", 2, False),
+            row("b", 3, False, references=[]),
+        ]
+    )
+    found = {name: [(cell["value"], cell["n"]) for cell in cells.values()] for name, cells in scores["metrics"].items()}
+    assert list(scores["metrics"]["acc"]) == ["all", "turn_1", "turn_2_3", "turn_4_plus", "dependent"]
+    assert found["acc"] == [(4 / 6, 6), (1 / 2, 2), (2 / 3, 3), (1, 1), (1, 2)]
+    assert found["ifsr"] == [(2 / 4, 4), (1, 1), (0, 2), (1, 1), (1 / 2, 2)]
+    assert scores["by_kind"]["acc"]["result"]["n"] == 2 and scores["unscored_turns"] == 1
+
+
+def test_an_empty_bucket_is_null():
+    assert score([row("a", 1, True)])["metrics"]["acc"]["turn_4_plus"] is None
+
+
+@pytest.mark.parametrize("turns", [1, 8])
+def test_the_interval_is_the_binomial_one_over_dialogues_however_many_turns_repeat_them(turns):
+    rows = [row(str(index), turn + 1, index % 4 > 0) for index in range(400) for turn in range(turns)]
+    cell, half_width = score(rows, ["acc"])["metrics"]["acc"]["all"], 1.96 * math.sqrt(0.75 * 0.25 / 400)
+    assert (cell["low"], cell["high"]) == pytest.approx((0.75 - half_width, 0.75 + half_width), abs=0.006)

@@ -1,0 +1,44 @@
+"""Files stored by every format version still open whole. The fixtures are never regenerated: add a folder instead."""
+
+import json
+
+import pytest
+import torch
+
+from camvr import CamvrModel, DialogueState
+from camvr.data import MtifSettings, Prediction, Turn, read_dialogues, read_predictions
+from camvr.evaluation.results import Results
+from camvr.metrics import score
+from tests.helpers import FIXTURES, TINY, assert_close
+
+V1 = FIXTURES / "v1"
+
+
+def test_v1_checkpoint_and_state_continue_their_dialogue():
+    expected = json.loads((V1 / "expected.json").read_text())
+    model = CamvrModel.from_pretrained(V1 / "checkpoint", backbone=TINY, dtype="float32")
+    reply = model.chat("What shape is Tom?", state=DialogueState.load(V1 / "state.safetensors"), max_new_tokens=6)
+    assert reply.text == expected["text"]
+    assert_close(reply.focus, torch.tensor(expected["focus"]))
+    assert model(read_dialogues(V1 / "dialogues.jsonl")).loss.item() == pytest.approx(expected["loss"], abs=1e-3)
+
+
+def test_v1_dialogues():
+    (dialogue,) = read_dialogues(V1 / "dialogues.jsonl")
+    assert (dialogue.id, dialogue.caption) == ("d1", "Three shapes.")
+    assert dialogue.turns == (
+        Turn("Call the red object Tom.", ("OK.",), (V1 / "scene.png",), instruction_id="i1"),
+        Turn("What shape is Tom?", ("circle",), (), ("circle", "square"), (1,), "reference", "i1"),
+    )
+
+
+def test_v1_evaluation():
+    results = Results.load(V1 / "evaluation")
+    last = read_predictions(V1 / "evaluation" / "predictions.jsonl")[-1]
+    assert isinstance(last, Prediction) and (last.turn, last.references, last.depends_on) == (2, ("circle",), (1,))
+    assert score(results.predictions)["metrics"] == results.scores["metrics"]
+    assert results.focus(0)[2].shape == (8, 8)
+
+
+def test_v1_mtif_settings():
+    assert MtifSettings.load(V1 / "mtif.json") == MtifSettings(dialogues=10, seed=3, train_scenes=2)
