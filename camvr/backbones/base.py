@@ -87,7 +87,8 @@ class Backbone(nn.Module, ABC):
     def image_tokens(self, prompt: Prompt) -> list[Tensor]:
         """(v, D) for each image in view, less the tokens that `keep_tokens` drops."""
         images = []
-        for grid, gate in zip(prompt.grids, prompt.gates or [None] * len(prompt.grids), strict=True):
+        for index, grid in enumerate(prompt.grids):
+            gate = prompt.gates[index] if prompt.gates else None
             projected = self.project(grid, gate)
             tokens = projected.flatten(0, 1)
             if gate is not None and prompt.keep_tokens < 1:

@@ -75,11 +75,12 @@ def load_backbone(
     precision = resolve_dtype(dtype, on_gpu)
     try:
         processor = AutoProcessor.from_pretrained(source, revision=revision, trust_remote_code=False, **hub)
-        model, outcome = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             source, revision=revision, dtype=precision, output_loading_info=True, trust_remote_code=False, **loading
         )
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
+    model, outcome = loaded
     if missing := sorted(outcome["missing_keys"]):
         raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")
     return family(model, processor, name=source, revision=revision)

@@ -42,7 +42,8 @@ def _focus_view(picture: Image.Image, focus: Tensor) -> dict[str, Any]:
 def _sample(index: int, dialogue: Dialogue, runs: Mapping[str, Results]) -> dict[str, Any]:
     focus = next(iter(runs.values())).focus(index)
     by_run = [{row.turn: row for row in run.predictions if row.dialogue_id == dialogue.id} for run in runs.values()]
-    turns, in_view = [], []
+    turns = []
+    in_view: list[Image.Image] = []
     for number, turn in enumerate(dialogue.turns, start=1):
         arrived = [_thumbnail(path) for path in turn.images]
         in_view = arrived or in_view

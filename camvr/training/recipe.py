@@ -15,6 +15,7 @@ from camvr.errors import InputError, first_line
 from camvr.files import StrPath, read_text
 from camvr.settings import coerce, coerce_fields, reject_unknown, require_at_least
 
+_DEFAULTS: dict[str, Any] = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
 # Trainer would fail on these half-way, or ignore them. Each is listed with the value that leaves it off.
 _UNSUPPORTED = {
     "activation_checkpointing": False,
@@ -96,9 +97,8 @@ class Recipe:
     def training_arguments(self) -> TrainingArguments:
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise InputError("This version of camvr trains in one process. Start it without a distributed launcher.")
-        defaults = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
         try:
-            arguments = OneDeviceArguments(output_dir=self.output_dir, **defaults | self.trainer)
+            arguments = OneDeviceArguments(output_dir=self.output_dir, **_DEFAULTS | self.trainer)
         except (ValueError, ImportError) as error:
             raise InputError(f"The training arguments cannot be used: {first_line(error)}") from error
         require_at_least(arguments, per_device_train_batch_size=1, gradient_accumulation_steps=1, learning_rate=0)
@@ -124,9 +124,10 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         tree = yaml.compose(text, yaml.SafeLoader)
         values = yaml.safe_load(text)
     except yaml.YAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if getattr(error, "problem_mark", None) else ""  # type: ignore[attr-defined]
+        mark = getattr(error, "problem_mark", None)
+        line = f":{mark.line + 1}" if mark else ""
         raise InputError(f"{path}{line}: is not valid YAML ({getattr(error, 'problem', error)}).") from error
-    if not isinstance(values, dict):
+    if tree is None or not isinstance(values, dict):
         raise InputError(f"{path}: a recipe must be lines of `key: value`.")
     seen = set()
     for key, value in tree.value:

@@ -82,10 +82,10 @@ def warm_up(model: CamvrModel, dialogues: Sequence[Dialogue], *, steps: int, lea
         if len(dialogue.turns) <= _MOST_TURNS and any(turn.depends_on for turn in dialogue.turns)
     ]
     table = adapter.words.direction(backbone.embedding_table())
-    inner = list(adapter.vcmu.parameters())
     # The projections start out nearly right for the whole vocabulary, and a full-size step would spoil that.
-    groups = [{"params": inner}, {"params": list(adapter.words.parameters()), "lr": learning_rate / 10}]
-    optimizer = torch.optim.AdamW(groups, lr=learning_rate, weight_decay=0.0)
+    rates = {adapter.vcmu: learning_rate, adapter.words: learning_rate / 10}
+    groups = [{"params": list(module.parameters()), "lr": rate} for module, rate in rates.items()]
+    optimizer = torch.optim.AdamW(groups, weight_decay=0.0)
     schedule = get_cosine_schedule_with_warmup(optimizer, steps // 20, steps)
     progress = trange(steps, desc="Warming up the memory", unit="step")
     for _ in progress:

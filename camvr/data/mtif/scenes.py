@@ -37,7 +37,8 @@ Scene = tuple[SceneObject, ...]
 
 def sample_scene(rng: Random) -> Scene:
     """Objects that differ in both colour and shape, so that either one identifies an object."""
-    colors, shapes, places = (rng.sample(pool, OBJECTS_PER_SCENE) for pool in (list(COLORS), SHAPES, _QUADRANTS))
+    colors, shapes = rng.sample(list(COLORS), OBJECTS_PER_SCENE), rng.sample(SHAPES, OBJECTS_PER_SCENE)
+    places = rng.sample(_QUADRANTS, OBJECTS_PER_SCENE)
     return tuple(
         SceneObject(color, shape, x + rng.uniform(-0.05, 0.05), y + rng.uniform(-0.05, 0.05), rng.uniform(0.14, 0.19))
         for color, shape, (x, y) in zip(colors, shapes, places, strict=True)
