@@ -59,6 +59,8 @@ def load_backbone(
 ) -> Backbone:
     """Load a folder or a Hub id. `loading` takes the arguments of transformers' `from_pretrained`."""
     hub = hub_arguments(loading)
+    dtype = loading.pop("torch_dtype", dtype)  # its older name
+    loading.pop("trust_remote_code", None)  # no supported family needs any
     config_file = find_file(name, "config.json", revision, **hub)
     if config_file is None:
         raise InputError(f"{name}: has no config.json, so it is not a transformers model. Check the path.")

@@ -179,7 +179,8 @@ class CamvrModel(nn.Module):
         # Stored states carry this value, so what goes into it must not change between releases.
         config = self.config
         settings = (config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens))
-        stamp = (settings, [tensor._version for tensor in own])  # a version counts in-place changes
+        # A tensor's version counts its in-place changes. One made under inference_mode has none.
+        stamp = (settings, [tensor._version for tensor in own if not tensor.is_inference()])
         if self._fingerprint is None or self._fingerprint[0] != stamp:
             digest = hashlib.sha256(f"{self.backbone.digest} {settings}".encode())
             weights = (self.adapter.state_dict() if self.adapter else {}) | lora.get_weights(self.backbone)

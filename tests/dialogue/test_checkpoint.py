@@ -93,3 +93,19 @@ def test_a_backbone_with_weights_missing_is_refused(tmp_path):
     rewrite_weights(broken / "model.safetensors", lambda weights: weights.popitem())
     with pytest.raises(InputError, match="lacks 1 of its weights"):
         CamvrModel.from_backbone(broken)
+
+
+def test_a_hub_id_loads_from_the_hubs_cache(checkpoint, tmp_path):
+    repository, commit = tmp_path / "models--camvr--tiny", "a" * 40
+    shutil.copytree(checkpoint, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    model = CamvrModel.from_pretrained("camvr/tiny", cache_dir=tmp_path, local_files_only=True)
+    assert model.fingerprint() == CamvrModel.from_pretrained(checkpoint).fingerprint()
+
+
+def test_it_loads_the_ways_that_people_load_transformers_models(checkpoint):
+    with torch.inference_mode():
+        model = CamvrModel.from_pretrained(checkpoint, torch_dtype=torch.float16, device_map="cpu", trust_remote_code=True)
+        assert model.chat("Hi", max_new_tokens=1).state.turns == 1
+    assert model.backbone.model.dtype == torch.float16
