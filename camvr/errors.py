@@ -20,7 +20,8 @@ def first_line(error: BaseException) -> str:
 
 
 def check_format_version(found: object, newest: int, where: object) -> None:
-    if type(found) is not int or not 1 <= found <= newest:
+    # Spreadsheets and data frames hand a 1 back as 1.0 or "1".
+    if str(found).removesuffix(".0") not in map(str, range(1, newest + 1)):
         raise InputError(
             f"{where}: format_version is {found!r}, and this camvr reads up to version {newest}. "
             "If a newer camvr wrote the file, upgrade."

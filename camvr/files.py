@@ -65,7 +65,12 @@ def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
     # Not splitlines(): JSON strings may hold U+2028 and the like.
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         # Files that were joined end to end carry a byte order mark in the middle.
-        if line := line.lstrip("\ufeff").strip():
+        line = line.lstrip("\ufeff").strip()
+        if number == 1 and line.startswith("["):
+            raise InputError(
+                f"{path}:1: is a JSON array. Write JSON Lines, an object a line: `jq -c '.[]'` converts it."
+            )
+        if line:
             yield f"{path}:{number}", line
 
 
@@ -125,5 +130,5 @@ def check_resumable(record: Path, settings: dict[str, Any], flag: str) -> None:
     if changed := sorted(key for key in earlier.keys() | now.keys() if earlier.get(key) != now.get(key)):
         raise InputError(
             f"{record.parent}: holds a run that differs in {', '.join(changed)}. "
-            f"Repeat its settings to resume it, or choose another {flag}."
+            f"Repeat its settings to resume it, choose another {flag}, or delete it."
         )

@@ -47,6 +47,8 @@ def coerce(key: str, value: Any, hint: Any) -> Any:
         readings = [_spelled(value), value] if bool in alternatives else [value, _spelled(value), [value]]
     elif type(value) is int:
         readings.append(str(value))
+    elif type(value) is float and value.is_integer():
+        readings.append(int(value))
     for reading in readings:
         if any(_fits(reading, alternative) for alternative in alternatives):
             return reading

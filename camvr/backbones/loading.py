@@ -63,7 +63,7 @@ def load_backbone(
     loading.pop("trust_remote_code", None)  # no supported family needs any
     config_file = find_file(name, "config.json", revision, **hub)
     if config_file is None:
-        raise InputError(f"{name}: has no config.json, so it is not a transformers model. Check the path.")
+        raise InputError(f"{name}: has no config.json, so it is not a backbone. Name a plain transformers model.")
     model_type = read_json(config_file).get("model_type")
     family = next((family for family in FAMILIES if model_type in family.model_types), None)
     if family is None:
@@ -82,6 +82,8 @@ def load_backbone(
         )
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
+    except TypeError as error:
+        raise InputError(f"A loading argument is not one of transformers' ({first_line(error)}).") from error
     model, outcome = loaded
     if missing := sorted(outcome["missing_keys"]):
         raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")

@@ -1,6 +1,7 @@
 """Argument parsing and printing. Each command imports its machinery when it runs, so that `--help` is instant."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if unknown and args.command != "train":  # there, they override the recipe
         parser.exit(2, f"camvr: error: unknown arguments: {' '.join(unknown)}. See `camvr {args.command} --help`.\n")
     args.overrides = unknown
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the user an answer
     logger, handler = logging.getLogger("camvr"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -24,7 +24,7 @@ def _lines(interactive: bool) -> Iterator[str]:
             line = input("> " if interactive else "").strip()
         except EOFError:
             return
-        if line == "/quit":
+        if line in ("/quit", "/exit"):
             return
         if line:
             yield line
@@ -48,6 +48,8 @@ def _run(args: Namespace) -> None:
                 if not path:
                     raise InputError("/image needs the path of a picture.")
                 state = model.show(path.strip().strip("'\""), state)
+            elif command == "/help":
+                print(_HELP, file=sys.stderr)
             else:
                 reply = model.chat(line, state=state, max_new_tokens=args.max_new_tokens)
                 state = reply.state

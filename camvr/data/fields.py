@@ -7,6 +7,14 @@ from typing import Any
 
 from camvr.errors import InputError
 
+# What other tools call our keys.
+_SYNONYMS = {
+    **dict.fromkeys(("img", "image_path", "image_paths", "image_file", "image_url", "photo", "picture"), "image"),
+    **dict.fromkeys(("response", "reply", "output", "target", "label"), "answers"),
+    **dict.fromkeys(("answer", "answers", "gold", "ground_truth"), "references"),
+    "options": "choices",
+}
+
 
 class Fields:
     """Keys match in any letter case, null is the same as absent, and a lone value is a list of one."""
@@ -26,7 +34,9 @@ class Fields:
         # Users may add keys of their own, but a misspelt "answers" would lose data without a word.
         absent = [name for name in known if name not in self.values]
         for key in self.extra:
-            if not key.endswith("_id") and (meant := get_close_matches(key.lower(), absent, n=1, cutoff=0.8)):
+            spellings = (key.lower(), _SYNONYMS.get(key.lower(), ""))
+            meant = [name for word in spellings for name in get_close_matches(word, absent, n=1, cutoff=0.8)]
+            if meant and not key.endswith("_id"):
                 raise self.error(f"unknown key '{key}'. Did you mean '{meant[0]}'?")
 
     def error(self, message: str) -> InputError:

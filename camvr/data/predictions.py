@@ -30,7 +30,10 @@ _KEYS = ("format_version", *(item.name for item in fields(Prediction)))
 
 
 def _parse(line: str, where: str) -> Prediction:
-    row = Fields(parse_json_object(line, where), _KEYS, where)
+    record = parse_json_object(line, where)
+    if "turns" in record and "prediction" not in record:
+        raise InputError(f"{where}: is a dialogue, not a prediction. `camvr eval` makes predictions from dialogues.")
+    row = Fields(record, _KEYS, where)
     check_format_version(row.values.get("format_version", 1), FORMAT_VERSION, where)
     turns = row.turn_numbers("turn")
     if len(turns) != 1:

@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 CONFIG_FILE = "camvr_config.json"
 WEIGHTS_FILE = "camvr_model.safetensors"
 LORA_FOLDER = "lora"
+RUN_FILE = "camvr_run.json"  # marks a training run's folder from its start
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,7 @@ class Checkpoint:
         """Read the configuration from a folder, or from a Hub repository, which is downloaded."""
         path = find_file(name, CONFIG_FILE, revision, **hub)
         if path is None:
-            raise InputError(
-                f"{name}: has no {CONFIG_FILE}, so it is not a camvr checkpoint. Load a plain model with from_backbone."
-            )
+            raise InputError(f"{name}: has no {CONFIG_FILE}, so it is not a camvr checkpoint. {_mend(Path(name))}")
         if not Path(name).expanduser().is_dir():
             try:
                 snapshot_download(str(name), revision=path.parent.name, allow_patterns=[WEIGHTS_FILE, "lora/*"], **hub)
@@ -73,6 +72,14 @@ class Checkpoint:
             if lora.get_config(backbone) is None:
                 lora.attach(backbone, lora.read_config(folder))
             lora.set_weights(backbone, _read_matching(folder / lora.WEIGHTS_FILE, lora.get_weights(backbone)))
+
+
+def _mend(folder: Path) -> str:
+    if (folder / RUN_FILE).is_file():
+        return "Its training has not finished: resume it, or name one of its checkpoint-N folders."
+    if inner := min(folder.glob(f"*/{CONFIG_FILE}"), default=None):
+        return f"Did you mean {inner.parent}?"
+    return "Check the path. A plain model loads with from_backbone."
 
 
 def _read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:

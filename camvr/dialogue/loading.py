@@ -1,5 +1,6 @@
 """Opens what a command's `--model` names: a checkpoint or a plain backbone."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from camvr.errors import InputError
 
 
 def _is_checkpoint(name: str) -> bool:
+    if (folder := Path(name).expanduser()).is_dir() and not (folder / "config.json").exists():
+        return True  # no backbone, so it was meant as one, and from_pretrained says what it lacks
     try:
         return find_file(name, CONFIG_FILE) is not None
     except InputError:

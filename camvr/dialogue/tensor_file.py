@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from camvr.errors import InputError, first_line
@@ -13,13 +13,16 @@ from camvr.files import staged
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Give the name of a file.")
     # Copies, since safetensors refuses tensors that share storage.
     copies = {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
     }
     with staged(path) as scratch:
-        save_file(copies, scratch, {"format": "pt", **(metadata or {})})
+        # Not save_file, whose files only their owner can read.
+        scratch.write_bytes(save(copies, {"format": "pt", **(metadata or {})}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:

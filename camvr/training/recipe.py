@@ -8,7 +8,8 @@ from typing import Any, get_type_hints
 
 import torch
 import yaml
-from transformers import TrainingArguments
+from transformers import Trainer, TrainingArguments, get_scheduler
+from transformers.integrations import get_reporting_integration_callbacks
 
 from camvr.dialogue.config import CamvrConfig
 from camvr.errors import InputError, first_line
@@ -99,7 +100,8 @@ class Recipe:
             raise InputError("This version of camvr trains in one process. Start it without a distributed launcher.")
         try:
             arguments = OneDeviceArguments(output_dir=self.output_dir, **_DEFAULTS | self.trainer)
-        except (ValueError, ImportError) as error:
+            _try_out(arguments)
+        except (ValueError, TypeError, ImportError, RuntimeError) as error:
             raise InputError(f"The training arguments cannot be used: {first_line(error)}") from error
         require_at_least(arguments, per_device_train_batch_size=1, gradient_accumulation_steps=1, learning_rate=0)
         if arguments.max_steps == 0 or (arguments.max_steps < 0 and arguments.num_train_epochs <= 0):
@@ -108,6 +110,15 @@ class Recipe:
 
     def loading_arguments(self, device: torch.device) -> dict[str, Any]:
         return {"dtype": self.dtype, "device_map": None if device.type == "cpu" else str(device)}
+
+
+def _try_out(arguments: TrainingArguments) -> None:
+    """Trainer would only meet a bad optimizer, schedule or logger after the encoding and the warm-up."""
+    Trainer.get_optimizer_cls_and_kwargs(arguments)
+    schedule: Any = arguments.lr_scheduler_kwargs
+    get_scheduler(arguments.lr_scheduler_type, torch.optim.SGD([torch.zeros(1)]), 1, 10, schedule)
+    for logger in get_reporting_integration_callbacks(arguments.report_to):
+        logger()
 
 
 def _keys(kind: Any) -> set[str]:

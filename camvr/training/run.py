@@ -10,7 +10,7 @@ from typing import Any
 from transformers import TrainingArguments, set_seed
 
 from camvr.data import Dialogue, load_dialogues
-from camvr.dialogue.checkpoint import CONFIG_FILE, Checkpoint
+from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
@@ -21,7 +21,6 @@ from camvr.training.trainer import CamvrTrainer
 from camvr.training.warmup import warm_up
 
 FORMAT_VERSION = 1
-RUN_FILE = "camvr_run.json"
 WARMUP_FOLDER = "warmup"
 
 # These may change when a run is resumed.

@@ -79,7 +79,7 @@ def run(request, camvr, checkpoint, tmp_path):
         ({"turn": {"question": None}}, ["d.jsonl:1", "'question' is missing"]),
         ({"turn": {"question": "red " * 600}}, ["Turn 1 of dialogue 'd1'", "takes 1,024"]),
         ({"model": "./absent"}, ["no such folder"]),
-        ({"model": ROOT / "docs"}, ["no config.json"]),
+        ({"model": ROOT / "docs"}, ["config.json, so it is not a"]),
     ],
 )
 def test_bad_input_is_found_before_anything_is_written(run, tmp_path, mistake, phrases):
@@ -132,3 +132,16 @@ def test_build_flags_override_the_stored_settings(camvr, mtif, tmp_path):
     assert_refused(camvr(*command, "--dialogues", 8), "none for training")
     assert "2 train, 4 val, 4 test" in camvr(*command, "--dialogues", 10).out
     assert_refused(camvr(*command), "is not empty")
+
+
+@pytest.mark.parametrize(
+    ("rows", "phrase"),
+    [
+        ([{"id": "d", "turns": []}], "is a dialogue, not a prediction"),
+        ([{"dialogue_id": "d", "turn": 1}], "'prediction' is required"),
+        ([{"dialogue_id": "d", "turn": 1, "prediction": "a", "answer": "a"}], "Did you mean 'references'"),
+        ([{"dialogue_id": "d", "turn": 1, "prediction": "a"}] * 2, "appears twice"),
+    ],
+)
+def test_bad_predictions_are_named(camvr, tmp_path, rows, phrase):
+    assert_refused(camvr("score", write_lines(tmp_path / "p.jsonl", *rows)), f"p.jsonl:{len(rows)}", phrase)

@@ -23,6 +23,7 @@ SAVED = {
     "no last newline": CLEAN.strip().encode(),
     "numbers": CLEAN.replace('"7"', "7").replace('"2"', "2").replace("[1]", '["1"]').encode(),
     "lone values": CLEAN.replace('["2"]', '"2"').replace("[1]", "1.0").encode(),
+    "version as a float": CLEAN.replace('{"id"', '{"format_version": 1.0, "id"').encode(),
     "nulls": CLEAN.replace('"Hi"', '"Hi", "image": null, "answers": null').encode(),
     "letter case": CLEAN.replace("question", "Question").replace('"id"', '"ID"').encode(),
     "windows path": CLEAN.replace("pics/", "pics\\\\").encode(),
@@ -63,6 +64,8 @@ def one_turn(**turn):
         (one_turn(question="\ud83d"), "half of a Unicode character"),
         (one_turn(answer="Yes"), "Did you mean 'answers'"),
         (one_turn(images=["a.png"]), "Did you mean 'image'"),
+        (one_turn(image_path="a.png"), "Did you mean 'image'"),
+        (one_turn(response="Yes"), "Did you mean 'answers'"),
         (one_turn(answers=[""]), "empty text"),
         (one_turn(answers=[True]), "must be text"),
         (one_turn(depends_on=[1]), "only name turns before turn 1"),
@@ -77,7 +80,8 @@ def test_a_bad_line_is_named_with_its_cause(line, message, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(b"\n", "no dialogues"), (CLEAN.encode("cp1252"), ":1: is not UTF-8")]
+    ("content", "message"),
+    [(b"\n", "no dialogues"), (b"[\n{}]", "is a JSON array"), (CLEAN.encode("cp1252"), ":1: is not UTF-8")],
 )
 def test_a_bad_file_is_refused(content, message, tmp_path):
     (tmp_path / "d.jsonl").write_bytes(content)

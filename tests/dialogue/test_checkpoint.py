@@ -106,6 +106,20 @@ def test_a_hub_id_loads_from_the_hubs_cache(checkpoint, tmp_path):
 
 def test_it_loads_the_ways_that_people_load_transformers_models(checkpoint):
     with torch.inference_mode():
-        model = CamvrModel.from_pretrained(checkpoint, torch_dtype=torch.float16, device_map="cpu", trust_remote_code=True)
+        model = CamvrModel.from_pretrained(
+            checkpoint, torch_dtype=torch.float16, device_map="cpu", trust_remote_code=True
+        )
         assert model.chat("Hi", max_new_tokens=1).state.turns == 1
     assert model.backbone.model.dtype == torch.float16
+
+
+def test_weights_are_as_readable_as_any_other_file(checkpoint):
+    assert len({path.stat().st_mode for path in checkpoint.rglob("*.*")}) == 1
+
+
+def test_a_folder_near_a_checkpoint_is_told_the_mend(folder):
+    with pytest.raises(InputError, match=f"Did you mean {folder}"):
+        CamvrModel.from_pretrained(folder.parent)
+    (folder / "camvr_config.json").rename(folder / "camvr_run.json")
+    with pytest.raises(InputError, match="training has not finished"):
+        CamvrModel.from_pretrained(folder)

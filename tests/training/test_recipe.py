@@ -17,11 +17,14 @@ def load(tmp_path, text, *flags):
 
 
 def test_values_get_their_fields_type_from_yaml_and_from_flags(tmp_path):
-    text = BASE + "learning_rate: 1e-5\nsave_strategy: no\nuse_focus: no\nmax_steps: 5\nreport_to: none\n"
+    text = (
+        BASE
+        + "learning_rate: 1e-5\nsave_strategy: no\nuse_focus: no\nmax_steps: 5.0\nlora_alpha: 4.0\nreport_to: none\n"
+    )
     flags = "--max_steps 7 --focus-grid=28 --history_window none --use_cpu --lora_rank 4 --weight_decay 1e-2"
     recipe = load(tmp_path, text, *flags.split())
     arguments = recipe.training_arguments()
-    assert (recipe.output_dir, recipe.lora_rank) == ("2024", 4)
+    assert (recipe.output_dir, recipe.lora_rank, repr(recipe.lora_alpha)) == ("2024", 4, "4")
     assert (recipe.model.use_focus, recipe.model.focus_grid, recipe.model.history_window) == (False, 28, None)
     assert (arguments.learning_rate, arguments.weight_decay, arguments.max_steps) == (1e-5, 0.01, 7)
     assert arguments.save_strategy == "no" and arguments.use_cpu is True and arguments.report_to == []
@@ -35,6 +38,9 @@ def test_values_get_their_fields_type_from_yaml_and_from_flags(tmp_path):
         (BASE, "--max_steps many", "max_steps must be a whole number, not 'many'"),
         (BASE, "--max_steps 0", "no training steps"),
         (BASE, "--lr_scheduler_type wavy", "wavy"),
+        (BASE, "--lr_scheduler_type cosine_with_min_lr", "min_lr"),
+        (BASE, "--report_to wandbb", "wandbb"),
+        (BASE, "--optim galore_adamw", "cannot be used"),
         (BASE, "stray", "'stray' follows no flag"),
         (BASE + "max_steps: 1\nmax_steps: 2\n", "", "r.yaml:5: the key 'max_steps' appears twice"),
         (BASE + "a: [1\n", "", r"r.yaml:\d: is not valid YAML"),
