@@ -7,10 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from camvr.backbones.loading import find_file
+from camvr.backbones.loading import open_source
 from camvr.data import MtifSettings, build_mtif, read_dialogues
 from camvr.dialogue.checkpoint import CONFIG_FILE
-from camvr.errors import InputError
 from camvr.evaluation import EvalSettings, evaluate
 from camvr.evaluation.report import write_report
 from camvr.evaluation.results import METRICS_FILE, Results
@@ -85,8 +84,7 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
     """Return the scores by context. Stages that an earlier call finished in `out` are not run again."""
     identity = {"format_version": FORMAT_VERSION, **asdict(settings)}
     check_resumable(out / "demo.json", identity, "--out")
-    if find_file(settings.backbone, "config.json") is None:
-        raise InputError(f"{settings.backbone}: has no config.json, so it is not a backbone. Check --backbone.")
+    open_source(settings.backbone)  # a wrong name fails before the folder is claimed
     write_json(out / "demo.json", identity)
     started, stages = time.monotonic(), iter(range(1, 3 + len(CONTEXTS)))
 

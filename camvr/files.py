@@ -1,10 +1,12 @@
 """Reading text as people save it, and writing outputs whole or not at all."""
 
+import atexit
 import codecs
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,6 +86,13 @@ def _remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def scratch_folder() -> Path:
+    """A new folder that goes when this process ends."""
+    folder = tempfile.mkdtemp(prefix="camvr-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 @contextmanager

@@ -2,147 +2,179 @@
 
 import hashlib
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers.modeling_outputs import BaseModelOutputWithPooling
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
-from camvr.backbones.prompt import Exchange, Prompt
+from camvr.backbones.chat_format import CONTEXT_SLOT, ChatFormat
+from camvr.backbones.prompt import ImageTokens, Message, Prompt
+from camvr.backbones.source import Source
 from camvr.errors import InputError
-
-CONTEXT_SLOT = -1  # stands among token ids where a context vector goes
+from camvr.sharding import gathered
 
 
 class Backbone(nn.Module, ABC):
-    """A family supplies the abstract members. One whose positions are not plain 1-D also extends `decoder_inputs`.
+    """A family supplies the abstract members, and overrides the others where it has a quirk.
 
-    Encoding an image is apart from projecting it, so that a dialogue encodes once and gates on every turn.
+    Encoding an image is apart from projecting it, so that a dialogue encodes once and gates on every turn. Both take
+    a whole batch in one call, since under ZeRO-3 every process must call the same modules equally often.
     """
 
+    title: ClassVar[str]
     model_types: ClassVar[tuple[str, ...]]
-    lora_targets: ClassVar[str]  # a regular expression over module names
+    encoder_name: ClassVar[str]  # the module that `encode_images` runs
+    projector_names: ClassVar[tuple[str, ...]]
+    decoder_name: ClassVar[str]  # the module that holds the text layers
+    answer_prefix = " "  # what stands between the template's last word and the answer
+    other_stop_ids: Sequence[int] = ()
     grid_dim: int
     end_of_turn_id: int
     tokens_per_image: int  # at most
 
-    def __init__(self, model: Any, processor: Any, *, name: str, revision: str | None) -> None:
+    def __init__(self, model: Any, processor: Any, source: Source) -> None:
         super().__init__()
         self.model = model.requires_grad_(False)
         self.processor = processor
         self.tokenizer = processor.tokenizer
-        self.name = name
-        self.revision = revision
+        self.source = source
+        self.name, self.revision = source.name, source.revision
         self.text_dim: int = model.config.get_text_config().hidden_size
         self.max_length: int = model.config.get_text_config().max_position_embeddings
         self.image_token_id: int = model.config.image_token_id
-        self._marker: str = self.tokenizer.convert_ids_to_tokens(self.image_token_id)
-        specials = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
-        self._special_text = re.compile("|".join(map(re.escape, sorted(specials, key=len, reverse=True))))
-        # Tells these weights from others wherever they are kept. Signs are the same in every precision.
-        signs = self.embedding_table()[::16].signbit().cpu().numpy()
-        self.digest = hashlib.sha256(str(signs.shape).encode() + signs.tobytes()).hexdigest()[:16]
+        self.format = ChatFormat(self.tokenizer, self.image_token_id, self.render)
+        self.unfrozen: tuple[str, ...] = ()  # the parts whose weights are no longer the pretrained ones
+        self.digest = self.embedding_digest()
+
+    @classmethod
+    def load_processor(cls, source: Source) -> Any:
+        return AutoProcessor.from_pretrained(source.location, **source.arguments())
+
+    @classmethod
+    def load_model(cls, source: Source, **loading: Any) -> Any:
+        """The model, and transformers' account of its loading."""
+        loading = source.arguments() | loading
+        return AutoModelForImageTextToText.from_pretrained(source.location, output_loading_info=True, **loading)
+
+    @classmethod
+    def build_model(cls, source: Source, dtype: torch.dtype) -> Any:
+        """The architecture alone."""
+        config = AutoConfig.from_pretrained(source.location, **source.arguments())
+        return AutoModelForImageTextToText.from_config(config, dtype=dtype)
+
+    def save_model(self, folder: Path) -> None:
+        self.model.save_pretrained(folder, max_shard_size="5GB")
 
     @abstractmethod
-    def encode_image(self, image: Image.Image) -> Tensor:
-        """The frozen vision encoder's patch grid, (H, W, G)."""
+    def encode_images(self, images: Sequence[Image.Image]) -> list[Tensor]:
+        """The vision encoder's patch grid for each, (H, W, G)."""
 
     @abstractmethod
-    def project(self, grid: Tensor, gate: Tensor | None = None) -> Tensor:
-        """Eqs. 16-17: the image tokens (rows, columns, D), with the gate (H, W) applied where it has an effect."""
+    def project(self, grids: Sequence[Tensor], gates: Sequence[Tensor] = ()) -> list[Tensor]:
+        """Eqs. 16-17: each image's tokens (rows, columns, D), with its gate (H, W) applied where it has an effect.
 
-    @abstractmethod
+        Channels past the first D are the family's own.
+        """
+
     def image_ids(self, tokens: int) -> list[int]:
-        """The placeholders for an image of that many tokens, with whatever the family puts around them."""
+        """The placeholders for an image of that many tokens, with whatever the template leaves to be added."""
+        return [self.image_token_id] * tokens
+
+    def count_image_tokens(self, image: Path) -> int:
+        return self.tokens_per_image
+
+    def limit_image_tokens(self, most: int) -> None:
+        raise InputError(
+            f"max_image_tokens is for Qwen2-VL and later. {self.title} makes {self.tokens_per_image} tokens of every "
+            "image: remove it, or use keep_tokens."
+        )
+
+    def render(self, turns: Sequence[Message]) -> str:
+        """The text of a dialogue up to where the last answer begins, with the image token once for each image."""
+        messages = []
+        for images, question, answer in turns:
+            content = [*[{"type": "image"}] * images, {"type": "text", "text": question}]
+            messages.append({"role": "user", "content": content})
+            if answer is not None:
+                messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
+        return self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
 
     @property
     def device(self) -> torch.device:
         return self.model.get_input_embeddings().weight.device
 
+    @property
+    def encoder(self) -> Any:
+        return self.model.get_submodule(self.encoder_name)
+
+    @property
+    def is_4bit(self) -> bool:
+        return any(hasattr(weight, "quant_state") for weight in self.model.parameters())
+
     def embedding_table(self) -> Tensor:
         return self.model.get_input_embeddings().weight.detach()
+
+    def embedding_digest(self) -> str:
+        """Tells these weights from others wherever they are kept. Signs are the same in every precision."""
+        if self.device.type == "meta":
+            return ""
+        with gathered(self.model.get_input_embeddings().parameters()):
+            signs = self.embedding_table()[::16].signbit().cpu().numpy()
+        return hashlib.sha256(str(signs.shape).encode() + signs.tobytes()).hexdigest()[:16]
 
     def embed(self, ids: Tensor) -> Tensor:
         return self.model.get_input_embeddings()(ids.to(self.device))
 
-    def _plain_ids(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
-
     def word_ids(self, text: str) -> list[int]:
         """Text as it reads in mid-sentence, so that a word has one id wherever it stands."""
-        return self._plain_ids(f" {text}") if text else []
+        return self.format.plain_ids(f" {text}") if text else []
 
     def answer_ids(self, answer: str) -> list[int]:
         """The supervised tokens of a turn."""
-        return [*self.word_ids(answer), self.end_of_turn_id]
+        return [*(self.format.plain_ids(self.answer_prefix + answer) if answer else []), self.end_of_turn_id]
+
+    def prompt_ids(self, prompt: Prompt, image_sizes: Sequence[int]) -> list[int]:
+        return self.format.prompt_ids(prompt, [self.image_ids(size) for size in image_sizes])
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True).strip()
 
-    def image_tokens(self, prompt: Prompt) -> list[Tensor]:
-        """(v, D) for each image in view, less the tokens that `keep_tokens` drops."""
-        images = []
-        for index, grid in enumerate(prompt.grids):
-            gate = prompt.gates[index] if prompt.gates else None
-            projected = self.project(grid, gate)
-            tokens = projected.flatten(0, 1)
-            if gate is not None and prompt.keep_tokens < 1:
-                rating = F.adaptive_avg_pool2d(gate[None], (projected.shape[0], projected.shape[1])).flatten()
-                tokens = tokens[rating.topk(math.ceil(prompt.keep_tokens * len(tokens))).indices.sort().values]
-            images.append(tokens)
-        return images
-
-    def prompt_ids(self, prompt: Prompt, image_sizes: Sequence[int]) -> list[int]:
-        """The prompt in the model's own chat template, up to where the answer begins.
-
-        The image token marks every place that the tokenizer must not fill: an image, the context, or a user's text
-        that spells a special token. Each mark is then replaced, in order.
-        """
-        fills: list[list[int]] = []
-
-        def mark(ids: list[int]) -> str:
-            fills.append(ids)
-            return self._marker
-
-        def as_text(text: str) -> str:
-            return self._special_text.sub(lambda match: mark(self._plain_ids(match[0])), text)
-
-        messages = []
-        image_turn = max(0, len(prompt.history) - prompt.image_age)
-        for index, (question, answer) in enumerate([*prompt.history, Exchange(prompt.question, "")]):
-            sizes = image_sizes if index == image_turn else []
-            fills.extend(self.image_ids(size) for size in sizes)
-            text, is_current = as_text(question), index == len(prompt.history)
-            if is_current and prompt.context is not None:
-                text += mark([CONTEXT_SLOT] * len(prompt.context))  # Eq. 20: image, question, context
-            content = [*({"type": "image"} for _ in sizes), {"type": "text", "text": text}]
-            messages.append({"role": "user", "content": content})
-            if not is_current:
-                messages.append({"role": "assistant", "content": [{"type": "text", "text": as_text(answer)}]})
-        rendered = self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        remaining = iter(fills)
-        marked = self.tokenizer.encode(rendered, add_special_tokens=False)
-        return [id_ for token in marked for id_ in (next(remaining) if token == self.image_token_id else [token])]
-
     def require_fit(self, length: int, what: str) -> None:
         if length > self.max_length:
             raise InputError(
-                f"{what} needs {length:,} tokens, and {self.name} takes {self.max_length:,}. "
-                "Shorten the text, or lower history_window."
+                f"{what} needs {length:,} tokens, and the limit for {self.name} is {self.max_length:,}. "
+                "Shorten the text, show fewer images, or lower history_window."
             )
+
+    def image_tokens(self, prompts: Sequence[Prompt]) -> list[list[ImageTokens]]:
+        """For each prompt, the images in view, less the tokens that `keep_tokens` drops."""
+        grids = [grid for prompt in prompts for grid in prompt.grids]
+        gates = [gate for prompt in prompts for gate in prompt.gates]
+        projected = iter(self.project(grids, gates) if grids else [])
+        return [
+            [_keep(next(projected), gate, prompt.keep_tokens) for gate in prompt.gates or [None] * len(prompt.grids)]
+            for prompt in prompts
+        ]
+
+    def place_images(self, inputs: dict[str, Any], images: Sequence[ImageTokens]) -> dict[str, Any]:
+        """The inputs that change when these images take their placeholders, in order."""
+        embeddings, is_image = inputs["inputs_embeds"], inputs["input_ids"] == self.image_token_id
+        values = torch.cat([image.values for image in images]).to(embeddings)
+        return {"inputs_embeds": embeddings.masked_scatter(is_image[..., None], values)}
 
     def decoder_inputs(
         self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]] | None = None
     ) -> dict[str, Any]:
         """Eqs. 17-20 for a batch, padded on the left, as arguments of the model's `generate`."""
-        images = [self.image_tokens(prompt) for prompt in prompts]
+        images = self.image_tokens(prompts)
         rows = [
-            [*self.prompt_ids(prompt, [len(tokens) for tokens in in_view]), *answer]
+            [*self.prompt_ids(prompt, [len(image.values) for image in in_view]), *answer]
             for prompt, in_view, answer in zip(prompts, images, answers or [()] * len(prompts), strict=True)
         ]
         length, pad_id = max(map(len, rows)), self.tokenizer.pad_token_id
@@ -160,10 +192,8 @@ class Backbone(nn.Module, ABC):
             "attention_mask": mask,
             "position_ids": (mask.cumsum(dim=1) - 1).clamp(min=0),
         }
-        if any(images):
-            every_image: Any = [tokens for in_view in images for tokens in in_view]
-            inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(pooler_output=every_image)}
-        return inputs
+        every_image = [image for in_view in images for image in in_view]
+        return inputs | self.place_images(inputs, every_image) if every_image else inputs
 
     def forward(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Tensor:
         """Eq. 21: the logits that predict each answer token, all answers end to end, (tokens, vocabulary)."""
@@ -182,10 +212,27 @@ class Backbone(nn.Module, ABC):
         self.require_fit(length + max_new_tokens, "The turn with max_new_tokens")
         defaults = {
             "do_sample": False,
-            "eos_token_id": self.end_of_turn_id,
+            "repetition_penalty": 1.0,  # some models ship with one, under which padding would change an answer
+            "eos_token_id": [self.end_of_turn_id, *self.other_stop_ids],
             "pad_token_id": self.tokenizer.pad_token_id,
             "tokenizer": self.tokenizer,  # for stop_strings
         }
         fixed = {"max_new_tokens": max_new_tokens, "return_dict_in_generate": False}
         sequences = self.model.generate(**inputs, **defaults | options | fixed)
         return [self.decode(row) for row in sequences[:, length:].tolist()]
+
+
+def stack_for(module: nn.Module, tensors: Sequence[Tensor]) -> Tensor:
+    """One batch, on the device and in the precision of the module that will take it."""
+    weight = next(module.parameters())
+    return torch.stack(list(tensors)).to(weight.device, weight.dtype)
+
+
+def _keep(projected: Tensor, gate: Tensor | None, share: float) -> ImageTokens:
+    rows, columns, _ = projected.shape
+    values, places = projected.flatten(0, 1), torch.arange(rows * columns, device=projected.device)
+    if gate is not None and share < 1:
+        rating = F.adaptive_avg_pool2d(gate[None], (rows, columns)).flatten()
+        places = rating.topk(math.ceil(share * len(values))).indices.sort().values.to(values.device)
+        values = values[places]
+    return ImageTokens(values, places, rows, columns)

@@ -1,45 +1,27 @@
 """Finds a pretrained model, and loads it as the right family in the right precision."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import BitsAndBytesConfig
 
+from camvr.backbones import tiny
 from camvr.backbones.base import Backbone
+from camvr.backbones.llava import Llava
+from camvr.backbones.qwen2_vl import Qwen2VL, Qwen3VL
+from camvr.backbones.qwen_vl import QwenVL
 from camvr.backbones.smolvlm import SmolVLM
+from camvr.backbones.source import Source, find_file, hub_arguments
 from camvr.errors import InputError, first_line
 from camvr.files import StrPath, read_json
 
-FAMILIES = (SmolVLM,)
+FAMILIES: tuple[type[Backbone], ...] = (Llava, QwenVL, Qwen2VL, Qwen3VL, SmolVLM)
 
-_HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "token")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-
-
-def hub_arguments(loading: dict[str, Any]) -> dict[str, Any]:
-    """The loading arguments that concern downloads."""
-    return {key: loading[key] for key in _HUB_ARGUMENTS if key in loading}
-
-
-def find_file(name: StrPath, filename: str, revision: str | None = None, **hub: Any) -> Path | None:
-    """`filename` in a folder or a Hub repository. None if the model is there and the file is not."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder / filename if (folder / filename).is_file() else None
-    if folder.exists() or folder.is_absolute() or str(name).startswith("."):
-        raise InputError(f"{name}: there is no such folder. A model is a folder or a Hub id.")
-    try:
-        return Path(hf_hub_download(str(name), filename, revision=revision, **hub))
-    except RemoteEntryNotFoundError:
-        return None
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{name}: is not a folder, and cannot be downloaded from the Hugging Face Hub ({first_line(error)}). "
-            "Check the name, the connection and, for a gated model, `hf auth login`."
-        ) from error
+_CONVERTED = {"llava_llama": " For LLaVA-1.5, use its llava-hf copy, such as llava-hf/llava-1.5-13b-hf."}
 
 
 def resolve_dtype(dtype: str | torch.dtype, on_gpu: bool) -> torch.dtype:
@@ -54,37 +36,78 @@ def resolve_dtype(dtype: str | torch.dtype, on_gpu: bool) -> torch.dtype:
     return _DTYPES[dtype]
 
 
-def load_backbone(
-    name: StrPath, *, dtype: str | torch.dtype = "auto", revision: str | None = None, **loading: Any
-) -> Backbone:
-    """Load a folder or a Hub id. `loading` takes the arguments of transformers' `from_pretrained`."""
-    hub = hub_arguments(loading)
-    dtype = loading.pop("torch_dtype", dtype)  # its older name
-    loading.pop("trust_remote_code", None)  # no supported family needs any
+def open_source(name: StrPath, revision: str | None = None, **hub: Any) -> Source:
+    """Read a backbone's config.json, and pin its location."""
+    if str(name).startswith(tiny.PREFIX):
+        folder = tiny.folder(str(name))
+        return Source(str(name), str(folder), None, read_json(folder / "config.json"), hub)
     config_file = find_file(name, "config.json", revision, **hub)
     if config_file is None:
         raise InputError(f"{name}: has no config.json, so it is not a backbone. Name a plain transformers model.")
-    model_type = read_json(config_file).get("model_type")
-    family = next((family for family in FAMILIES if model_type in family.model_types), None)
-    if family is None:
-        supported = ", ".join(f"{family.__name__} ({', '.join(family.model_types)})" for family in FAMILIES)
-        raise InputError(f"{name}: its model_type, {model_type!r}, is not supported. camvr supports {supported}.")
     if Path(name).expanduser().is_dir():
-        source, revision = str(config_file.parent.resolve()), None
+        location, commit = str(config_file.parent.resolve()), None
     else:
-        source, revision = str(name), config_file.parent.name  # the Hub's cache names a snapshot by its commit
-    on_gpu = torch.cuda.is_available() and str(loading.get("device_map") or "cpu") != "cpu"
-    precision = resolve_dtype(dtype, on_gpu)
+        location, commit = str(name), config_file.parent.name  # the Hub's cache names a snapshot by its commit
+    return Source(location, location, commit, read_json(config_file), hub)
+
+
+def _family(source: Source) -> type[Backbone]:
+    model_type = source.config.get("model_type")
+    if family := next((family for family in FAMILIES if model_type in family.model_types), None):
+        return family
+    supported = "; ".join(f"{family.title} ({', '.join(family.model_types)})" for family in FAMILIES)
+    raise InputError(
+        f"{source.name}: its model_type, {model_type!r}, is not supported. camvr supports {supported}."
+        + _CONVERTED.get(str(model_type), "")
+    )
+
+
+def _four_bit(family: type[Backbone], dtype: torch.dtype) -> BitsAndBytesConfig:
+    """QLoRA's NF4, on the decoder's layers alone."""
+    if find_spec("bitsandbytes") is None:
+        raise InputError("load_in_4bit needs bitsandbytes. Run `pip install bitsandbytes`.")
+    return BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=True,
+        bnb_4bit_compute_dtype=dtype,
+        llm_int8_skip_modules=[family.encoder_name, *family.projector_names, "lm_head"],
+    )
+
+
+def load_backbone(
+    name: StrPath,
+    *,
+    dtype: str | torch.dtype = "auto",
+    revision: str | None = None,
+    load_in_4bit: bool = False,
+    **loading: Any,
+) -> Backbone:
+    """Load a folder or a Hub id. `loading` takes the arguments of transformers' `from_pretrained`.
+
+    With `device_map="meta"`, no weights are read or downloaded.
+    """
+    dtype = loading.pop("torch_dtype", dtype)  # its older name
+    loading.pop("trust_remote_code", None)  # no supported family needs any
+    source = open_source(name, revision, **hub_arguments(loading))
+    family, device_map = _family(source), str(loading.get("device_map") or "cpu")
+    precision = resolve_dtype(dtype, on_gpu=torch.cuda.is_available() and device_map != "cpu")
+    if load_in_4bit:
+        loading["quantization_config"] = _four_bit(family, precision)
     try:
-        processor = AutoProcessor.from_pretrained(source, revision=revision, trust_remote_code=False, **hub)
-        loaded: Any = AutoModelForImageTextToText.from_pretrained(
-            source, revision=revision, dtype=precision, output_loading_info=True, trust_remote_code=False, **loading
-        )
-    except (OSError, ValueError, SafetensorError) as error:
+        processor = family.load_processor(source)
+        if device_map == "meta":
+            with torch.device("meta"):
+                model, missing = family.build_model(source, precision), []
+        else:
+            model, outcome = family.load_model(source, dtype=precision, **loading)
+            missing = sorted(outcome["missing_keys"])
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, ImportError, SafetensorError) as error:
         raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
     except TypeError as error:
         raise InputError(f"A loading argument is not one of transformers' ({first_line(error)}).") from error
-    model, outcome = loaded
-    if missing := sorted(outcome["missing_keys"]):
+    if missing:
         raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")
-    return family(model, processor, name=source, revision=revision)
+    return family(model, processor, source)

@@ -21,3 +21,20 @@ class Prompt:
     image_age: int = 0  # how many turns ago the images arrived
     keep_tokens: float = 1.0
     context: Tensor | None = None  # (t, D), placed after the question
+
+
+class Message(NamedTuple):
+    """One turn, as a family's template gets it."""
+
+    images: int
+    question: str
+    answer: str | None  # None for the turn being asked
+
+
+class ImageTokens(NamedTuple):
+    """An image as it reaches the decoder."""
+
+    values: Tensor  # (v, D)
+    places: Tensor  # (v,): where each stands in the row-major grid, which `keep_tokens` may have thinned
+    rows: int
+    columns: int

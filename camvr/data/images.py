@@ -45,3 +45,9 @@ def load_image(source: ImageSource) -> Image.Image:
         raise InputError(f"{name} is not in a known picture format. Replace it.") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{name} cannot be decoded ({first_line(error)}). Replace it.") from error
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """The width and height of a file that has been checked, from its header and before any EXIF rotation."""
+    with Image.open(Path(path).expanduser()) as image:
+        return image.size

@@ -10,7 +10,7 @@ from typing import Any
 class Turn:
     question: str
     answers: Sequence[str] = ()  # the first is the training target; all are references
-    images: Sequence[Path] = ()  # in view until a later turn brings others
+    images: Sequence[Any] = ()  # paths, or in Python any image; in view until a later turn brings others
     choices: Sequence[str] = ()  # for scoring only
     depends_on: Sequence[int] = ()  # earlier turns, counted from 1
     kind: str | None = None

@@ -1,4 +1,4 @@
-"""The checkpoint folder: `camvr_config.json`, the adapter's safetensors, and `lora/` if there is LoRA."""
+"""The checkpoint folder: `camvr_config.json`, the adapter's safetensors, and `lora/` and `backbone/` if trained."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -10,20 +10,24 @@ from torch import Tensor
 
 from camvr import __version__
 from camvr.backbones import Backbone
-from camvr.backbones.loading import find_file
-from camvr.dialogue import lora
+from camvr.backbones.parts import part_names
+from camvr.backbones.source import find_file
+from camvr.dialogue import backbone_weights, lora
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.tensor_file import read_tensors, write_tensors
+from camvr.dialogue.tensor_file import read_tensors, require_same_shapes, write_tensors
 from camvr.errors import InputError, check_format_version, first_line
 from camvr.files import StrPath, read_json, write_json
 from camvr.settings import from_mapping
+from camvr.sharding import gathered
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "camvr_config.json"
 WEIGHTS_FILE = "camvr_model.safetensors"
 LORA_FOLDER = "lora"
 RUN_FILE = "camvr_run.json"  # marks a training run's folder from its start
+
+_HERE = "."  # as a backbone's name: the checkpoint's own folder
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Checkpoint:
     backbone_revision: str | None
     backbone_digest: str
     has_lora: bool
+    unfrozen: tuple[str, ...]
+    load_in_4bit: bool
 
     @classmethod
     def open(cls, name: StrPath, revision: str | None = None, **hub: Any) -> "Checkpoint":
@@ -42,8 +48,9 @@ class Checkpoint:
         if path is None:
             raise InputError(f"{name}: has no {CONFIG_FILE}, so it is not a camvr checkpoint. {_mend(Path(name))}")
         if not Path(name).expanduser().is_dir():
+            revision, own = path.parent.name, [WEIGHTS_FILE, f"{LORA_FOLDER}/*", f"{backbone_weights.FOLDER}/*"]
             try:
-                snapshot_download(str(name), revision=path.parent.name, allow_patterns=[WEIGHTS_FILE, "lora/*"], **hub)
+                snapshot_download(str(name), revision=revision, allow_patterns=own, **hub)
             except OSError as error:
                 raise InputError(f"{name}: its weights cannot be downloaded ({first_line(error)}).") from error
         values = read_json(path)
@@ -54,7 +61,15 @@ class Checkpoint:
             identity = str(backbone["name"]), backbone["revision"], backbone["digest"]
         except (KeyError, TypeError) as error:
             raise InputError(f"{path}: needs 'lora', and 'backbone' with a name, a revision and a digest.") from error
-        return cls(path.parent, from_mapping(CamvrConfig, values, path), *identity, has_lora)
+        if identity[0] == _HERE:
+            identity = str(name), revision, identity[2]
+        changes = part_names(backbone.get("unfrozen", ())), bool(backbone.get("load_in_4bit"))
+        return cls(path.parent, from_mapping(CamvrConfig, values, path), *identity, has_lora, *changes)
+
+    def backbone_arguments(self, moved: StrPath | None = None) -> dict[str, Any]:
+        """For `load_backbone`. `moved` is where the backbone is now, if not where it was."""
+        revision = None if moved else self.backbone_revision
+        return {"name": moved or self.backbone_name, "revision": revision, "load_in_4bit": self.load_in_4bit}
 
     def restore(self, backbone: Backbone, adapter: Adapter | None) -> None:
         """Load the weights, adding LoRA to the backbone if it has none yet."""
@@ -64,14 +79,17 @@ class Checkpoint:
                 f"it records for {self.backbone_name} (digest {backbone.digest}, not {self.backbone_digest}). "
                 "Load it with the backbone that it was trained on."
             )
-        weights = _read_matching(self.folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
-        if adapter:
-            adapter.load_state_dict(weights)
-        if self.has_lora:
-            folder = self.folder / LORA_FOLDER
-            if lora.get_config(backbone) is None:
-                lora.attach(backbone, lora.read_config(folder))
-            lora.set_weights(backbone, _read_matching(folder / lora.WEIGHTS_FILE, lora.get_weights(backbone)))
+        if self.unfrozen:
+            backbone_weights.restore(self.folder / backbone_weights.FOLDER, backbone, self.unfrozen)
+        if self.has_lora and lora.get_config(backbone) is None:
+            lora.attach(backbone, lora.read_config(self.folder / LORA_FOLDER))
+        with gathered(_new_parameters(backbone, adapter), modify=True):
+            weights = _read_matching(self.folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
+            if adapter:
+                adapter.load_state_dict(weights)
+            if self.has_lora:
+                path = self.folder / LORA_FOLDER / lora.WEIGHTS_FILE
+                lora.set_weights(backbone, _read_matching(path, lora.get_weights(backbone)))
 
 
 def _mend(folder: Path) -> str:
@@ -84,31 +102,42 @@ def _mend(folder: Path) -> str:
 
 def _read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights, _ = read_tensors(path)
-    faults = {
-        "missing": expected.keys() - weights.keys(),
-        "unknown": weights.keys() - expected.keys(),
-        "of another shape": {name for name in weights.keys() & expected if weights[name].shape != expected[name].shape},
-    }
-    for fault, names in faults.items():
-        if names:
-            raise InputError(
-                f"{path}: does not fit its configuration: {len(names)} weights are {fault}, such as {min(names)}. "
-                "Use the files that were saved together."
-            )
+    require_same_shapes(path, *({name: tuple(each[name].shape) for name in each} for each in (weights, expected)))
     return weights
 
 
-def save_checkpoint(folder: Path, config: CamvrConfig, backbone: Backbone, adapter: Adapter | None) -> None:
-    # The configuration goes first and comes back last, so a save that is cut short never loads as a mixture.
-    (folder / CONFIG_FILE).unlink(missing_ok=True)
-    write_tensors(folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
-    if lora_config := lora.get_config(backbone):
-        write_tensors(folder / LORA_FOLDER / lora.WEIGHTS_FILE, lora.get_weights(backbone))
-        lora_config.save_pretrained(str(folder / LORA_FOLDER))
+def _new_parameters(backbone: Backbone, adapter: Adapter | None) -> list[Tensor]:
+    return [*(adapter.parameters() if adapter else ()), *lora.parameters(backbone)]
+
+
+def save_checkpoint(
+    folder: Path,
+    config: CamvrConfig,
+    backbone: Backbone,
+    adapter: Adapter | None,
+    *,
+    is_main_process: bool = True,
+    holds_backbone: bool = False,
+) -> None:
+    """Under ZeRO-3 every process must call this, and the main one writes."""
+    if is_main_process:
+        # The configuration goes first and comes back last, so a save that is cut short never loads as a mixture.
+        (folder / CONFIG_FILE).unlink(missing_ok=True)
+    if backbone.unfrozen:
+        backbone_weights.save(folder / backbone_weights.FOLDER, backbone, is_main_process=is_main_process)
+    with gathered(_new_parameters(backbone, adapter)):
+        if not is_main_process:
+            return
+        write_tensors(folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
+        if lora_config := lora.get_config(backbone):
+            write_tensors(folder / LORA_FOLDER / lora.WEIGHTS_FILE, lora.get_weights(backbone))
+            lora_config.save_pretrained(str(folder / LORA_FOLDER))
+    name, revision = (_HERE, None) if holds_backbone else (backbone.name, backbone.revision)
+    changes = {"unfrozen": backbone.unfrozen, "load_in_4bit": backbone.is_4bit}
     header = {
         "format_version": FORMAT_VERSION,
         "camvr_version": __version__,
-        "backbone": {"name": backbone.name, "revision": backbone.revision, "digest": backbone.digest},
+        "backbone": {"name": name, "revision": revision, "digest": backbone.digest, **changes},
         "lora": lora_config is not None,
     }
     write_json(folder / CONFIG_FILE, header | asdict(config))

@@ -1,8 +1,9 @@
 """What is added to a backbone."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeVar
 
 from camvr.errors import InputError
 from camvr.settings import coerce_fields, require_at_least
@@ -25,16 +26,24 @@ class CamvrConfig:
     focus_grid: int | Literal["global", "native"] = 14
     history_window: int | None = 0
     keep_tokens: float = 1.0
+    max_image_tokens: int | None = None
 
     def __post_init__(self) -> None:
         coerce_fields(self)
-        require_at_least(self, memory_slots=2, memory_dim=8, focus_grid=1, history_window=0)
+        require_at_least(self, memory_slots=2, memory_dim=8, focus_grid=1, history_window=0, max_image_tokens=4)
         if self.memory_dim % 8:
             raise InputError(f"memory_dim must be a multiple of 8, to split among the heads, not {self.memory_dim}.")
         if not 0 < self.keep_tokens <= 1:
             raise InputError(f"keep_tokens must be above 0 and at most 1, not {self.keep_tokens}.")
         if self.keep_tokens < 1 and (not self.use_focus or self.focus_size == 1):
             raise InputError("keep_tokens below 1 ranks tokens by the focus map: it needs use_focus, and not global.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Trainer's loggers call this and `to_json_string`."""
+        return asdict(self)
+
+    def to_json_string(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
 
     @property
     def focus_size(self) -> int | None:

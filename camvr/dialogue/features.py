@@ -1,43 +1,58 @@
-"""Encodes images with the frozen vision encoder, and can keep the result on disk."""
+"""Encodes images with the vision encoder, and can keep the result on disk."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
 
 from camvr.backbones import Backbone
+from camvr.backbones.parts import encoder_trains, sample_digest
 from camvr.data import ImageSource, load_image
 from camvr.dialogue.tensor_file import read_tensors, write_tensors
+from camvr.sharding import gathered
 
 FORMAT_VERSION = 1
 
 
 class ImageFeatures:
-    """With a `folder`, grids are kept there by backbone, precision and pixels, so a changed file is encoded anew."""
+    """After `cache`, grids are kept by encoder, precision and pixels, so a changed file is encoded anew."""
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
         self.folder: Path | None = None
+        self._maker = b""
 
-    @torch.no_grad()
     def __call__(self, source: ImageSource) -> Tensor:
         """The patch grid, (H, W, G)."""
-        image, backbone = load_image(source), self.backbone
-        if self.folder is None:
-            return backbone.encode_image(image)
-        maker = (backbone.name, backbone.revision, backbone.digest, backbone.model.dtype, image.size)
-        key = hashlib.sha256(repr(maker).encode() + image.tobytes()).hexdigest()
-        path = self.folder / f"v{FORMAT_VERSION}" / key[:2] / f"{key[2:32]}.safetensors"
-        if not path.is_file():
-            write_tensors(path, {"grid": backbone.encode_image(image)})
-        return read_tensors(path)[0]["grid"].to(backbone.device)
+        return self.batch([source])[0]
 
-    def cache(self, folder: Path, paths: Iterable[Path] = ()) -> None:
+    def batch(self, sources: Sequence[ImageSource]) -> list[Tensor]:
+        images = [load_image(source) for source in sources]
+        if images and torch.is_grad_enabled() and encoder_trains(self.backbone):
+            return self.backbone.encode_images(images)
+        with torch.no_grad():
+            if self.folder is not None:
+                return [self._cached(self.folder, image) for image in images]
+            return self.backbone.encode_images(images) if images else []
+
+    def cache(self, folder: Path, sources: Iterable[ImageSource] = (), *, quiet: bool = False) -> None:
         """Keep grids in `folder` from now on, and encode these images ahead of their use."""
-        self.folder = folder
-        if distinct := list(dict.fromkeys(paths)):
-            for path in tqdm(distinct, desc="Encoding images", unit="image"):
-                self(path)
+        backbone = self.backbone
+        with gathered(backbone.encoder.parameters()), torch.no_grad():
+            weights = sample_digest(backbone.encoder.parameters())
+            self._maker = repr((backbone.name, weights, backbone.model.dtype, backbone.tokens_per_image)).encode()
+            self.folder = folder
+            if ahead := list(sources):
+                for source in tqdm(ahead, desc="Encoding images", unit="image", disable=quiet):
+                    self(source)
+
+    def _cached(self, folder: Path, image: Image.Image) -> Tensor:
+        key = hashlib.sha256(self._maker + repr(image.size).encode() + image.tobytes()).hexdigest()
+        path = folder / f"v{FORMAT_VERSION}" / key[:2] / f"{key[2:32]}.safetensors"
+        if not path.is_file():
+            write_tensors(path, {"grid": self.backbone.encode_images([image])[0]})
+        return read_tensors(path)[0]["grid"].to(self.backbone.device)

@@ -1,5 +1,6 @@
 """Finds a turn that is too long for the backbone before any work starts. Nothing is ever cut."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -9,26 +10,35 @@ from camvr.data import Dialogue
 from camvr.dialogue.config import latest
 from camvr.dialogue.model import CamvrModel
 
-_TEMPLATE_TOKENS = 64  # more than a chat template adds to one turn
+
+def turn_lengths(
+    model: CamvrModel, dialogue: Dialogue, *, window: int | None, answer_tokens: int | None = None
+) -> list[int]:
+    """Each turn's tokens in the decoder. `answer_tokens` is the room for an answer; None is the turn's own."""
+    backbone, lengths, in_view = model.backbone, [], []
+    said = [Exchange(dialogue.user_text(index), turn.target) for index, turn in enumerate(dialogue.turns)]
+    for index, (question, answer) in enumerate(said):
+        if images := dialogue.turns[index].images:
+            in_view = [math.ceil(model.config.keep_tokens * backbone.count_image_tokens(image)) for image in images]
+        context = torch.empty(len(backbone.word_ids(question)), 0) if model.config.use_memory else None
+        prompt = Prompt(question, latest(said[:index], window), context=context)
+        lengths.append(len(backbone.prompt_ids(prompt, in_view)) + (answer_tokens or len(backbone.answer_ids(answer))))
+    return lengths
 
 
 def check_lengths(
     model: CamvrModel, dialogues: Sequence[Dialogue], *, window: int | None, answer_tokens: int | None = None
 ) -> None:
-    """`answer_tokens` is the room to leave for an answer; None is the length of the turn's own."""
     backbone = model.backbone
+    template = len(backbone.prompt_ids(Prompt("?", [Exchange("?", "!")]), [0]))  # more than it adds to a turn or image
     for dialogue in dialogues:
-        said = [Exchange(dialogue.user_text(index), turn.target) for index, turn in enumerate(dialogue.turns)]
         # A token is at least a byte, so most dialogues pass without being tokenised.
-        text = sum(len((2 * question + answer).encode()) + _TEMPLATE_TOKENS for question, answer in said)
-        pictures = len(dialogue.image_paths()) * (backbone.tokens_per_image + _TEMPLATE_TOKENS)
-        if text + pictures + (answer_tokens or 0) <= backbone.max_length:
-            continue
-        in_view = 0
-        for index, (question, answer) in enumerate(said):
-            in_view = len(dialogue.turns[index].images) or in_view
-            context = torch.empty(len(backbone.word_ids(question)), 0) if model.config.use_memory else None
-            prompt = Prompt(question, latest(said[:index], window), context=context)
-            length = len(backbone.prompt_ids(prompt, [backbone.tokens_per_image] * in_view))
-            room = answer_tokens or len(backbone.answer_ids(answer))
-            backbone.require_fit(length + room, f"Turn {index + 1} of dialogue '{dialogue.id}'")
+        texts = (2 * dialogue.user_text(index) + turn.target for index, turn in enumerate(dialogue.turns))
+        turns = sorted(len(text.encode()) + template for text in texts)
+        text = sum(latest(turns, None if window is None else window + 1))
+        pictures = sum(backbone.count_image_tokens(path) + template for path in dialogue.image_paths())
+        if text + pictures + (answer_tokens or 0) > backbone.max_length:
+            for number, length in enumerate(
+                turn_lengths(model, dialogue, window=window, answer_tokens=answer_tokens), 1
+            ):
+                backbone.require_fit(length, f"Turn {number} of dialogue '{dialogue.id}'")

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from camvr.backbones.loading import find_file
+from camvr.backbones import tiny
+from camvr.backbones.source import find_file
 from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.model import CamvrModel
@@ -13,6 +14,8 @@ from camvr.errors import InputError
 
 
 def _is_checkpoint(name: str) -> bool:
+    if name.startswith(tiny.PREFIX):
+        return False
     if (folder := Path(name).expanduser()).is_dir() and not (folder / "config.json").exists():
         return True  # no backbone, so it was meant as one, and from_pretrained says what it lacks
     try:

@@ -1,9 +1,11 @@
 """LoRA on the backbone's decoder, stored as a standard PEFT folder."""
 
+import re
 from pathlib import Path
 
 from peft import LoraConfig, get_peft_model_state_dict, inject_adapter_in_model, set_peft_model_state_dict
 from peft.functional import cast_adapter_dtype
+from peft.tuners.lora import LoraLayer
 from torch import Tensor
 
 from camvr.backbones import Backbone
@@ -13,8 +15,16 @@ from camvr.files import read_json
 CONFIG_FILE = "adapter_config.json"
 WEIGHTS_FILE = "adapter_model.safetensors"
 
+_TARGETS = {"attention": "q|k|v|o", "all": "q|k|v|o|gate|up|down"}
 _NAME = "default"
 _PREFIX = "base_model.model."  # where a PeftModel keeps the model that it wraps
+
+
+def target_pattern(backbone: Backbone, targets: str) -> str:
+    """A regular expression over module names."""
+    if targets not in _TARGETS:
+        raise InputError(f"LoRA's targets must be {' or '.join(_TARGETS)}, not {targets!r}.")
+    return rf"{re.escape(backbone.decoder_name)}\..*\.({_TARGETS[targets]})_proj"
 
 
 def get_config(backbone: Backbone) -> LoraConfig | None:
@@ -39,6 +49,21 @@ def attach(backbone: Backbone, config: LoraConfig) -> None:
     inject_adapter_in_model(config, backbone.model, _NAME)
     cast_adapter_dtype(backbone.model, _NAME)  # float32, whatever the backbone's precision
     backbone.train(backbone.training)
+
+
+def parameters(backbone: Backbone) -> list[Tensor]:
+    return [weight for name, weight in backbone.model.named_parameters() if ".lora_" in name]
+
+
+def merge(backbone: Backbone) -> None:
+    """Fold LoRA into the weights that it adapts, and leave a plain model."""
+    if get_config(backbone) is None:
+        return
+    for name, layer in list(backbone.model.named_modules()):
+        if isinstance(layer, LoraLayer):
+            layer.merge(safe_merge=True)
+            backbone.model.set_submodule(name, layer.get_base_layer())
+    del backbone.model.peft_config
 
 
 def get_weights(backbone: Backbone) -> dict[str, Tensor]:

@@ -13,18 +13,24 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
-from camvr.backbones.loading import hub_arguments
+from camvr.backbones.parts import parameters_of, part_names, sample_digest
+from camvr.backbones.source import hub_arguments
 from camvr.data import Dialogue, ImageSource
 from camvr.dialogue import lora
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
 from camvr.dialogue.config import CamvrConfig, latest
 from camvr.dialogue.features import ImageFeatures
+from camvr.dialogue.script import Script
 from camvr.dialogue.state import DialogueState
+from camvr.dialogue.teacher_forcing import build_prompts
 from camvr.errors import InputError
 from camvr.files import StrPath
+from camvr.sharding import gathered
 
 Images = ImageSource | Sequence[ImageSource] | None
+
+_LORA_OR_DECODER = "The decoder trains either whole or through LoRA, and a 4-bit one only through LoRA. Choose one."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +52,7 @@ class CamvrOutput(NamedTuple):
 
 
 class CamvrModel(nn.Module):
-    """Make one with `from_backbone` or `from_pretrained`. The backbone is frozen."""
+    """Make one with `from_backbone` or `from_pretrained`. The backbone starts frozen."""
 
     accepts_loss_kwargs = True  # tells Trainer that `forward` weighs its loss by num_items_in_batch
 
@@ -54,6 +60,8 @@ class CamvrModel(nn.Module):
         super().__init__()
         self.config = replace(config)
         self.backbone = backbone
+        if config.max_image_tokens:
+            backbone.limit_image_tokens(config.max_image_tokens)
         self.features = ImageFeatures(backbone)
         self.adapter: Adapter | None = None
         if config.use_memory or config.use_focus:
@@ -65,8 +73,9 @@ class CamvrModel(nn.Module):
     def from_backbone(cls, name: StrPath, config: CamvrConfig | None = None, **loading: Any) -> "CamvrModel":
         """Add untrained modules to a folder or a Hub id. `loading` takes transformers' usual arguments."""
         model = cls(load_backbone(name, **loading), config or CamvrConfig())
-        if model.adapter:
-            model.adapter.words.fit(model.backbone.embedding_table())
+        if model.adapter and model.backbone.device.type != "meta":
+            with gathered(model.backbone.model.get_input_embeddings().parameters()):
+                model.adapter.words.fit(model.backbone.embedding_table())
         return model
 
     @classmethod
@@ -75,62 +84,58 @@ class CamvrModel(nn.Module):
     ) -> "CamvrModel":
         """Load a checkpoint from a folder or a Hub id. `backbone` says where its backbone is, if that has moved."""
         checkpoint = Checkpoint.open(name, revision, **hub_arguments(loading))
-        pinned = None if backbone else checkpoint.backbone_revision
-        model = cls(load_backbone(backbone or checkpoint.backbone_name, revision=pinned, **loading), checkpoint.config)
+        model = cls(load_backbone(**checkpoint.backbone_arguments(backbone) | loading), checkpoint.config)
         checkpoint.restore(model.backbone, model.adapter)
         return model
 
-    def save_pretrained(self, folder: StrPath) -> None:
-        """Save the new modules and LoRA. The backbone is only named."""
-        save_checkpoint(Path(folder), self.config, self.backbone, self.adapter)
+    def save_pretrained(self, folder: StrPath, *, is_main_process: bool = True) -> None:
+        """Save what can be trained: the new modules, LoRA and unfrozen parts. The rest is only named."""
+        save_checkpoint(Path(folder), self.config, self.backbone, self.adapter, is_main_process=is_main_process)
 
-    def add_lora(self, rank: int = 8, alpha: int = 16, dropout: float = 0.0) -> None:
-        """Put trainable LoRA on the decoder's attention."""
-        config = LoraConfig(r=rank, lora_alpha=alpha, lora_dropout=dropout, target_modules=self.backbone.lora_targets)
-        lora.attach(self.backbone, config)
+    def add_lora(self, rank: int = 8, alpha: int = 16, dropout: float = 0.0, targets: str = "attention") -> None:
+        """Put trainable LoRA on the decoder's attention, or on "all" of its layers' projections."""
+        if "decoder" in self.backbone.unfrozen:
+            raise InputError(_LORA_OR_DECODER)
+        pattern = lora.target_pattern(self.backbone, targets)
+        training = [weight for weight in self.backbone.parameters() if weight.requires_grad]
+        lora.attach(self.backbone, LoraConfig(r=rank, lora_alpha=alpha, lora_dropout=dropout, target_modules=pattern))
+        for weight in training:  # peft freezes all else
+            weight.requires_grad_()
+
+    def unfreeze(self, *parts: str) -> None:
+        """Let the backbone's "projector", "decoder" or "vision" train, or "all". Checkpoints then hold them."""
+        chosen = part_names([*self.backbone.unfrozen, *parts])
+        if "decoder" in chosen and (lora.get_config(self.backbone) or self.backbone.is_4bit):
+            raise InputError(_LORA_OR_DECODER)
+        for weight in parameters_of(self.backbone, chosen).values():
+            weight.requires_grad_()
+        self.backbone.unfrozen = chosen
+
+    def activation_checkpointing_enable(self, **options: Any) -> None:
+        """Recompute the backbone's layers in the backward pass. Takes transformers' arguments."""
+        self.backbone.model.activation_checkpointing_enable(**options)
 
     def forward(
         self,
         dialogues: Sequence[Dialogue],
         supervised: Sequence[Sequence[bool]] | None = None,
         num_items_in_batch: int | Tensor | None = None,
+        detach_every: int | None = None,
     ) -> CamvrOutput:
-        """Cross-entropy on the answers' tokens, with gradients through the memory to every earlier turn.
+        """Cross-entropy on the answers' tokens, with gradients through the memory to earlier turns.
 
         `supervised` picks the turns to decode; by default, all that have an answer. Every turn is written to memory.
         The summed loss is divided by `num_items_in_batch`, or else by the number of tokens in this batch.
+        With `detach_every`, gradients stay within each run of that many turns.
         """
         self._fingerprint = None  # a training step may follow
-        states = [self._blank_state("") for _ in dialogues]
-        seen = self._see(states)
-        prompts: dict[tuple[int, int], Prompt] = {}
-        for step in range(max((len(dialogue.turns) for dialogue in dialogues), default=0)):
-            rows = [row for row, dialogue in enumerate(dialogues) if step < len(dialogue.turns)]
-            for row in rows:
-                if images := dialogues[row].turns[step].images:
-                    states[row] = self._show(states[row], images)
-                    seen[row] = self._see([states[row]])[0]
-            decoded = [
-                row for row in rows if dialogues[row].turns[step].answers and (not supervised or supervised[row][step])
-            ]
-            built = self._prompts(
-                [states[row] for row in decoded],
-                [seen[row] for row in decoded],
-                [dialogues[row].user_text(step) for row in decoded],
-            )
-            prompts.update(zip([(row, step) for row in decoded], built, strict=True))
-            written = self._write(
-                [states[row] for row in rows],
-                [seen[row] for row in rows],
-                [Exchange(dialogues[row].user_text(step), dialogues[row].turns[step].target) for row in rows],
-            )
-            for row, state in zip(rows, written, strict=True):
-                states[row] = state
-        if not prompts:
+        script = Script.of(dialogues, supervised)
+        if not script.decoded:
             raise InputError("No turn of these dialogues has an answer to learn from. Give turns their 'answers'.")
-        order = sorted(prompts)
-        answers = [self.backbone.answer_ids(dialogues[row].turns[step].target) for row, step in order]
-        logits = self.backbone([prompts[place] for place in order], answers).float()
+        grids = self.features.batch(script.images)
+        prompts = build_prompts(self.backbone, self.adapter, self.config, script, grids, detach_every)  # Eqs. 5-15
+        answers = [self.backbone.answer_ids(script.exchanges[turn].answer) for turn in script.decoded]
+        logits = self.backbone(prompts, answers).float()  # Eqs. 16-21
         labels = torch.tensor([token for answer in answers for token in answer], device=logits.device)
         count = len(labels) if num_items_in_batch is None else num_items_in_batch
         return CamvrOutput(F.cross_entropy(logits, labels, reduction="sum") / count, logits, labels)
@@ -186,6 +191,8 @@ class CamvrModel(nn.Module):
             weights = (self.adapter.state_dict() if self.adapter else {}) | lora.get_weights(self.backbone)
             for name in sorted(weights):
                 digest.update(weights[name].float().cpu().numpy().tobytes())
+            if self.backbone.unfrozen:
+                digest.update(sample_digest(parameters_of(self.backbone, self.backbone.unfrozen).values()).encode())
             self._fingerprint = (stamp, digest.hexdigest()[:16])
         return self._fingerprint[1]
 
@@ -217,7 +224,9 @@ class CamvrModel(nn.Module):
                 f"This state was made by another model ({state.model_id}; this one is {model_id}). "
                 "Load the checkpoint that made it, or start a new dialogue."
             )
-        memory = state.memory.to(self.adapter.words.mean) if self.adapter and state.memory is not None else None
+        memory = (
+            state.memory.to(self.adapter.words.inward.weight) if self.adapter and state.memory is not None else None
+        )
         grids = tuple(grid.to(self.backbone.device, self.backbone.model.dtype) for grid in state.grids)
         return replace(state, memory=memory, grids=grids)
 

@@ -1,7 +1,9 @@
 """Safetensors files that appear whole, and whose faults get a plain message."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -10,6 +12,8 @@ from torch import Tensor
 
 from camvr.errors import InputError, first_line
 from camvr.files import staged
+
+Shape = tuple[int, ...]
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
@@ -25,11 +29,30 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str,
         scratch.write_bytes(save(copies, {"format": "pt", **(metadata or {})}))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """The tensors and the metadata."""
+@contextmanager
+def open_tensors(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, framework="pt") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+            yield file
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: is missing or is not a whole safetensors file ({first_line(error)}).") from error
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors and the metadata."""
+    with open_tensors(path) as file:
+        return {name: file.get_tensor(name) for name in file.offset_keys()}, file.metadata() or {}
+
+
+def require_same_shapes(where: Path, found: Mapping[str, Shape], expected: Mapping[str, Shape]) -> None:
+    faults = {
+        "missing": expected.keys() - found.keys(),
+        "unknown": found.keys() - expected.keys(),
+        "of another shape": {name for name in found.keys() & expected if found[name] != expected[name]},
+    }
+    for fault, names in faults.items():
+        if names:
+            raise InputError(
+                f"{where}: does not fit its configuration: {len(names)} weights are {fault}, such as {min(names)}. "
+                "Use the files that were saved together."
+            )

@@ -98,7 +98,7 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
     write_json(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run})
     if settings.feature_cache:
         images = (path for dialogue in dialogues for path in dialogue.image_paths())
-        model.features.cache(Path(settings.feature_cache), images)
+        model.features.cache(Path(settings.feature_cache), dict.fromkeys(images))
 
     predictions = _generate(model, dialogues, context, settings, out / "progress")
     scores = score(predictions, settings.metrics) | {"run": {"model": settings.model, "data": settings.data, **run}}

@@ -15,10 +15,11 @@ _OPEN_BIAS = 4.0
 
 class _BatchNorm(nn.BatchNorm2d):
     def forward(self, input: Tensor) -> Tensor:
-        if input[:, 0].numel() > 1:
-            return super().forward(input)
-        # One image at global size has no batch statistics.
-        return F.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
+        assert self.weight is not None and self.bias is not None and self.momentum is not None
+        # One image at global size has no batch statistics. The running ones stay float32 under DeepSpeed's bfloat16.
+        use_batch = self.training and input[:, 0].numel() > 1
+        statistics, affine = (self.running_mean, self.running_var), (self.weight.float(), self.bias.float())
+        return F.batch_norm(input.float(), *statistics, *affine, use_batch, self.momentum, self.eps).to(input.dtype)
 
 
 class AVFG(nn.Module):

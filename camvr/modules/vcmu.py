@@ -30,7 +30,7 @@ class VCMU(nn.Module, ABC):
 
     def start(self, batch_size: int) -> Tensor:
         """M_0, (b, n, d)."""
-        return self.initial.repeat(batch_size, 1, 1)
+        return self.initial.to(self.encoder.narrow.weight.dtype).repeat(batch_size, 1, 1)
 
     @abstractmethod
     def write(self, memory: Tensor, turn: TurnTokens) -> Tensor:

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 # A read much shorter than this (a word has length 1) fades to the mean embedding rather than being blown up.
 _BLANK_LENGTH = 0.3
+_BLOCK_ROWS = 50_000
 
 
 class WordSpace(nn.Module):
@@ -25,11 +26,11 @@ class WordSpace(nn.Module):
     @torch.no_grad()
     def fit(self, embeddings: Tensor) -> None:
         """Start from the principal axes of an embedding table (vocabulary, D), so that a word comes back as itself."""
-        embeddings = embeddings.to(self.mean)
-        self.mean.copy_(embeddings.mean(dim=0))
-        self.radius.copy_((embeddings - self.mean).norm(dim=-1).mean())
-        directions = self.direction(embeddings)
-        axes = torch.linalg.eigh(directions.T @ directions).eigenvectors[:, -self.inward.out_features :]  # (D, k)
+        blocks = embeddings.split(_BLOCK_ROWS)  # a 7B model's table is 2.5 GB in float32
+        self.mean.copy_(sum(block.to(self.mean).sum(dim=0) for block in blocks) / len(embeddings))
+        self.radius.copy_(torch.cat([(block.to(self.mean) - self.mean).norm(dim=-1) for block in blocks]).mean())
+        spread = sum(directions.T @ directions for directions in map(self.direction, blocks))
+        axes = torch.linalg.eigh(spread).eigenvectors[:, -self.inward.out_features :]  # (D, k)
         # A random rotation gives every address head an even share of the strong axes.
         rotation = nn.init.orthogonal_(axes.new_empty(self.inward.out_features, axes.shape[1]))  # (d, k)
         self.inward.weight.copy_(rotation @ axes.T)
@@ -41,7 +42,7 @@ class WordSpace(nn.Module):
 
     def forward(self, embeddings: Tensor) -> Tensor:
         """(..., D) -> (..., d)"""
-        return self.inward(self.direction(embeddings)) * self.scale
+        return self.inward(self.direction(embeddings).to(self.inward.weight.dtype)) * self.scale
 
     def to_direction(self, context: Tensor) -> Tensor:
         """The inverse of `forward`, up to the centring: length near 1 for a word, near 0 for an empty read."""

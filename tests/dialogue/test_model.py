@@ -130,8 +130,8 @@ def test_bfloat16_trains_and_takes_a_float32_models_state(checkpoint, dialogues)
         (lambda model: model.chat(" "), "not empty"),
         (lambda model: model.chat("Hi", image="nowhere.png"), "nowhere.png does not exist"),
         (lambda model: model.chat("Hi", state=model.chat("Hi", max_new_tokens=1)), "reply.state"),
-        (lambda model: model.chat("red " * 600), "takes 1,024"),
-        (lambda model: model.chat("Hi", max_new_tokens=2000), "takes 1,024"),
+        (lambda model: model.chat("red " * 600), "limit for .* is 1,024"),
+        (lambda model: model.chat("Hi", max_new_tokens=2000), "limit for .* is 1,024"),
         (lambda model: model.chat_batch("Hi"), "questions must be a list"),
         (lambda model: model.chat_batch(["a", "b"], states=[None]), "one item for each question"),
         (lambda model: model([Dialogue("d", [Turn("Hi")])]), "has an answer"),
@@ -164,7 +164,7 @@ def test_bad_settings_are_named(settings):
 
 def test_an_unsupported_model_is_told_what_is_supported(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    with pytest.raises(InputError, match=r"'bert'.*supports SmolVLM"):
+    with pytest.raises(InputError, match=r"'bert'.*supports LLaVA-1.5.*Qwen-VL.*Qwen2-VL.*Qwen2.5-VL.*Qwen3-VL.*SmolVLM"):
         CamvrModel.from_backbone(tmp_path)
 
 

@@ -1,0 +1,53 @@
+"""Turns a prompt into token ids, through a family's template."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from camvr.backbones.prompt import Exchange, Message, Prompt
+
+CONTEXT_SLOT = -1  # stands among token ids where a context vector goes
+
+
+class ChatFormat:
+    """`render` writes the image token, `marker`, once for each image."""
+
+    def __init__(self, tokenizer: Any, marker_id: int, render: Callable[[Sequence[Message]], str]) -> None:
+        self.tokenizer = tokenizer
+        self.marker_id = marker_id
+        self.marker: str = tokenizer.convert_ids_to_tokens(marker_id)
+        self.render = render
+        specials = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._special_text = re.compile("|".join(map(re.escape, sorted(specials, key=len, reverse=True))))
+
+    def plain_ids(self, text: str) -> list[int]:
+        """Text stays text, even where it spells a special token."""
+        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+
+    def prompt_ids(self, prompt: Prompt, images: Sequence[list[int]]) -> list[int]:
+        """Up to where the answer begins. `images` holds the placeholders of each image in view.
+
+        The marker also holds every other place that the tokenizer must not fill: the context, and a user's text that
+        spells a special token. Each mark is then replaced, in order.
+        """
+        fills: list[list[int]] = []
+
+        def mark(ids: list[int]) -> str:
+            fills.append(ids)
+            return self.marker
+
+        def as_text(text: str) -> str:
+            return self._special_text.sub(lambda match: mark(self.plain_ids(match[0])), text)
+
+        messages = []
+        image_turn = max(0, len(prompt.history) - prompt.image_age)
+        for index, (question, answer) in enumerate([*prompt.history, Exchange(prompt.question, "")]):
+            shown = images if index == image_turn else []
+            fills.extend(shown)
+            text, is_current = as_text(question), index == len(prompt.history)
+            if is_current and prompt.context is not None:
+                text += mark([CONTEXT_SLOT] * len(prompt.context))  # Eq. 20: image, question, context
+            messages.append(Message(len(shown), text, None if is_current else as_text(answer)))
+        remaining = iter(fills)
+        marked = self.tokenizer.encode(self.render(messages), add_special_tokens=False, verbose=False)
+        return [id_ for token in marked for id_ in (next(remaining) if token == self.marker_id else [token])]

@@ -1,0 +1,67 @@
+"""Writes a checkpoint and its backbone as one folder, with LoRA merged in."""
+
+import logging
+import shutil
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from camvr.backbones import load_backbone
+from camvr.data import Dialogue, Turn
+from camvr.dialogue import lora
+from camvr.dialogue.checkpoint import CONFIG_FILE, Checkpoint, save_checkpoint
+from camvr.dialogue.model import CamvrModel
+from camvr.errors import InputError
+from camvr.files import StrPath, require_unused, staged
+
+# The most that a logit may move, as a share of the largest. Merged weights are rounded anew, so it is never 0.
+_TOLERANCES = {torch.float32: 1e-3, torch.float16: 0.03, torch.bfloat16: 0.1}
+
+logger = logging.getLogger(__name__)
+
+
+def export(model: StrPath, out: StrPath, *, backbone: StrPath | None = None, dtype: str = "auto") -> float:
+    """Return how far the logits of the reloaded folder are from the checkpoint's, at most, on a probe dialogue."""
+    require_unused(Path(out), "--out")
+    with staged(Path(out)) as scratch:
+        before, precision = _write(model, scratch, backbone, dtype)
+        logger.info("Reloading the result, to compare its logits")
+        after = _probe(CamvrModel.from_pretrained(scratch, dtype=precision, device_map=_device()))
+        difference = (after - before).abs().max().item()
+        if not difference <= _TOLERANCES[precision] * before.abs().max().item():
+            raise InputError(f"{model}: merging in {precision} moves a logit by {difference:.3g}. Use --dtype float32.")
+    return difference
+
+
+def _device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _write(name: StrPath, folder: Path, moved: StrPath | None, dtype: str) -> tuple[Tensor, torch.dtype]:
+    """The probe's logits before merging, and the precision. The model is freed on return."""
+    checkpoint = Checkpoint.open(name)
+    backbone = load_backbone(**checkpoint.backbone_arguments(moved), dtype=dtype, device_map=_device())
+    if checkpoint.load_in_4bit:
+        logger.warning("LoRA was trained on 4-bit weights, so it is merged into those, widened again.")
+        backbone.model.dequantize()
+    model = CamvrModel(backbone, checkpoint.config)
+    checkpoint.restore(backbone, model.adapter)
+    logits = _probe(model)
+    lora.merge(backbone)
+    folder.mkdir()
+    for path in backbone.source.small_files():
+        if path.name != CONFIG_FILE:
+            shutil.copyfile(path, folder / path.name)
+    backbone.save_model(folder)
+    backbone.unfrozen, backbone.digest = (), backbone.embedding_digest()
+    save_checkpoint(folder, model.config, backbone, model.adapter, holds_backbone=True)
+    return logits, backbone.model.dtype
+
+
+@torch.no_grad()
+def _probe(model: CamvrModel) -> Tensor:
+    picture = Image.radial_gradient("L").convert("RGB")
+    turns = [Turn("Call this shape Tom.", ["OK."], [picture]), Turn("What shape is Tom?", ["A circle."])]
+    return model([Dialogue("probe", turns)]).logits.cpu()

@@ -1,0 +1,35 @@
+"""Access to weights that DeepSpeed ZeRO-3 has split among processes. Elsewhere, none of this has any effect."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from torch import Tensor
+
+
+def is_sharded(parameter: Tensor) -> bool:
+    return hasattr(parameter, "ds_id")
+
+
+@contextmanager
+def gathered(parameters: Iterable[Tensor], *, modify: bool = False) -> Iterator[None]:
+    """Make them whole for a block, which every process must enter. Outside it, a sharded weight has shape (0,).
+
+    With `modify`, rank 0's changes are kept. Blocks over the same weights must not nest.
+    """
+    sharded = [parameter for parameter in parameters if is_sharded(parameter)]
+    if not sharded:
+        yield
+        return
+    from deepspeed import zero
+
+    with zero.GatheredParameters(sharded, modifier_rank=0 if modify else None):
+        yield
+
+
+def shape_of(parameter: Tensor) -> tuple[int, ...]:
+    return tuple(getattr(parameter, "ds_shape", parameter.shape))
+
+
+def own_share(parameter: Tensor) -> Tensor:
+    """The values that this process holds."""
+    return getattr(parameter, "ds_tensor", parameter)
