@@ -4,6 +4,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -158,7 +159,7 @@ class Backbone(nn.Module, ABC):
         gates = [gate for prompt in prompts for gate in prompt.gates]
         projected = iter(self.project(grids, gates) if grids else [])
         return [
-            [_keep(next(projected), gate, prompt.keep_tokens) for gate in prompt.gates or [None] * len(prompt.grids)]
+            [_keep(next(projected), gate, prompt.keep_tokens) for _, gate in zip_longest(prompt.grids, prompt.gates)]
             for prompt in prompts
         ]
 

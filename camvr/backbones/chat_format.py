@@ -24,6 +24,10 @@ class ChatFormat:
         """Text stays text, even where it spells a special token."""
         return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
 
+    def _inner_ids(self, text: str) -> list[int]:
+        """Without the space that Llama's tokenizer puts at the start of a text."""
+        return self.plain_ids(f"\n{text}")[len(self.plain_ids("\n")) :]
+
     def prompt_ids(self, prompt: Prompt, images: Sequence[list[int]]) -> list[int]:
         """Up to where the answer begins. `images` holds the placeholders of each image in view.
 
@@ -37,7 +41,7 @@ class ChatFormat:
             return self.marker
 
         def as_text(text: str) -> str:
-            return self._special_text.sub(lambda match: mark(self.plain_ids(match[0])), text)
+            return self._special_text.sub(lambda match: mark(self._inner_ids(match[0])), text)
 
         messages = []
         image_turn = max(0, len(prompt.history) - prompt.image_age)

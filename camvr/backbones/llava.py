@@ -52,13 +52,16 @@ class Llava(Backbone):
         # Pixtral, BakLLaVA and others share the model_type, but neither the prompt nor the patch grid.
         text = source.config.get("text_config", {}).get("model_type", "llama")
         vision = source.config.get("vision_config", {}).get("model_type", "clip_vision_model")
-        if (text, vision) == ("llama", "clip_vision_model"):
+        one_layer = isinstance(source.config.get("vision_feature_layer", -2), int)
+        patches_only = source.config.get("vision_feature_select_strategy", "default") == "default"
+        if (text, vision) == ("llama", "clip_vision_model") and one_layer and patches_only:
             processor = super().load_processor(source)
             if processor.tokenizer.eos_token == "</s>":
                 return processor
         raise InputError(
-            f"{source.name}: is a relative of LLaVA-1.5 with another language model or encoder ({text}, {vision}), "
-            "which is not supported. Use llava-hf/llava-1.5-7b-hf, -13b-hf, or a fine-tune of them."
+            f"{source.name}: is a relative of LLaVA-1.5 with another language model, encoder or choice of features "
+            f"({text}, {vision}), which is not supported. "
+            "Use llava-hf/llava-1.5-7b-hf, -13b-hf, or a fine-tune of them."
         )
 
     def encode_images(self, images: Sequence[Image.Image]) -> list[Tensor]:
@@ -76,9 +79,10 @@ class Llava(Backbone):
         return list(projector(batch))  # Eq. 17
 
     def render(self, turns: Sequence[Message]) -> str:
-        text = f"{self.tokenizer.bos_token}{SYSTEM_PROMPT} "
+        # The original tokenises the text on each side of an image apart, which opens each piece with a space.
+        text = f"{self.tokenizer.bos_token} {SYSTEM_PROMPT} "
         for images, question, answer in turns:
-            text += "USER: " + f"{self.format.marker}\n" * images + f"{question} ASSISTANT:"
+            text += "USER: " + f"{self.format.marker} \n" * images + f"{question} ASSISTANT:"
             if answer is not None:
                 text += f" {answer}{self.tokenizer.eos_token}"
         return text

@@ -21,7 +21,6 @@ from camvr.files import StrPath, read_json
 FAMILIES: tuple[type[Backbone], ...] = (Llava, QwenVL, Qwen2VL, Qwen3VL, SmolVLM)
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-_CONVERTED = {"llava_llama": " For LLaVA-1.5, use its llava-hf copy, such as llava-hf/llava-1.5-13b-hf."}
 
 
 def resolve_dtype(dtype: str | torch.dtype, on_gpu: bool) -> torch.dtype:
@@ -53,13 +52,15 @@ def open_source(name: StrPath, revision: str | None = None, **hub: Any) -> Sourc
 
 def _family(source: Source) -> type[Backbone]:
     model_type = source.config.get("model_type")
+    if model_type == "llava_llama" or (model_type == "llava" and "mm_vision_tower" in source.config):
+        raise InputError(
+            f"{source.name}: is in the format of LLaVA's original code, which transformers does not read. "
+            "Use its llava-hf copy, such as llava-hf/llava-1.5-13b-hf."
+        )
     if family := next((family for family in FAMILIES if model_type in family.model_types), None):
         return family
     supported = "; ".join(f"{family.title} ({', '.join(family.model_types)})" for family in FAMILIES)
-    raise InputError(
-        f"{source.name}: its model_type, {model_type!r}, is not supported. camvr supports {supported}."
-        + _CONVERTED.get(str(model_type), "")
-    )
+    raise InputError(f"{source.name}: its model_type, {model_type!r}, is not supported. camvr supports {supported}.")
 
 
 def _four_bit(family: type[Backbone], dtype: torch.dtype) -> BitsAndBytesConfig:
