@@ -1,13 +1,15 @@
 """Qwen2-VL, Qwen2.5-VL and Qwen3-VL: images at their own resolution, with rotary positions in three dimensions."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 from transformers import ProcessorMixin
+from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import smart_resize
 from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures
 
 from camvr.backbones.base import Backbone
@@ -30,7 +32,7 @@ class Qwen2VL(Backbone):
     """The grid is taken after the merger, which begins with a norm that would cancel a gate."""
 
     title = "Qwen2-VL and Qwen2.5-VL"
-    model_types: Any = ("qwen2_vl", "qwen2_5_vl")
+    model_types: ClassVar[tuple[str, ...]] = ("qwen2_vl", "qwen2_5_vl")
     encoder_name = "model.visual"
     projector_names = ("model.visual.merger", "model.visual.deepstack_merger_list")
     decoder_name = "model.language_model"
@@ -40,9 +42,10 @@ class Qwen2VL(Backbone):
         super().__init__(model, processor, source)
         prepare = processor.image_processor
         self.grid_dim = self.text_dim
-        self._token_pixels = (prepare.patch_size * prepare.merge_size) ** 2
-        self._size = {"shortest_edge": prepare.size.shortest_edge, "longest_edge": prepare.size.longest_edge}  # areas
-        self.tokens_per_image = self._size["longest_edge"] // self._token_pixels
+        self._token_side: int = prepare.patch_size * prepare.merge_size
+        self._areas = [prepare.size.shortest_edge, prepare.size.longest_edge]  # in pixels, whatever their names say
+        self._most_tokens = math.inf
+        self.tokens_per_image = self._areas[1] // self._token_side**2
         self.end_of_turn_id = self.tokenizer.convert_tokens_to_ids("<|im_end|>")
         self.other_stop_ids = [self.tokenizer.convert_tokens_to_ids("<|endoftext|>")]
 
@@ -50,24 +53,37 @@ class Qwen2VL(Backbone):
     def load_processor(cls, source: Source) -> Any:
         processor = StillImageProcessor.from_pretrained(source.location, **source.arguments())
         processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
-        if "<|im_start|>" not in (processor.chat_template or ""):
-            raise InputError(f"{source.name}: has no chat template with turns. Use the model's Instruct version.")
+        if not all(token in (processor.chat_template or "") for token in ("<|im_start|>", "<|image_pad|>")):
+            raise InputError(
+                f"{source.name}: has no chat template with turns and images. Use the model's Instruct version."
+            )
         return processor
 
     def limit_image_tokens(self, most: int) -> None:
-        self.tokens_per_image = min(most, self.tokens_per_image)
-        self._size = {edge: min(area, most * self._token_pixels) for edge, area in self._size.items()}
+        self._most_tokens = self.tokens_per_image = min(most, self.tokens_per_image)
+        self._areas = [min(area, most * self._token_side**2) for area in self._areas]
+
+    def _grid_size(self, size: tuple[int, int], name: str) -> list[int]:
+        """The columns and rows of tokens for an image of this width and height."""
+        if max(size) > _LONGEST_RATIO * min(size):
+            raise InputError(
+                f"{name} is {size[0]} by {size[1]}, and Qwen takes at most {_LONGEST_RATIO} to 1. Crop it."
+            )
+        height, width = smart_resize(size[1], size[0], self._token_side, *self._areas)
+        sides = [width // self._token_side, height // self._token_side]
+        while math.prod(sides) > self._most_tokens:  # Qwen rounds small and thin images up, past the largest area
+            sides[sides.index(max(sides))] -= 1
+        return sides
 
     def count_image_tokens(self, image: Path) -> int:
-        width, height = _checked(image_size(image), f"The image {image}")
-        prepare = self.processor.image_processor
-        return prepare.get_number_of_image_patches(height, width, {"size": self._size}) // prepare.merge_size**2
+        return math.prod(self._grid_size(image_size(image), f"The image {image}"))
 
     def encode_images(self, images: Sequence[Image.Image]) -> list[Tensor]:
+        prepare, side, resized = self.processor.image_processor, self._token_side, []
         for image in images:
-            _checked(image.size, "An image")
-        prepare = self.processor.image_processor
-        pixels = prepare(list(images), size=self._size, return_tensors="pt").to(self.encoder.device)
+            columns, rows = self._grid_size(image.size, "An image")
+            resized.append(image.resize((columns * side, rows * side), prepare.resample))
+        pixels = prepare(resized, do_resize=False, return_tensors="pt").to(self.encoder.device)
         output = self.encoder(pixels["pixel_values"].to(self.encoder.dtype), grid_thw=pixels["image_grid_thw"])
         tokens = torch.cat([output.pooler_output, *getattr(output, "deepstack_features", ())], dim=-1)
         shapes = (pixels["image_grid_thw"][:, 1:] // prepare.merge_size).tolist()
@@ -113,9 +129,3 @@ class Qwen3VL(Qwen2VL):
         levels: Any = [*zip(*(image.values.split(self.text_dim, dim=-1) for image in images), strict=True)]
         features = BaseModelOutputWithDeepstackFeatures(pooler_output=levels[0], deepstack_features=levels[1:])
         return {"mm_encoder_outputs": {"image": features}, "position_ids": self._positions(inputs, images)}
-
-
-def _checked(size: tuple[int, int], name: str) -> tuple[int, int]:
-    if max(size) > _LONGEST_RATIO * min(size):
-        raise InputError(f"{name} is {size[0]} by {size[1]}, and Qwen takes at most {_LONGEST_RATIO} to 1. Crop it.")
-    return size
