@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from einops import rearrange
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -111,7 +112,7 @@ def read_published(source: Source) -> dict[str, Tensor]:
         try:
             is_pickle = path.suffix == ".bin"
             tensors |= torch.load(path, "cpu", weights_only=True, mmap=True) if is_pickle else load_file(path)
-        except (RuntimeError, pickle.UnpicklingError) as error:
+        except (OSError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
             raise InputError(f"{path}: cannot be read ({first_line(error)}). Fetch it again.") from error
     expected = name_map(source.config).keys()
     for fault, names in {"unknown": tensors.keys() - expected, "missing": expected - tensors.keys()}.items():
