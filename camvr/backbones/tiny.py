@@ -5,7 +5,7 @@ They are made anew in each process, the same every time, and the checkpoints tra
 
 import base64
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -63,10 +63,14 @@ def _random_weights(build: Callable[[], nn.Module]) -> dict[str, Tensor]:
     return weights
 
 
-def _save(folder: Path, config: Any) -> None:
+def _save(folder: Path, config: Any, unspoken: Sequence[int] = ()) -> None:
+    """`unspoken` tokens are made unlikely, since an answer of special tokens is empty."""
     config.save_pretrained(folder)
-    kind = transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
-    save_file(_random_weights(lambda: kind(config)), folder / "model.safetensors", {"format": "pt"})
+    kind: Any = transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
+    weights = _random_weights(lambda: kind(config))
+    head = "lm_head.weight" if "lm_head.weight" in weights else "model.language_model.embed_tokens.weight"
+    weights[head][list(unspoken)] *= 0.25
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
 def _llava(folder: Path) -> None:
@@ -81,7 +85,7 @@ def _llava(folder: Path) -> None:
     config = transformers.LlavaConfig(
         vision_config={"model_type": "clip_vision_model", "num_attention_heads": 2, **vision},
         text_config={"model_type": "llama", "vocab_size": len(tokenizer), "num_attention_heads": 2, **_TEXT},
-        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
+        image_token_index=tokenizer.get_vocab()["<image>"],
     )
     _save(folder, config)
 
@@ -94,7 +98,7 @@ def _qwen2_or_later(model_type: str, vision: Mapping[str, Any], folder: Path) ->
     tokenizer.save_pretrained(folder)
     area = {"shortest_edge": 30 * 8**2, "longest_edge": 48 * 8**2}
     Qwen2VLImageProcessorPil(size=area, patch_size=4).save_pretrained(folder)
-    text_end, _, turn_end, *ids = tokenizer.convert_tokens_to_ids(specials)
+    text_end, turn_start, turn_end, *ids = (tokenizer.get_vocab()[token] for token in specials)
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 6, 6]}
     heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 32, "rope_parameters": rope}
     ends = {"bos_token_id": text_end, "eos_token_id": turn_end}
@@ -107,7 +111,7 @@ def _qwen2_or_later(model_type: str, vision: Mapping[str, Any], folder: Path) ->
             zip(["vision_start_token_id", "vision_end_token_id", "image_token_id", "video_token_id"], ids, strict=True)
         ),
     )
-    _save(folder, config)
+    _save(folder, config, [text_end, turn_start, turn_end, *ids])
 
 
 def _qwen_vl(chat_format: str, folder: Path) -> None:
@@ -129,8 +133,10 @@ def _qwen_vl(chat_format: str, folder: Path) -> None:
     }
     write_json(folder / "config.json", config)
     write_json(folder / "generation_config.json", {"chat_format": chat_format})
-    weights = to_published(_random_weights(lambda: QwenVLModel(native_config(config))), config)
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    weights = _random_weights(lambda: QwenVLModel(native_config(config)))
+    weights["model.embed_tokens.weight"] *= 8  # or 256 image tokens drown the text, and answers repeat one word
+    weights["lm_head.weight"][len(tokens) :] *= 0.25  # a quarter of the vocabulary is special
+    save_file(to_published(weights, config), folder / "model.safetensors", {"format": "pt"})
 
 
 _LATER_VISION = {"hidden_size": 16, "intermediate_size": 32, "out_hidden_size": 64}
