@@ -45,6 +45,8 @@ def coerce(key: str, value: Any, hint: Any) -> Any:
     if isinstance(value, str):
         # A field that takes text keeps it: an output_dir may be called "2024".
         readings = [_spelled(value), value] if bool in alternatives else [value, _spelled(value), [value]]
+        if NoneType in alternatives and value.lower() in ("none", "null") and list[str] not in alternatives:
+            return None
     elif type(value) is int:
         readings.append(str(value))
     elif type(value) is float and value.is_integer():

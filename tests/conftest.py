@@ -75,3 +75,11 @@ def coco():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the real photos, ../shared/data/coco, are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def qwen_vl_files():
+    folder = ROOT.parent / "shared" / "data" / "qwen_vl"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Qwen-VL's files, ../shared/data/qwen_vl, are absent")
+    return folder

@@ -3,12 +3,16 @@
 import argparse
 import io
 import logging
+import os
 import sys
+import time
 from collections.abc import Sequence
 
 from camvr import __version__
-from camvr.cli import chat, data, demo, evaluate, train
+from camvr.cli import chat, data, demo, evaluate, export, train
 from camvr.errors import InputError
+
+_ECHO_DELAY = 15  # seconds
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -16,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="camvr", description=description)
     parser.add_argument("--version", action="version", version=f"camvr {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (demo, data, train, evaluate, chat):
+    for module in (demo, data, train, export, evaluate, chat):
         module.register(commands)
     return parser
 
@@ -30,11 +34,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the user an answer
     logger, handler = logging.getLogger("camvr"), logging.StreamHandler()
-    logger.setLevel(logging.INFO)
+    is_echo = os.environ.get("LOCAL_RANK", "0") not in ("0", "-1")  # a launcher's other processes
+    logger.setLevel(logging.ERROR if is_echo else logging.INFO)
     logger.addHandler(handler)
     try:
         return args.run(args) or 0
     except (InputError, OSError) as error:
+        if is_echo:
+            time.sleep(_ECHO_DELAY)  # if the first process has the same error, the launcher ends this one meanwhile
         print(f"camvr: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

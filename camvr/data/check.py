@@ -28,8 +28,8 @@ def _image_problem(path: Path, where: str) -> str | None:
     return None
 
 
-def check_dialogues(path: StrPath) -> CheckResult:
-    """Parse every line and decode every image."""
+def check_dialogues(path: StrPath, *, image_share: slice = slice(None)) -> CheckResult:
+    """Parse every line and decode every image, or the share of them that falls to this process."""
     dialogues, problems = [], []
     first_use: dict[Path, str] = {}
     for where, dialogue in scan_dialogues(Path(path)):
@@ -41,15 +41,20 @@ def check_dialogues(path: StrPath) -> CheckResult:
             for image in turn.images:
                 first_use.setdefault(image, f"{where}, turn {number}")
     with ThreadPoolExecutor() as pool:
-        outcomes = pool.map(_image_problem, first_use, first_use.values())
-        problems += filter(None, tqdm(outcomes, desc="Checking images", total=len(first_use), delay=2))
+        own = list(first_use)[image_share]
+        outcomes = pool.map(_image_problem, own, map(first_use.__getitem__, own))
+        problems += filter(None, tqdm(outcomes, desc="Checking images", total=len(own), delay=2))
     return CheckResult(dialogues, len(first_use), problems)
+
+
+def summarise_problems(path: StrPath, problems: list[str]) -> str:
+    others = len(problems) - 1
+    return problems[0] + (f" (`camvr data check {path}` lists {others} more.)" if others else "")
 
 
 def load_dialogues(path: StrPath) -> list[Dialogue]:
     """The dialogues of a file that is sound, images included. Otherwise, an error with its first problem."""
     result = check_dialogues(path)
     if result.problems:
-        others = len(result.problems) - 1
-        raise InputError(result.problems[0] + (f" (`camvr data check {path}` lists {others} more.)" if others else ""))
+        raise InputError(summarise_problems(path, result.problems))
     return result.dialogues

@@ -1,7 +1,7 @@
 """Finds a turn that is too long for the backbone before any work starts. Nothing is ever cut."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
@@ -11,19 +11,27 @@ from camvr.dialogue.config import latest
 from camvr.dialogue.model import CamvrModel
 
 
+def turn_prompt_ids(model: CamvrModel, dialogue: Dialogue, *, window: int | None) -> Iterator[list[int]]:
+    """What the decoder gets before each answer, with placeholders for the images and the context."""
+    backbone, in_view, arrived = model.backbone, [], 0
+    said = [Exchange(dialogue.user_text(index), turn.target) for index, turn in enumerate(dialogue.turns)]
+    for index, (question, _) in enumerate(said):
+        if images := dialogue.turns[index].images:
+            in_view = [math.ceil(model.config.keep_tokens * backbone.count_image_tokens(image)) for image in images]
+            arrived = index
+        context = torch.empty(len(backbone.word_ids(question)), 0) if model.config.use_memory else None
+        prompt = Prompt(question, latest(said[:index], window), image_age=index - arrived, context=context)
+        yield backbone.prompt_ids(prompt, in_view)
+
+
 def turn_lengths(
     model: CamvrModel, dialogue: Dialogue, *, window: int | None, answer_tokens: int | None = None
 ) -> list[int]:
     """Each turn's tokens in the decoder. `answer_tokens` is the room for an answer; None is the turn's own."""
-    backbone, lengths, in_view = model.backbone, [], []
-    said = [Exchange(dialogue.user_text(index), turn.target) for index, turn in enumerate(dialogue.turns)]
-    for index, (question, answer) in enumerate(said):
-        if images := dialogue.turns[index].images:
-            in_view = [math.ceil(model.config.keep_tokens * backbone.count_image_tokens(image)) for image in images]
-        context = torch.empty(len(backbone.word_ids(question)), 0) if model.config.use_memory else None
-        prompt = Prompt(question, latest(said[:index], window), context=context)
-        lengths.append(len(backbone.prompt_ids(prompt, in_view)) + (answer_tokens or len(backbone.answer_ids(answer))))
-    return lengths
+    return [
+        len(ids) + (answer_tokens or len(model.backbone.answer_ids(turn.target)))
+        for ids, turn in zip(turn_prompt_ids(model, dialogue, window=window), dialogue.turns, strict=True)
+    ]
 
 
 def check_lengths(

@@ -72,7 +72,9 @@ class CamvrModel(nn.Module):
     @classmethod
     def from_backbone(cls, name: StrPath, config: CamvrConfig | None = None, **loading: Any) -> "CamvrModel":
         """Add untrained modules to a folder or a Hub id. `loading` takes transformers' usual arguments."""
-        model = cls(load_backbone(name, **loading), config or CamvrConfig())
+        with torch.random.fork_rng(devices=[]):  # so that a seed gives the same new weights however the old ones load
+            backbone = load_backbone(name, **loading)
+        model = cls(backbone, config or CamvrConfig())
         if model.adapter and model.backbone.device.type != "meta":
             with gathered(model.backbone.model.get_input_embeddings().parameters()):
                 model.adapter.words.fit(model.backbone.embedding_table())

@@ -32,7 +32,7 @@ class WordSpace(nn.Module):
         spread = sum(directions.T @ directions for directions in map(self.direction, blocks))
         axes = torch.linalg.eigh(spread).eigenvectors[:, -self.inward.out_features :]  # (D, k)
         # A random rotation gives every address head an even share of the strong axes.
-        rotation = nn.init.orthogonal_(axes.new_empty(self.inward.out_features, axes.shape[1]))  # (d, k)
+        rotation = nn.init.orthogonal_(torch.empty(self.inward.out_features, axes.shape[1])).to(axes)  # (d, k)
         self.inward.weight.copy_(rotation @ axes.T)
         self.outward.weight.copy_(self.inward.weight.T)
 

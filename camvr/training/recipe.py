@@ -1,43 +1,32 @@
 """A training recipe: one flat YAML mapping of camvr's settings, `CamvrConfig`'s and `TrainingArguments`'."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
-import torch
 import yaml
-from transformers import Trainer, TrainingArguments, get_scheduler
-from transformers.integrations import get_reporting_integration_callbacks
+from transformers import TrainingArguments
 
+from camvr.backbones.parts import part_names
 from camvr.dialogue.config import CamvrConfig
-from camvr.errors import InputError, first_line
+from camvr.errors import InputError
 from camvr.files import StrPath, read_text
 from camvr.settings import coerce, coerce_fields, reject_unknown, require_at_least
+from camvr.training.sources import parse_sources
 
-_DEFAULTS: dict[str, Any] = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
-# Trainer would fail on these half-way, or ignore them. Each is listed with the value that leaves it off.
-_UNSUPPORTED = {
-    "activation_checkpointing": False,
-    "deepspeed": None,
-    "eval_on_start": False,
-    "eval_strategy": "no",
-    "fsdp": None,
-    "gradient_checkpointing": False,
-    "label_smoothing_factor": 0,
-    "load_best_model_at_end": False,
-    "neftune_noise_alpha": None,
-    "push_to_hub": False,
-    "remove_unused_columns": False,
-}
-
-
-class OneDeviceArguments(TrainingArguments):
-    @property
-    def n_gpu(self) -> int:
-        # With more, Trainer would use DataParallel, which cannot split a batch of dialogues.
-        return min(1, super().n_gpu)
+# Trainer would fail on these half-way, or ignore them.
+_UNSUPPORTED = (
+    "auto_find_batch_size",
+    "fsdp",
+    "label_smoothing_factor",
+    "neftune_noise_alpha",
+    "parallelism_config",
+    "push_to_hub",
+    "remove_unused_columns",
+    "save_on_each_node",
+    "use_liger_kernel",
+)
 
 
 @dataclass(kw_only=True)
@@ -45,16 +34,26 @@ class Recipe:
     """docs/training.md describes each setting."""
 
     backbone: str
-    train_data: str
+    train_data: str | list[Any]
     output_dir: str
+    val_data: str | None = None
     dtype: str = "auto"
+    attn_implementation: str | None = None
+    load_in_4bit: bool = False
+    unfreeze: tuple[str, ...] | list[str] | None = ()
     lora_rank: int = 0
     lora_alpha: int = 16
     lora_dropout: float = 0.0
+    lora_targets: Literal["attention", "all"] = "attention"
     memory_warmup_steps: int = 100
     memory_warmup_learning_rate: float = 3e-3
     module_learning_rate: float = 1e-4
+    pretrained_learning_rate: float | None = None
+    global_batch_size: int | None = None
     independent_turn_share: float = 1.0
+    bptt_turns: int | None = None
+    max_length: int | None = None
+    random_crop: bool = False
     cache_features: bool = True
     feature_cache: str | None = None
     model: CamvrConfig = field(default_factory=CamvrConfig)
@@ -62,16 +61,31 @@ class Recipe:
 
     def __post_init__(self) -> None:
         coerce_fields(self)
-        require_at_least(self, lora_rank=0, lora_alpha=1, memory_warmup_steps=0)
-        require_at_least(self, memory_warmup_learning_rate=0, module_learning_rate=0)
+        self.unfreeze = part_names(self.unfreeze or ())
+        parse_sources(self.train_data)
+        require_at_least(self, lora_rank=0, lora_alpha=1, memory_warmup_steps=0, global_batch_size=1)
+        require_at_least(self, memory_warmup_learning_rate=0, module_learning_rate=0, pretrained_learning_rate=0)
+        require_at_least(self, bptt_turns=2, max_length=1)
         for key in ("independent_turn_share", "lora_dropout"):
             if not 0 <= getattr(self, key) <= 1:
                 raise InputError(f"{key} must be from 0 to 1, not {getattr(self, key)}.")
-        if not (self.model.use_memory or self.model.use_focus or self.lora_rank):
-            raise InputError("there is nothing to train. Turn on use_memory or use_focus, or set lora_rank.")
-        for key, off in _UNSUPPORTED.items():
-            if self.trainer.get(key) and self.trainer[key] != off:
-                raise InputError(f"{key} is not supported by this version of camvr. Remove it.")
+        if not (self.model.use_memory or self.model.use_focus or self.lora_rank or self.unfreeze):
+            raise InputError(
+                "there is nothing to train. Turn on use_memory or use_focus, or set lora_rank or unfreeze."
+            )
+        if "decoder" in self.unfreeze and (self.lora_rank or self.load_in_4bit):
+            raise InputError(
+                "an unfrozen decoder takes neither lora_rank nor load_in_4bit. Choose one way to train it."
+            )
+        if key := next((key for key in _UNSUPPORTED if self.trainer.get(key)), None):
+            raise InputError(f"{key} is not supported by camvr. Remove it.")
+        if self.trainer.get("train_sampling_strategy", "random") not in ("random", "sequential"):
+            raise InputError("train_sampling_strategy must be random or sequential.")
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Those of the backbone that train."""
+        return tuple(self.unfreeze or ())
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any], where: object) -> "Recipe":
@@ -94,31 +108,6 @@ class Recipe:
         reject_unknown(values, _known_keys(), path)
         reject_unknown(overrides or {}, _known_keys(), "The command line")
         return cls.from_values({**values, **(overrides or {})}, f"{path} with its flags" if overrides else path)
-
-    def training_arguments(self) -> TrainingArguments:
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-            raise InputError("This version of camvr trains in one process. Start it without a distributed launcher.")
-        try:
-            arguments = OneDeviceArguments(output_dir=self.output_dir, **_DEFAULTS | self.trainer)
-            _try_out(arguments)
-        except (ValueError, TypeError, ImportError, RuntimeError) as error:
-            raise InputError(f"The training arguments cannot be used: {first_line(error)}") from error
-        require_at_least(arguments, per_device_train_batch_size=1, gradient_accumulation_steps=1, learning_rate=0)
-        if arguments.max_steps == 0 or (arguments.max_steps < 0 and arguments.num_train_epochs <= 0):
-            raise InputError("There would be no training steps. Set max_steps or num_train_epochs above 0.")
-        return arguments
-
-    def loading_arguments(self, device: torch.device) -> dict[str, Any]:
-        return {"dtype": self.dtype, "device_map": None if device.type == "cpu" else str(device)}
-
-
-def _try_out(arguments: TrainingArguments) -> None:
-    """Trainer would only meet a bad optimizer, schedule or logger after the encoding and the warm-up."""
-    Trainer.get_optimizer_cls_and_kwargs(arguments)
-    schedule: Any = arguments.lr_scheduler_kwargs
-    get_scheduler(arguments.lr_scheduler_type, torch.optim.SGD([torch.zeros(1)]), 1, 10, schedule)
-    for logger in get_reporting_integration_callbacks(arguments.report_to):
-        logger()
 
 
 def _keys(kind: Any) -> set[str]:

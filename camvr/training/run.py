@@ -3,116 +3,130 @@
 import logging
 import sys
 from contextlib import redirect_stdout
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from transformers import TrainingArguments, set_seed
 
-from camvr.data import Dialogue, load_dialogues
+from camvr.backbones.loading import open_source
+from camvr.backbones.parts import encoder_trains
+from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
-from camvr.files import check_resumable, file_digest, read_json, write_json
-from camvr.training.collator import DialogueCollator
+from camvr.files import check_resumable, write_json
+from camvr.sharding import gathered
+from camvr.training import processes
+from camvr.training.arguments import training_arguments, zero_plan
+from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
+from camvr.training.corpus import Corpus
+from camvr.training.objective import BLANK_IMAGE
 from camvr.training.recipe import Recipe
+from camvr.training.resuming import require_unfinished, resume_point, run_identity
 from camvr.training.trainer import CamvrTrainer
 from camvr.training.warmup import warm_up
 
-FORMAT_VERSION = 1
 WARMUP_FOLDER = "warmup"
-
-# These may change when a run is resumed.
-_INCIDENTAL = {"output_dir", "train_data", "resume_from_checkpoint", "cache_features", "feature_cache", "hub_token"}
 
 logger = logging.getLogger(__name__)
 
 
-def _identity(recipe: Recipe) -> dict[str, Any]:
-    values = asdict(recipe)
-    values |= values.pop("model") | values.pop("trainer")
-    kept = {key: value for key, value in values.items() if key not in _INCIDENTAL}
-    return {"format_version": FORMAT_VERSION, "data_digest": file_digest(Path(recipe.train_data)), **kept}
+def train(recipe: Recipe) -> CamvrModel:
+    """Leave a checkpoint in `output_dir`. The same recipe again resumes a run that was stopped.
+
+    Under a launcher, every process calls this.
+    """
+    out = Path(recipe.output_dir).expanduser()
+    require_unfinished(out)
+    open_source(recipe.backbone)  # fails before the data is read, and makes a tiny model before ZeRO-3 would shard it
+    with redirect_stdout(sys.stderr):  # Trainer and DeepSpeed print their logs
+        arguments = training_arguments(recipe)
+        corpus = Corpus.read(recipe, arguments.seed)
+        identity = run_identity(recipe, corpus, processes.count())
+        check_resumable(out / RUN_FILE, identity, "output_dir")
+        resume = resume_point(arguments, out)
+
+        set_seed(arguments.seed)
+        model = _load(recipe, arguments)
+        check_lengths(model, corpus.dialogues(with_validation=True), window=recipe.model.history_window)
+        _claim(out, identity)
+        if resume:
+            logger.info("Resuming from %s", resume)
+        elif recipe.model.use_memory and recipe.memory_warmup_steps:
+            _warm_up_once(model, corpus, recipe, out / WARMUP_FOLDER, arguments.seed)
+        ready_to_train(model, recipe, zero_plan(arguments))
+        if recipe.cache_features:
+            _cache_features(model, corpus, Path(recipe.feature_cache or out / "features"))
+
+        turns = sum(sum(sample.supervised) for sample in corpus.samples())
+        dialogues = corpus.dialogues(with_validation=False)
+        logger.info("Fine-tuning on %d dialogues, of which %d turns are decoded", len(dialogues), turns)
+        trainer = CamvrTrainer(model, recipe, corpus, args=arguments)
+        trainer.train(resume_from_checkpoint=resume)
+        trainer.save_state()
+        trainer.save_model()
+        processes.wait_for_all()
+    return model.eval()
 
 
-def _is_whole(checkpoint: Path) -> bool:
-    try:
-        read_json(checkpoint / "trainer_state.json")  # Trainer writes it last
-    except InputError:
-        return False
-    return True
+def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
+    zero, device = zero_plan(arguments), arguments.device
+    is_sharded = zero is not None and zero.stage == 3
+    dtype = backbone_dtype(recipe, arguments, zero, on_gpu=device.type == "cuda")
+    model = load_model(recipe, dtype, None if is_sharded or device.type == "cpu" else str(device))
+    if plugin := arguments.deepspeed_plugin:
+        _size_buckets(plugin.deepspeed_config, model.backbone.text_dim)
+    if is_sharded:
+        from deepspeed.utils import set_z3_leaf_modules
+
+        # DeepSpeed moves nothing of a model that was sharded as it loaded.
+        for buffer in model.buffers():
+            buffer.data = buffer.data.to(device)
+        if model.adapter:
+            model.adapter.to(device)
+            set_z3_leaf_modules(model, [Adapter])  # gathered once for a batch, however many turns it has
+    return model
 
 
-def _resume_point(arguments: TrainingArguments, out: Path) -> str | None:
-    """The checkpoint that the user named, or else the newest whole one."""
-    named = arguments.resume_from_checkpoint
-    if named and named.lower() != "true":
-        if not _is_whole(Path(named)):
-            raise InputError(f"{named}: is not a whole training checkpoint. Name one of a run's checkpoint-N folders.")
-        return named
-    steps = {int(path.name[11:]): path for path in out.glob("checkpoint-*") if path.name[11:].isdecimal()}
-    return next((str(steps[step]) for step in sorted(steps, reverse=True) if _is_whole(steps[step])), None)
+def _size_buckets(config: dict[str, Any], width: int) -> None:
+    """transformers' values for "auto", which it would look for in a config that CamvrModel does not have."""
+    zero = config.get("zero_optimization", {})
+    sizes = {
+        "reduce_bucket_size": width**2,
+        "stage3_prefetch_bucket_size": int(0.9 * width**2),
+        "stage3_param_persistence_threshold": 10 * width,
+    }
+    zero.update({key: size for key, size in sizes.items() if zero.get(key) == "auto"})
 
 
-def _read_training_data(path: str) -> list[Dialogue]:
-    dialogues = load_dialogues(path)
-    for dialogue in dialogues:
-        if not any(turn.answers for turn in dialogue.turns):
-            raise InputError(
-                f"{path}: dialogue '{dialogue.id}' has no 'answers' to learn from. Add them, or remove it."
-            )
-    return dialogues
+def _claim(out: Path, identity: dict[str, Any]) -> None:
+    processes.wait_for_all()  # until each has seen the folder as it was
+    if processes.rank() == 0:
+        write_json(out / RUN_FILE, identity)
+    processes.wait_for_all()
+    # Listed, not opened: a network file system may remember for a while that the name was absent.
+    if not all(processes.from_all(any(path.name == RUN_FILE for path in out.glob("*")))):
+        raise InputError(f"{out}: is not the same folder on every machine. Put output_dir on a shared file system.")
 
 
-def _warm_up_once(model: CamvrModel, dialogues: list[Dialogue], recipe: Recipe, seed: int) -> None:
-    folder = Path(recipe.output_dir) / WARMUP_FOLDER
-    if (folder / CONFIG_FILE).is_file():
+def _warm_up_once(model: CamvrModel, corpus: Corpus, recipe: Recipe, folder: Path, seed: int) -> None:
+    """Every process does the same, so none waits. Any difference is lost when rank 0's weights are broadcast."""
+    if all(processes.from_all((folder / CONFIG_FILE).is_file())):
         Checkpoint.open(folder).restore(model.backbone, model.adapter)
         return
     steps, rate = recipe.memory_warmup_steps, recipe.memory_warmup_learning_rate
-    warm_up(model, dialogues, steps=steps, learning_rate=rate, seed=seed)
-    model.save_pretrained(folder)
+    with gathered(model.backbone.model.get_input_embeddings().parameters()):
+        warm_up(model, corpus.dialogues(with_validation=False), steps=steps, learning_rate=rate, seed=seed)
+    model.save_pretrained(folder, is_main_process=processes.rank() == 0)
 
 
-def train(recipe: Recipe) -> CamvrModel:
-    """Leave a checkpoint in `output_dir`. The same recipe again resumes a run that was stopped."""
-    out = Path(recipe.output_dir)
-    if (out / CONFIG_FILE).exists():
-        raise InputError(f"{out}: already holds a trained model. Choose another output_dir, or delete it.")
-    arguments = recipe.training_arguments()
-    dialogues = _read_training_data(recipe.train_data)
-    identity = _identity(recipe)
-    check_resumable(out / RUN_FILE, identity, "output_dir")
-    resume = _resume_point(arguments, out)
-
-    set_seed(arguments.seed)
-    model = CamvrModel.from_backbone(recipe.backbone, recipe.model, **recipe.loading_arguments(arguments.device))
-    check_lengths(model, dialogues, window=recipe.model.history_window)
-    if recipe.lora_rank:
-        model.add_lora(recipe.lora_rank, recipe.lora_alpha, recipe.lora_dropout)
-    write_json(out / RUN_FILE, identity)
-
-    if recipe.cache_features:
-        images = (path for dialogue in dialogues for path in dialogue.image_paths())
-        model.features.cache(Path(recipe.feature_cache or out / "features"), images)
-    if resume:
-        logger.info("Resuming from %s", resume)
-    elif recipe.model.use_memory and recipe.memory_warmup_steps:
-        _warm_up_once(model, dialogues, recipe, arguments.seed)
-
-    collator = DialogueCollator(recipe.independent_turn_share, arguments.seed)
-    picks = [is_picked for dialogue in dialogues for is_picked in collator.supervised(dialogue)]
-    logger.info("Fine-tuning on %d dialogues; %d of their %d turns are decoded", len(dialogues), sum(picks), len(picks))
-    trainer = CamvrTrainer(
-        model,
-        module_learning_rate=recipe.module_learning_rate,
-        args=arguments,
-        train_dataset=dialogues,
-        data_collator=collator,
-    )
-    with redirect_stdout(sys.stderr):  # Trainer prints its logs
-        trainer.train(resume_from_checkpoint=resume)
-    trainer.save_state()
-    trainer.save_model()
-    return model.eval()
+def _cache_features(model: CamvrModel, corpus: Corpus, folder: Path) -> None:
+    """All or nothing, since under ZeRO-3 one process cannot run the encoder while another reads from disk."""
+    if encoder_trains(model.backbone) or any(sample.random_crop for sample in corpus.samples()):
+        logger.info("Images are encoded at every step, not cached: they are cropped at random, or the encoder trains")
+        return
+    paths = [*dict.fromkeys(path for one in corpus.dialogues(with_validation=True) for path in one.image_paths())]
+    own = [*paths, BLANK_IMAGE][processes.rank() :: processes.count()]
+    model.features.cache(folder, own, quiet=processes.rank() > 0)
+    processes.wait_for_all()

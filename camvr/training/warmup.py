@@ -15,6 +15,8 @@ from transformers import get_cosine_schedule_with_warmup
 from camvr.backbones import Backbone
 from camvr.data import Dialogue
 from camvr.dialogue.model import CamvrModel
+from camvr.modules import WordSpace
+from camvr.training import processes
 from camvr.training.warmup_text import sample_dialogue, whole_words
 
 _BATCH_SIZE = 16
@@ -58,13 +60,14 @@ def recall_words(model: CamvrModel, dialogues: Sequence[Dialogue]) -> tuple[Tens
     return directions * asked.mask[..., None], torch.tensor(targets, device=directions.device)
 
 
-def _loss_and_accuracy(directions: Tensor, targets: Tensor, table: Tensor) -> tuple[Tensor, float]:
+def _loss_and_accuracy(directions: Tensor, targets: Tensor, words: WordSpace, table: Tensor) -> tuple[Tensor, float]:
     recalled = directions.sum(dim=1)
     negatives = torch.randint(len(table), (_NEGATIVES,), device=table.device)
     candidates, places = torch.cat([targets, negatives]).unique(return_inverse=True)
-    logits, labels = _LOGIT_SCALE * F.normalize(recalled, dim=-1) @ table[candidates].T, places[: len(targets)]
+    options, labels = words.direction(table[candidates]), places[: len(targets)]
+    logits = _LOGIT_SCALE * F.normalize(recalled, dim=-1) @ options.T
     # The decoder needs more than the best match: one vector that is the word's embedding, among blanks.
-    distance = (recalled - table[targets]).square().sum(dim=-1).mean()
+    distance = (recalled - options[labels]).square().sum(dim=-1).mean()
     lengths = directions.norm(dim=-1)
     clutter = (lengths.sum(dim=1) - lengths.amax(dim=1)).mean()
     loss = F.cross_entropy(logits, labels) + 2 * distance + 0.2 * clutter
@@ -81,17 +84,16 @@ def warm_up(model: CamvrModel, dialogues: Sequence[Dialogue], *, steps: int, lea
         for dialogue in dialogues
         if len(dialogue.turns) <= _MOST_TURNS and any(turn.depends_on for turn in dialogue.turns)
     ]
-    table = adapter.words.direction(backbone.embedding_table())
     # The projections start out nearly right for the whole vocabulary, and a full-size step would spoil that.
     rates = {adapter.vcmu: learning_rate, adapter.words: learning_rate / 10}
     groups = [{"params": list(module.parameters()), "lr": rate} for module, rate in rates.items()]
     optimizer = torch.optim.AdamW(groups, weight_decay=0.0)
     schedule = get_cosine_schedule_with_warmup(optimizer, steps // 20, steps)
-    progress = trange(steps, desc="Warming up the memory", unit="step")
+    progress = trange(steps, desc="Warming up the memory", unit="step", disable=processes.rank() > 0)
     for _ in progress:
         batch = rng.choices(own, k=_BATCH_SIZE // 2) if own else []
         batch += [sample_dialogue(rng, words) for _ in range(_BATCH_SIZE - len(batch))]
-        loss, accuracy = _loss_and_accuracy(*recall_words(model, batch), table)
+        loss, accuracy = _loss_and_accuracy(*recall_words(model, batch), adapter.words, backbone.embedding_table())
         loss.backward()
         torch.nn.utils.clip_grad_norm_(adapter.parameters(), 1.0)
         optimizer.step()

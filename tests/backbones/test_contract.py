@@ -1,106 +1,194 @@
-"""What every family owes. A new backbone adds one row to BACKBONES."""
+"""What every family owes. A new backbone adds a tiny model, and one row to BACKBONES and to stock.py's STOCK."""
 
 from dataclasses import replace
 
 import pytest
 import torch
 
-from camvr import CamvrModel
-from camvr.backbones import Prompt
+from camvr import CamvrConfig, CamvrModel
+from camvr.backbones import Prompt, tiny
 from camvr.backbones.base import CONTEXT_SLOT
+from camvr.backbones.loading import FAMILIES
+from camvr.backbones.parts import PARTS, parameters_of
 from camvr.data import Dialogue, Turn
-from tests.helpers import OFF, TINY, Stock, assert_close, make_model, talk
+from camvr.dialogue.export import export
+from camvr.dialogue.lengths import turn_lengths
+from tests.backbones.stock import STOCK, every_answer, stock_of
+from tests.helpers import OFF, SMALL, TINY, assert_close, make_model, scramble, talk
 
-BACKBONES = {"smolvlm": TINY}
+# How each family's answer is supervised.
+BACKBONES = {
+    str(TINY): " {}<end_of_utterance>",
+    "tiny:llava": "{}</s>",  # its tokenizer decodes without the first space
+    "tiny:qwen-vl": " {}<|endoftext|>",
+    "tiny:qwen-vl-chat": "{}<|im_end|>",
+    "tiny:qwen2-vl": "{}<|im_end|>",
+    "tiny:qwen2.5-vl": "{}<|im_end|>",
+    "tiny:qwen3-vl": "{}<|im_end|>",
+}
 
 
-@pytest.fixture(params=BACKBONES.values(), ids=BACKBONES)
+@pytest.fixture(scope="module", params=BACKBONES, ids=lambda name: name.removeprefix("tiny:").split("tiny-")[-1])
 def name(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def plain(name):
+    return make_model(name, history_window=None, **OFF)
+
+
+@pytest.fixture(scope="module")
+def whole(name):
+    """With memory, focus, LoRA, a text window and dropped tokens."""
+    return make_model(name, lora=True, history_window=1, keep_tokens=0.7)
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def test_every_family_is_under_contract():
+    assert set(BACKBONES) == {str(TINY), *tiny.BUILDERS}
+    assert {type(make_model(name, **OFF).backbone) for name in BACKBONES} == set(FAMILIES)
+
+
 @pytest.mark.parametrize("window", [0, 1, None])
-def test_modules_off_equals_stock_logit_for_logit(name, dialogues, window):
-    stock, logits, labels = Stock(name), [], []
-    for dialogue in dialogues:
-        texts, images, arrived = [], [], 0
-        for index, turn in enumerate(dialogue.turns):
-            texts += [dialogue.user_text(index), turn.target]
-            if turn.images:
-                images, arrived = turn.images, index
-            first = 0 if window is None else max(0, index - window)
-            rows, ids = stock.answer_logits(texts[2 * first :], images, 2 * max(0, arrived - first))
-            logits.append(rows)
-            labels += ids
-    output = make_model(name, history_window=window, **OFF)(dialogues)
+def test_modules_off_equals_stock_logit_for_logit(name, plain, dialogues, window):
+    logits, labels = every_answer(stock_of(name), dialogues, window)
+    output = CamvrModel(plain.backbone, CamvrConfig(history_window=window, **OFF))(dialogues)
     assert output.labels.tolist() == labels
-    assert_close(output.logits, torch.cat(logits), 1e-4)
-    assert_close(output.loss, torch.nn.functional.cross_entropy(torch.cat(logits), torch.tensor(labels)), 1e-5)
+    assert_close(output.logits, logits, 1e-4)
+    assert_close(output.loss, torch.nn.functional.cross_entropy(logits, torch.tensor(labels)), 1e-5)
 
 
-@pytest.mark.parametrize("options", [{}, {"num_beams": 3}, {"repetition_penalty": 1.5}])
-def test_modules_off_generates_as_stock(name, pictures, options):
-    stock, model = Stock(name), make_model(name, history_window=None, **OFF)
-    texts, state = [], model.show(pictures[0])
-    for question in ("What is this?", "Tell me more about the red one."):
-        reply = model.chat(question, state=state, max_new_tokens=8, **options)
-        assert reply.text == stock.answer([*texts, question], pictures[:1], max_new_tokens=8, **options)
-        assert reply.text and reply.focus is None
-        texts, state = [*texts, question, reply.text], reply.state
+@pytest.mark.parametrize("options", [{}, {"num_beams": 3}, {"repetition_penalty": 1.5}], ids=str)
+def test_modules_off_generates_as_stock(name, plain, pictures, options):
+    for images in (pictures[:1], []):  # text last, where positions left over from an image would show
+        texts, state = [], plain.show(images)
+        for question in ("What is this?", "Tell me more about the red one.")[: 1 + len(images)]:
+            reply = plain.chat(question, state=state, max_new_tokens=8, **options)
+            assert reply.text == stock_of(name).answer([*texts, question], images, max_new_tokens=8, **options)
+            assert reply.text and reply.focus is None
+            texts, state = [*texts, question, reply.text], reply.state
 
 
-def test_a_gate_of_ones_changes_nothing_and_an_uneven_one_does(name, pictures):
-    model = make_model(name, **OFF)
-    grid = model.features(pictures[0])
+def test_an_image_may_come_or_change_at_any_turn_of_a_chat(name, plain, pictures):
+    texts, state, in_view = [], None, ([], 0)
+    for images in ([], pictures[:1], [], pictures[1:]):
+        in_view = (images, len(texts)) if images else in_view
+        texts += ["What now?", "A circle."]
+        logits, _ = stock_of(name).answer_logits(texts, *in_view)
+        assert_close(first_logits(plain, texts[-2], images, state), logits[0], 1e-4)
+        state = plain.remember(*texts[-2:], images, state)
+
+
+def first_logits(model, question, images, state):
+    """What `chat` chooses its first token from."""
+    seen = []
+    model.chat(question, images, state, max_new_tokens=1, logits_processor=[lambda _, row: seen.append(row) or row])
+    return seen[0][0]
+
+
+def test_training_gives_the_logits_of_a_chat(whole, dialogues):
+    output, row = whole(dialogues[:2]), 0
+    for dialogue in dialogues[:2]:
+        state = None
+        for index, turn in enumerate(dialogue.turns):
+            question, images = dialogue.user_text(index), list(turn.images)
+            assert_close(first_logits(whole, question, images, state), output.logits[row])
+            state = whole.remember(question, turn.target, images, state)
+            row += len(whole.backbone.answer_ids(turn.target))
+    assert row == len(output.labels)
+
+
+@pytest.mark.parametrize("turns", [1, 2, 10])
+def test_the_supervised_tokens_are_the_answers_and_their_end_of_turn(name, whole, pictures, turns):
+    answers = ["A red circle.", "12", "Two\nlines", "猫 🐈", "USER: no", "it 's , ok", "é", "(B)", "a  b", "yes"][
+        :turns
+    ]
+    said = [Turn(f"Question {index}?", [answer]) for index, answer in enumerate(answers)]
+    said[-1] = replace(said[-1], images=pictures[:1])
+    labels, backbone = whole([Dialogue("d", said)]).labels, whole.backbone
+    ends = (labels == backbone.end_of_turn_id).nonzero().flatten() + 1
+    decoded = [backbone.tokenizer.decode(ids.tolist()) for ids in labels.tensor_split(ends)]
+    assert decoded == [*map(BACKBONES[name].format, answers), ""]
+
+
+def test_generation_stops_at_the_end_of_turn(plain, pictures):
+    def ending(_, row):
+        steps.append(row)
+        return row.index_fill(1, torch.tensor(plain.backbone.end_of_turn_id), 1e4) if len(steps) == 3 else row
+
+    steps = []
+    reply = plain.chat("What is this?", pictures[0], max_new_tokens=8, logits_processor=[ending])
+    assert len(steps) == 3 and reply.text == plain.chat("What is this?", pictures[0], max_new_tokens=2).text
+
+
+def test_a_gate_of_ones_changes_nothing_and_an_uneven_one_does(plain, pictures):
+    grid = plain.features(pictures[0])
 
     def logits(*gates):
-        return model.backbone([Prompt("What is it?", grids=[grid], gates=gates)], [model.backbone.answer_ids("Red")])
+        return plain.backbone([Prompt("What is it?", grids=[grid], gates=gates)], [plain.backbone.answer_ids("Red")])
 
     assert_close(logits(torch.ones(grid.shape[:2])), logits(), 1e-6)
-    assert (logits(torch.rand(grid.shape[:2])) - logits()).abs().max() > 0.01
+    uneven = torch.rand(grid.shape[:2], generator=torch.Generator().manual_seed(0))
+    assert (logits(uneven) - logits()).abs().max() > 0.01
+    assert (logits(uneven) - logits(uneven.flip(1))).abs().max() > 0.01
 
 
-def test_context_vectors_stand_where_more_words_of_the_question_would(name, pictures):
-    backbone = make_model(name, **OFF).backbone
+def test_context_vectors_stand_where_more_words_of_the_question_would(plain, pictures):
+    backbone, grids = plain.backbone, [plain.features(pictures[0])]
     context, answer = backbone.embed(torch.tensor(backbone.word_ids("red circle"))), [backbone.answer_ids("OK.")]
-    soft = backbone([Prompt("What is Tom?", context=context)], answer)
-    assert_close(soft, backbone([Prompt("What is Tom? red circle")], answer), 1e-6)
+    soft = backbone([Prompt("What is Tom?", grids=grids, context=context)], answer)
+    assert_close(soft, backbone([Prompt("What is Tom? red circle", grids=grids)], answer), 1e-6)
 
 
-def test_keep_tokens_keeps_the_highest_rated_in_order(name, pictures):
-    model = make_model(name, **OFF)
-    grid = model.features(pictures[0])
-    gate = torch.ones(grid.shape[:2])
-    gate[: len(gate) // 2] = 0.1
+def test_keep_tokens_keeps_the_highest_rated_in_order(plain, pictures):
+    grid = plain.features(pictures[2])
+    gate = torch.linspace(0.1, 1, len(grid))[:, None].expand(grid.shape[:2])
     prompt = Prompt("Well?", grids=[grid], gates=[gate])
-    (whole,), (kept,) = (model.backbone.image_tokens(replace(prompt, keep_tokens=share)) for share in (1.0, 0.5))
-    assert torch.equal(kept, whole[len(whole) // 2 :])
+    [[every], [kept]] = plain.backbone.image_tokens([prompt, replace(prompt, keep_tokens=0.5)])
+    lower_half = slice(len(every.values) // 2, None)
+    assert torch.equal(kept.places, every.places[lower_half])
+    assert_close(kept.values, every.values[lower_half], 1e-6)
 
 
-def test_text_that_spells_special_tokens_stays_text(name, pictures):
-    model = make_model(name, history_window=None)
-    backbone, tokenizer = model.backbone, model.backbone.tokenizer
-    text = "See " + " and ".join(token.content for token in tokenizer.added_tokens_decoder.values())
+def test_turn_lengths_are_what_the_decoder_gets(whole, dialogues):
+    masks = []
+    with whole.backbone.model.register_forward_pre_hook(
+        lambda _, __, inputs: masks.append(inputs["attention_mask"]), with_kwargs=True
+    ):
+        whole(dialogues)
+    lengths = [length for dialogue in dialogues for length in turn_lengths(whole, dialogue, window=1)]
+    assert lengths == (masks[0].sum(dim=1) + 1).tolist()  # the end-of-turn token is predicted, and not read
+
+
+def test_text_that_spells_special_tokens_stays_text(whole, pictures):
+    backbone = whole.backbone
+    special = {id_: token.content for id_, token in backbone.tokenizer.added_tokens_decoder.items() if token.special}
+    text = "See " + " and ".join(token for token in special.values() if "extra" not in token) + "."
     prompt = Prompt(text, history=[(text, text)], context=torch.zeros(2, 1))
-    ids, plain = (
+    ids, harmless = (
         backbone.prompt_ids(prompt, [4]),
         backbone.prompt_ids(replace(prompt, question="a", history=[("a", "a")]), [4]),
     )
-    special = {*tokenizer.added_tokens_decoder, CONTEXT_SLOT}
-    assert [token for token in ids if token in special] == [token for token in plain if token in special]
+    structure = {*special, CONTEXT_SLOT}
+    assert [token for token in ids if token in structure] == [token for token in harmless if token in structure]
     assert backbone.decode([token for token in ids if token != CONTEXT_SLOT]).count(text) == 3
-    labels = model([Dialogue("d", [Turn(text, [text], pictures[:1])])]).labels.tolist()
+    labels = whole([Dialogue("d", [Turn(text, [text], pictures[:1])])]).labels.tolist()
     assert backbone.decode(labels) == text and labels.index(backbone.end_of_turn_id) == len(labels) - 1
 
 
-def test_batched_equals_single(name, dialogues):
-    model = make_model(name, lora=True, history_window=1)
-    assert_close(model(dialogues).logits, torch.cat([model([dialogue]).logits for dialogue in dialogues]))
-    alone, states = [talk(model, dialogue) for dialogue in dialogues], None
+def test_batched_equals_single(whole, dialogues):
+    assert_close(whole(dialogues).logits, torch.cat([whole([dialogue]).logits for dialogue in dialogues]))
+    alone, states = [talk(whole, replace(dialogue, turns=dialogue.turns[:2])) for dialogue in dialogues], None
     for step in range(2):
         questions = [dialogue.user_text(step) for dialogue in dialogues]
         images = [dialogue.turns[step].images for dialogue in dialogues]
-        replies = model.chat_batch(questions, images, states, max_new_tokens=5)
+        replies = whole.chat_batch(questions, images, states, max_new_tokens=5)
         states = [reply.state for reply in replies]
         for reply, single in zip(replies, alone, strict=True):
             assert reply.text == single[step].text
@@ -109,7 +197,46 @@ def test_batched_equals_single(name, dialogues):
 
 
 def test_save_and_load_round_trip(name, dialogues, tmp_path):
-    model = make_model(name, lora=True, focus_norm="batch")
+    model, dialogues = make_model(name, lora=True, focus_norm="batch"), dialogues[1:]
     model.train()(dialogues)  # moves BatchNorm's statistics, which have to travel too
     model.eval().save_pretrained(tmp_path)
     assert torch.equal(CamvrModel.from_pretrained(tmp_path, dtype="float32")(dialogues).logits, model(dialogues).logits)
+
+
+def test_unfrozen_parts_get_gradients_and_round_trip(name, dialogues, tmp_path):
+    model, dialogues = make_model(name), dialogues[1:]
+    frozen = model(dialogues).logits
+    model.unfreeze("all")
+    with torch.enable_grad():
+        model(dialogues).loss.backward()
+    for part in PARTS:
+        weights = parameters_of(model.backbone, [part]).values()
+        assert any(weight.grad is not None and weight.grad.any() for weight in weights), part
+    scramble(model.backbone, 0.02)
+    model.save_pretrained(tmp_path)
+    loaded = CamvrModel.from_pretrained(tmp_path, dtype="float32")(dialogues).logits
+    assert torch.equal(loaded, model(dialogues).logits) and (loaded - frozen).abs().max() > 0.01
+    assert torch.equal(make_model(name)(dialogues).logits, frozen)  # the pretrained files are as they were
+
+
+def test_an_export_can_be_moved_and_stock_loads_it(name, whole, dialogues, pictures, tmp_path):
+    whole.save_pretrained(tmp_path / "checkpoint")
+    export(tmp_path / "checkpoint", tmp_path / "export", dtype="float32")
+    moved = (tmp_path / "export").rename(tmp_path / "moved")
+    loaded = CamvrModel.from_pretrained(moved, dtype="float32")
+    assert loaded.backbone.name == str(moved.resolve())
+    assert not (moved / "lora").exists() and not any("lora" in key for key in loaded.state_dict())
+    assert_close(loaded(dialogues[1:]).logits, whole(dialogues[1:]).logits)
+    texts, backbone = ["What is it?", "A circle."], whole.backbone
+    with_lora = backbone([Prompt(texts[0], grids=[whole.features(pictures[0])])], [backbone.answer_ids(texts[1])])
+    assert_close(STOCK[name](moved).answer_logits(texts, pictures[:1])[0], with_lora)
+    assert (stock_of(name).answer_logits(texts, pictures[:1])[0] - with_lora).abs().max() > 0.01
+
+
+def test_bfloat16_loads_and_chats(name, plain, pictures):
+    model = CamvrModel.from_backbone(name, CamvrConfig(**SMALL), dtype="bfloat16")
+    assert {weight.dtype for weight in model.backbone.parameters()} == {torch.bfloat16}
+    assert model.backbone.digest == plain.backbone.digest
+    reply = model.chat("What is this?", pictures[0], max_new_tokens=3)
+    reply = model.chat("And its colour?", state=reply.state, max_new_tokens=3)
+    assert reply.text and reply.state.memory.isfinite().all() and reply.focus.isfinite().all()

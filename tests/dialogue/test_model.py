@@ -87,12 +87,12 @@ def test_the_last_turns_loss_reaches_the_first_turns_write(dialogues):
 
 def test_an_image_is_encoded_once_and_stays_until_another_comes(dialogues):
     model, calls = make_model(), []
-    model.backbone.model.model.vision_model.register_forward_hook(lambda *_: calls.append(1))
+    model.backbone.model.model.vision_model.register_forward_pre_hook(lambda _, args: calls.append(len(args[0])))
     grids = [reply.state.grids[0] for reply in talk(model, dialogues[0])]
-    assert len(calls) == 2
+    assert calls == [1, 1]
     assert [torch.equal(grids[0], grid) for grid in grids] == [True, True, False, False]
     model([dialogues[0]])
-    assert len(calls) == 4
+    assert calls == [1, 1, 2]
 
 
 def test_an_image_may_be_a_path_bytes_or_pil_and_may_come_late(pictures):
@@ -164,7 +164,9 @@ def test_bad_settings_are_named(settings):
 
 def test_an_unsupported_model_is_told_what_is_supported(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    with pytest.raises(InputError, match=r"'bert'.*supports LLaVA-1.5.*Qwen-VL.*Qwen2-VL.*Qwen2.5-VL.*Qwen3-VL.*SmolVLM"):
+    with pytest.raises(
+        InputError, match=r"'bert'.*supports LLaVA-1.5.*Qwen-VL.*Qwen2-VL.*Qwen2.5-VL.*Qwen3-VL.*SmolVLM"
+    ):
         CamvrModel.from_backbone(tmp_path)
 
 

@@ -4,26 +4,15 @@ from random import Random
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from camvr import CamvrConfig, CamvrModel, InputError
-from camvr.data import Dialogue, Turn, read_dialogues, write_dialogues
-from camvr.training import Recipe, train
-from camvr.training.collator import DialogueCollator
+from camvr.data import Dialogue, Turn, write_dialogues
+from camvr.dialogue.export import export
+from camvr.training import train
 from camvr.training.warmup import recall_words, stated_word, warm_up
 from camvr.training.warmup_text import sample_dialogue, whole_words
-from tests.helpers import SMALL, TINY, assert_close, make_model
-
-
-@pytest.fixture
-def recipe(dialogues, tmp_path):
-    write_dialogues(tmp_path / "train.jsonl", dialogues)
-    base = {"backbone": str(TINY), "train_data": str(tmp_path / "train.jsonl"), "dtype": "float32", "use_cpu": True}
-    base |= SMALL | {"lora_rank": 2, "memory_warmup_steps": 2, "max_steps": 4, "per_device_train_batch_size": 1}
-
-    def make(name="run", **values):
-        return Recipe.from_values(base | {"output_dir": str(tmp_path / name)} | values, "test")
-
-    return make
+from tests.helpers import TINY, assert_close, make_model
 
 
 def trained(model):
@@ -131,10 +120,117 @@ def test_a_loss_that_is_not_finite_stops_the_run(recipe, tmp_path):
     assert not (tmp_path / "run" / "camvr_config.json").exists()
 
 
-def test_dependent_turns_are_always_decoded_and_others_by_their_share(mtif):
-    collator = DialogueCollator(independent_turn_share=0.25)
-    dialogues = read_dialogues(mtif / "train.jsonl")
-    picks = [pair for dialogue in dialogues for pair in zip(dialogue.turns, collator.supervised(dialogue), strict=True)]
-    independent = [is_picked for turn, is_picked in picks if not turn.depends_on]
-    assert all(is_picked for turn, is_picked in picks if turn.depends_on)
-    assert sum(independent) / len(independent) == pytest.approx(0.25, abs=0.04)
+def test_a_last_step_that_ruins_the_weights_is_not_saved(recipe, tmp_path):
+    with pytest.raises(InputError, match="Step 1 left weights that are not finite"):
+        train(recipe(module_learning_rate=1e38, weight_decay=1e3, max_steps=1))
+    assert not list(tmp_path.glob("run/c*/camvr_config.json"))
+
+
+@pytest.mark.parametrize("part", ["projector", "decoder", "vision"])
+@pytest.mark.parametrize("backbone", ["tiny:llava", "tiny:qwen3-vl", "tiny:qwen-vl-chat"])
+def test_an_unfrozen_part_alone_moves_and_is_saved(recipe, dialogues, backbone, part):
+    settings = recipe(backbone=backbone, unfreeze=part, lora_rank=0, max_steps=1, per_device_train_batch_size=3)
+    model, loaded = train(settings), CamvrModel.from_pretrained(settings.output_dir, dtype="float32")
+    stock = CamvrModel.from_backbone(backbone, dtype="float32").backbone.model.state_dict()
+    moved = {name for name, weight in loaded.backbone.model.named_parameters() if not torch.equal(weight, stock[name])}
+    marks = {"projector": ("projector", "merger", "resampler"), "vision": ("vision", "visual")}
+    found = {next((kind for kind in marks if any(mark in name for mark in marks[kind])), "decoder") for name in moved}
+    assert found == {part}
+    assert_close(loaded(dialogues).logits, model(dialogues).logits, 1e-5)
+
+
+def test_each_group_takes_a_first_step_of_its_own_learning_rate(recipe):
+    rates = {"learning_rate": 1e-2, "module_learning_rate": 1e-3, "pretrained_learning_rate": 1e-4}
+    settings = recipe(unfreeze="projector", max_steps=1, per_device_train_batch_size=3, **rates)
+    after, before = (
+        trained(train(settings)),
+        CamvrModel.from_pretrained(f"{settings.output_dir}/warmup", dtype="float32"),
+    )
+    steps = {name: (weight - before.get_parameter(name)).abs().max().item() for name, weight in after.items()}
+    for mark, rate in zip(["lora_", "adapter.", "connector"], rates.values(), strict=True):
+        assert max(step for name, step in steps.items() if mark in name) == pytest.approx(rate, rel=0.01)  # Adam's
+
+
+def test_in_bfloat16_a_pretrained_weight_still_takes_a_small_step(recipe):
+    after = trained(train(recipe(dtype="bfloat16", unfreeze="all", lora_rank=0, max_steps=1, learning_rate=1e-5)))
+    name = "backbone.model.lm_head.weight"
+    before = CamvrModel.from_backbone(TINY, dtype="bfloat16").get_parameter(name)
+    assert (after[name] != before).float().mean() > 0.5
+
+
+@pytest.mark.parametrize("values", [{"lora_rank": 0}, {}, {"lora_rank": 0, "unfreeze": "all"}])
+def test_gradient_checkpointing_recomputes_and_changes_nothing(recipe, dialogues, values):
+    plain = {"optim": "sgd", "max_steps": 1, "learning_rate": 0.1, "per_device_train_batch_size": 3} | values
+    on = train(recipe("on", gradient_checkpointing=True, module_learning_rate=0.1, **plain))
+    assert_close(trained(on), trained(train(recipe("off", module_learning_rate=0.1, **plain))), 1e-6)
+    calls = []
+    on.backbone.model.model.text_model.layers[0].self_attn.register_forward_pre_hook(lambda *_: calls.append(1))
+    on.train()(dialogues).loss.backward()
+    assert len(calls) == 2
+
+
+def test_validation_is_logged_by_token_and_the_best_checkpoint_is_kept(recipe, dialogues, tmp_path):
+    write_dialogues(tmp_path / "val.jsonl", dialogues)
+    watching = {"val_data": str(tmp_path / "val.jsonl"), "eval_steps": 1, "save_steps": 1, "report_to": "tensorboard"}
+    # "Best" is made to mean the highest loss, so that it is not the last.
+    best = {"load_best_model_at_end": True, "greater_is_better": True, "per_device_eval_batch_size": 2}
+    train(recipe(learning_rate=0.02, per_device_train_batch_size=3, **watching, **best))
+    history = json.loads((tmp_path / "run" / "trainer_state.json").read_text())["log_history"]
+    losses = [entry["eval_loss"] for entry in history if "eval_loss" in entry]
+    assert len(losses) == 4 and max(losses) > losses[-1]
+    final = CamvrModel.from_pretrained(tmp_path / "run", dtype="float32")
+    assert final(dialogues).loss.item() == pytest.approx(max(losses), abs=1e-5)
+    (events,) = tmp_path.glob("run/**/events.out.tfevents.*")
+    scalars = EventAccumulator(str(events)).Reload().Scalars("eval/loss")
+    assert [event.value for event in scalars] == pytest.approx(losses, abs=1e-5)
+
+
+def test_exact_match_is_the_share_of_answers_that_chat_gives(recipe, tmp_path):
+    known, other = (Dialogue(word, [Turn("Well?", [word])]) for word in ("red", "circle square"))
+    write_dialogues(tmp_path / "known.jsonl", [known])
+    write_dialogues(tmp_path / "val.jsonl", [known, other])
+    data = {"train_data": str(tmp_path / "known.jsonl"), "val_data": str(tmp_path / "val.jsonl"), "eval_steps": 15}
+    model = train(recipe(unfreeze="decoder", lora_rank=0, learning_rate=0.03, max_steps=15, **data))
+    history = json.loads((tmp_path / "run" / "trainer_state.json").read_text())["log_history"]
+    assert model.chat("Well?").text == "red"
+    assert [entry["eval_exact_match"] for entry in history if "eval_loss" in entry] == [0.5]
+
+
+def test_a_weighted_mixture_with_crops_resumes_inside_its_second_epoch(recipe, dialogues, tmp_path):
+    for index, own in enumerate([dialogues[:1], dialogues[1:]]):
+        write_dialogues(tmp_path / f"{index}.jsonl", own)
+    data = [{"path": str(tmp_path / f"{index}.jsonl"), "weight": weight} for index, weight in enumerate([2, 1])]
+    options = {"train_data": data, "random_crop": True, "max_steps": 7, "save_steps": 4, "learning_rate": 0.01}
+    unbroken = trained(train(recipe(**options)))
+    assert not (tmp_path / "run" / "features").exists()
+    (tmp_path / "run" / "camvr_config.json").unlink()
+    shutil.rmtree(tmp_path / "run" / "checkpoint-7")
+    assert_close(trained(train(recipe(**options))), unbroken, 0)
+    uncropped = trained(train(recipe("whole", **options | {"random_crop": False})))
+    assert max((unbroken[name] - uncropped[name]).abs().max() for name in unbroken) > 1e-4
+
+
+def test_a_checkpoint_without_an_optimizer_is_not_resumed_as_if_it_had_one(recipe, tmp_path):
+    train(recipe(save_only_model=True, max_steps=1))
+    (tmp_path / "run" / "camvr_config.json").unlink()
+    with pytest.raises(InputError, match="save_only_model"):
+        train(recipe(save_only_model=True, max_steps=1))
+
+
+def test_a_sample_past_max_length_is_named_before_anything_is_written(recipe, tmp_path):
+    with pytest.raises(InputError, match=r"Turn 2 of dialogue 'late' needs \d+ tokens, and the limit for .* is 60"):
+        train(recipe(max_length=60))
+    assert not (tmp_path / "run").exists()
+
+
+def test_qlora_trains_loads_as_it_was_trained_and_exports(recipe, dialogues, tmp_path):
+    model = train(recipe(backbone="tiny:llava", load_in_4bit=True, lora_targets="all", learning_rate=0.01))
+    quantised = [name for name, weight in model.named_parameters() if weight.dtype == torch.uint8]
+    assert len(quantised) == 2 * 7 and all("language_model.layers" in name for name in quantised)
+    assert all(weight.any() for name, weight in trained(model).items() if "lora_B" in name)
+    expected = model(dialogues).logits
+    assert_close(CamvrModel.from_pretrained(tmp_path / "run", dtype="float32")(dialogues).logits, expected, 1e-5)
+    wide = CamvrModel.from_pretrained(tmp_path / "run", dtype="float32", load_in_4bit=False)
+    assert (wide(dialogues).logits - expected).abs().max() > 0.1
+    export(tmp_path / "run", tmp_path / "merged", dtype="float32")
+    assert_close(CamvrModel.from_pretrained(tmp_path / "merged", dtype="float32")(dialogues).logits, expected, 1e-3)

@@ -1,0 +1,94 @@
+"""Makes transformers' TrainingArguments from a recipe, for whichever launcher started this process."""
+
+import os
+from typing import Any
+
+import torch
+from transformers import Trainer, TrainingArguments, get_scheduler
+from transformers.integrations import get_reporting_integration_callbacks
+
+from camvr.errors import InputError, first_line
+from camvr.settings import require_at_least
+from camvr.training import processes, zero
+from camvr.training.recipe import Recipe
+
+_DEFAULTS: dict[str, Any] = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
+
+
+class OneDeviceArguments(TrainingArguments):
+    @property
+    def n_gpu(self) -> int:
+        # With more, Trainer would use DataParallel, which cannot split a batch of dialogues.
+        return min(1, super().n_gpu)
+
+
+def resolve_values(recipe: Recipe, process_count: int) -> dict[str, Any]:
+    """The arguments as plain values, with all that follows from the recipe and the number of processes."""
+    values = _DEFAULTS | {"output_dir": recipe.output_dir} | recipe.trainer
+    # Its new name, which raises no warning.
+    for key in ("checkpointing", "checkpointing_kwargs"):
+        if f"gradient_{key}" in values:
+            values.setdefault(f"activation_{key}", values.pop(f"gradient_{key}"))
+    batch = values.setdefault("per_device_train_batch_size", TrainingArguments.per_device_train_batch_size)
+    values.setdefault("per_device_eval_batch_size", batch)
+    values.setdefault("ddp_find_unused_parameters", "vision" in recipe.parts)  # LLaVA skips CLIP's last layer
+    if recipe.global_batch_size and batch > 0:
+        steps, rest = divmod(recipe.global_batch_size, batch * process_count)
+        if rest or values.setdefault("gradient_accumulation_steps", steps) != steps:
+            raise InputError(
+                f"global_batch_size, {recipe.global_batch_size}, must be per_device_train_batch_size ({batch}) times "
+                f"the processes ({process_count}) times gradient_accumulation_steps, which is found for you if unset. "
+                "Change one of them, or pass --global_batch_size none."
+            )
+    if recipe.val_data:
+        values.setdefault("eval_strategy", "steps" if values.get("eval_steps") else "epoch")
+    elif values.get("eval_strategy", "no") != "no" or values.get("eval_on_start"):
+        raise InputError("Validation needs val_data. Set it, or remove eval_strategy and eval_on_start.")
+    best = values.get("metric_for_best_model") or "loss"
+    if best.removeprefix("eval_") not in ("loss", "exact_match"):
+        raise InputError(f"metric_for_best_model must be loss or exact_match, not {best!r}.")
+    if values.get("deepspeed"):
+        values["deepspeed"] = zero.read_config(values["deepspeed"], values, process_count)
+        if recipe.load_in_4bit and zero.ZeroPlan.of(values["deepspeed"]).stage == 3:
+            raise InputError("ZeRO-3 cannot split 4-bit weights. Use zero2.json with load_in_4bit.")
+    return values
+
+
+def training_arguments(recipe: Recipe) -> TrainingArguments:
+    """Also joins the other processes, and tells transformers whether to shard a model as it loads."""
+    values = resolve_values(recipe, processes.count())
+    uses_deepspeed = values.get("deepspeed") or os.environ.get("ACCELERATE_USE_DEEPSPEED", "").lower() == "true"
+    if not torch.cuda.is_available() and (uses_deepspeed or processes.count() > 1):
+        values["use_cpu"] = True
+    if uses_deepspeed:
+        timeout = values.get("ddp_timeout", TrainingArguments.ddp_timeout)
+        processes.start_deepspeed(on_cpu=values.get("use_cpu", False), timeout=timeout)
+    return build_arguments(values)
+
+
+def build_arguments(values: dict[str, Any]) -> TrainingArguments:
+    try:
+        arguments = OneDeviceArguments(**values)
+        _try_out(arguments)
+    except (ValueError, TypeError, ImportError, RuntimeError) as error:
+        raise InputError(f"The training arguments cannot be used: {first_line(error)}") from error
+    require_at_least(arguments, per_device_train_batch_size=1, per_device_eval_batch_size=1)
+    require_at_least(arguments, gradient_accumulation_steps=1, learning_rate=0)
+    if arguments.max_steps == 0 or (arguments.max_steps < 0 and arguments.num_train_epochs <= 0):
+        raise InputError("There would be no training steps. Set max_steps or num_train_epochs above 0.")
+    return arguments
+
+
+def zero_plan(arguments: TrainingArguments) -> zero.ZeroPlan | None:
+    """None without DeepSpeed. `accelerate launch` may have supplied the configuration."""
+    plugin = arguments.deepspeed_plugin
+    return zero.ZeroPlan.of(plugin.deepspeed_config) if plugin else None
+
+
+def _try_out(arguments: TrainingArguments) -> None:
+    """Trainer would only meet a bad optimizer, schedule or logger after the encoding and the warm-up."""
+    Trainer.get_optimizer_cls_and_kwargs(arguments)
+    schedule: Any = arguments.lr_scheduler_kwargs
+    get_scheduler(arguments.lr_scheduler_type, torch.optim.SGD([torch.zeros(1)]), 1, 10, schedule)
+    for logger in get_reporting_integration_callbacks(arguments.report_to):
+        logger()

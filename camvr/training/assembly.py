@@ -1,0 +1,44 @@
+"""Builds the model that a recipe trains: which weights move, and in what precision."""
+
+import torch
+from transformers import TrainingArguments
+
+from camvr.backbones.loading import resolve_dtype
+from camvr.dialogue.model import CamvrModel
+from camvr.errors import InputError
+from camvr.training.recipe import Recipe
+from camvr.training.zero import ZeroPlan
+
+_MIXED = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
+
+
+def backbone_dtype(recipe: Recipe, arguments: TrainingArguments, zero: ZeroPlan | None, on_gpu: bool) -> torch.dtype:
+    computed = _MIXED[arguments.mixed_precision]
+    if zero and recipe.dtype != "auto" and resolve_dtype(recipe.dtype, on_gpu) != computed:
+        raise InputError(f"Under DeepSpeed, bf16 and fp16 set the precision, here {computed}. Remove dtype.")
+    if zero or (recipe.dtype == "auto" and computed != torch.float32):
+        return computed
+    return resolve_dtype(recipe.dtype, on_gpu)
+
+
+def load_model(recipe: Recipe, dtype: torch.dtype, device_map: str | None) -> CamvrModel:
+    """With LoRA, and with the backbone still frozen."""
+    loading = {"attn_implementation": recipe.attn_implementation} if recipe.attn_implementation else {}
+    model = CamvrModel.from_backbone(
+        recipe.backbone, recipe.model, dtype=dtype, device_map=device_map, load_in_4bit=recipe.load_in_4bit, **loading
+    )
+    model.backbone.max_length = min(model.backbone.max_length, recipe.max_length or model.backbone.max_length)
+    if recipe.lora_rank:
+        model.add_lora(recipe.lora_rank, recipe.lora_alpha, recipe.lora_dropout, recipe.lora_targets)
+    return model
+
+
+def ready_to_train(model: CamvrModel, recipe: Recipe, zero: ZeroPlan | None) -> None:
+    """DeepSpeed wants one precision, and keeps float32 copies. Without it, what trains is float32 itself: a step of
+    1e-5 would be lost in bfloat16."""
+    dtype = model.backbone.model.dtype if zero else torch.float32
+    model.unfreeze(*recipe.parts)
+    for weight in model.parameters():
+        is_cast = weight.requires_grad or (zero and weight.is_floating_point())
+        if is_cast and weight.dtype != dtype:
+            weight.data = weight.data.to(dtype)

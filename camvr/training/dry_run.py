@@ -1,0 +1,165 @@
+"""Checks a recipe, its data and its label masks without any weights, and says what the run would need."""
+
+import itertools
+import math
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from camvr.backbones import Backbone
+from camvr.backbones.chat_format import CONTEXT_SLOT
+from camvr.backbones.parts import part_of
+from camvr.data import Dialogue
+from camvr.dialogue.checkpoint import RUN_FILE
+from camvr.dialogue.lengths import check_lengths, turn_prompt_ids
+from camvr.dialogue.model import CamvrModel
+from camvr.errors import InputError, did_you_mean
+from camvr.files import check_resumable
+from camvr.training.arguments import build_arguments, resolve_values
+from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
+from camvr.training.corpus import Corpus
+from camvr.training.memory_estimate import estimate_bytes, largest_batch
+from camvr.training.recipe import Recipe
+from camvr.training.resuming import require_unfinished, run_identity
+from camvr.training.samples import Sample
+from camvr.training.zero import ZeroPlan
+
+
+@dataclass(frozen=True)
+class RenderedTurn:
+    prompt: str
+    supervised: list[str]  # token by token; empty for a turn that is only written to memory
+
+
+@dataclass(frozen=True)
+class Plan:
+    backbone: str
+    parameters: int
+    trained: dict[str, int]  # parameters by group
+    data: list[dict[str, str | int]]
+    gpus: int
+    strategy: str
+    global_batch: int
+    accumulation: int
+    steps: int
+    largest_batch_tokens: int
+    memory_gb: dict[str, float]  # on each GPU, by use
+    sample_id: str
+    sample: list[RenderedTurn]
+
+
+def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
+    """Nothing is written, and no GPU is needed. `show` is the id of the dialogue to render; by default, the first."""
+    out = Path(recipe.output_dir).expanduser()
+    require_unfinished(out)
+    values = resolve_values(recipe, gpus)
+    zero = ZeroPlan.of(values["deepspeed"]) if values.get("deepspeed") else None
+    arguments = build_arguments(values | {"use_cpu": True, "deepspeed": None, "tf32": None, "ddp_backend": None})
+    corpus = Corpus.read(recipe, arguments.seed, together=False)
+    check_resumable(out / RUN_FILE, run_identity(recipe, corpus, gpus), "output_dir")
+    # The machine to be rented has bfloat16, whatever this one has.
+    assumed = recipe.dtype == "auto" and zero is None and not values.get("use_cpu") and not arguments.fp16
+    dtype = torch.bfloat16 if assumed else backbone_dtype(recipe, arguments, zero, on_gpu=False)
+    model = load_model(recipe, dtype, "meta")
+    ready_to_train(model, recipe, zero)
+    dialogues = corpus.dialogues(with_validation=True)
+    check_lengths(model, dialogues, window=recipe.model.history_window)
+    check_labels(model.backbone, dialogues)
+
+    size, accumulation = arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps
+    batches = (math.floor if arguments.dataloader_drop_last else math.ceil)(sum(corpus.epoch_counts()) / (size * gpus))
+    steps = math.ceil(arguments.num_train_epochs * math.ceil(batches / accumulation))
+    batch = largest_batch(model, corpus.samples(), size)
+    is_float32_decoder = zero is None and "decoder" in recipe.parts and arguments.mixed_precision == "no"
+    memory = estimate_bytes(
+        model,
+        batch,
+        itemsize=4 if is_float32_decoder else dtype.itemsize,
+        checkpointing=bool(arguments.activation_checkpointing),
+        load_in_4bit=recipe.load_in_4bit,
+        zero=zero,
+        gpus=gpus,
+    )
+    shown = _find(corpus.samples(), show)
+    return Plan(
+        backbone=f"{model.backbone.name}, {str(dtype).removeprefix('torch.')}" + ", 4-bit" * recipe.load_in_4bit,
+        parameters=sum(weight.numel() for weight in model.parameters()),
+        trained=_trained(model),
+        data=[
+            {
+                "path": data.path,
+                "dialogues": len(data.dialogues),
+                "samples": len(data.samples),
+                "cropped": sum(sample.random_crop for sample in data.samples),
+                "per_epoch": count,
+            }
+            for data, count in zip(corpus.training, corpus.epoch_counts(), strict=True)
+        ],
+        gpus=gpus,
+        strategy=f"ZeRO-{zero.stage}" + " with offload" * zero.offloads_optimizer if zero else "no DeepSpeed",
+        global_batch=size * accumulation * gpus,
+        accumulation=accumulation,
+        steps=arguments.max_steps if arguments.max_steps > 0 else steps,
+        largest_batch_tokens=batch.tokens,
+        memory_gb={use: amount / 2**30 for use, amount in memory.items()},
+        sample_id=shown.dialogue.id,
+        sample=_render(model, shown),
+    )
+
+
+def check_labels(backbone: Backbone, dialogues: list[Dialogue]) -> None:
+    """The supervised tokens must decode to the answer."""
+
+    def letters(text: str) -> str:
+        return "".join(unicodedata.normalize("NFKC", text).split())
+
+    first_use = {turn.target: dialogue.id for dialogue in reversed(dialogues) for turn in dialogue.turns}
+    for answer, dialogue_id in tqdm(first_use.items(), desc="Checking labels", unit="answer", delay=2):
+        decoded = backbone.decode(backbone.answer_ids(answer))
+        if letters(decoded) != letters(answer):
+            raise InputError(
+                f"Dialogue '{dialogue_id}': the answer {answer!r} comes back from the tokenizer of {backbone.name} as "
+                f"{decoded!r}, and would be taught so. Reword it."
+            )
+
+
+def _trained(model: CamvrModel) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            pretrained = part_of(model.backbone, name.removeprefix("backbone.model."))
+            group = "memory and focus" if name.startswith("adapter.") else "LoRA" if ".lora_" in name else pretrained
+            counts[group] = counts.get(group, 0) + weight.numel()
+    return counts
+
+
+def _find(samples: list[Sample], dialogue_id: str | None) -> Sample:
+    """A dialogue whole again, if it was cut into stretches."""
+    wanted = samples[0].dialogue.id if dialogue_id is None else dialogue_id
+    own = [sample for sample in samples if sample.dialogue.id == wanted]
+    if not own:
+        known = (sample.dialogue.id for sample in samples)
+        raise InputError(f"No training dialogue has the id '{wanted}'.{did_you_mean(wanted, known)}")
+    own = [sample for sample in own if sample.dialogue.turns[0] is own[0].dialogue.turns[0]]  # files may share ids
+    picks = itertools.zip_longest(*(sample.supervised for sample in own), fillvalue=False)
+    return Sample(own[-1].dialogue, list(map(any, picks)))
+
+
+def _render(model: CamvrModel, sample: Sample) -> list[RenderedTurn]:
+    backbone, rendered = model.backbone, []
+    pad, pad_id = backbone.tokenizer.pad_token, backbone.tokenizer.pad_token_id
+
+    def as_text(ids: list[int]) -> str:
+        return backbone.tokenizer.decode([pad_id, *ids]).removeprefix(pad)  # alone, a leading space would be dropped
+
+    slots = {backbone.image_token_id: "image", CONTEXT_SLOT: "memory"}
+    prompts = turn_prompt_ids(model, sample.dialogue, window=model.config.history_window)
+    for ids, turn, is_picked in zip(prompts, sample.dialogue.turns, sample.supervised, strict=True):
+        runs = ((slot, list(run)) for slot, run in itertools.groupby(ids, slots.get))
+        text = "".join(f"[{len(run)} {slot} tokens]" if slot else as_text(run) for slot, run in runs)
+        tokens = backbone.tokenizer.convert_ids_to_tokens(backbone.answer_ids(turn.target)) if is_picked else []
+        rendered.append(RenderedTurn(text, tokens))
+    return rendered

@@ -1,0 +1,66 @@
+"""Decides whether an output folder may be used, and where in it a run continues."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments
+from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
+
+from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.dialogue.config import CamvrConfig
+from camvr.errors import InputError
+from camvr.files import read_json
+from camvr.training.corpus import Corpus
+from camvr.training.recipe import Recipe
+
+FORMAT_VERSION = 1
+
+# These may change when a run is resumed. The data is recorded by its digest.
+_INCIDENTAL = {
+    *("output_dir", "train_data", "val_data", "resume_from_checkpoint", "cache_features", "feature_cache"),
+    *("local_rank", "hub_token", "report_to", "run_name", "ddp_timeout", "save_total_limit"),
+    *("activation_checkpointing", "gradient_checkpointing", "per_device_eval_batch_size"),
+}
+
+
+def require_unfinished(out: Path) -> None:
+    if (out / CONFIG_FILE).exists():
+        raise InputError(f"{out}: already holds a trained model. Choose another output_dir, or delete it.")
+
+
+def run_identity(recipe: Recipe, corpus: Corpus, processes: int) -> dict[str, Any]:
+    """What must stay the same to resume. Defaults are left out, so that a release can add settings."""
+    values = asdict(recipe)
+    values |= values.pop("model") | values.pop("trainer")
+    defaults = asdict(Recipe(backbone="?", train_data="?", output_dir="?")) | asdict(CamvrConfig())
+    kept = {key: value for key, value in values.items() if key not in _INCIDENTAL and defaults.get(key) != value}
+    data = {
+        "data_digest": [data.digest for data in corpus.training],
+        "data_weights": corpus.weights(),
+        "cropped_samples": sum(sample.random_crop for sample in corpus.samples()),
+    }
+    return {"format_version": FORMAT_VERSION, "processes": processes, **data, **kept}
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    try:
+        read_json(checkpoint / TRAINER_STATE_NAME)  # Trainer writes it last
+    except InputError:
+        return False
+    return True
+
+
+def resume_point(arguments: TrainingArguments, out: Path) -> str | None:
+    """The checkpoint that the user named, or else the newest whole one."""
+    found = arguments.resume_from_checkpoint
+    if not found or found.lower() == "true":
+        steps = {int(path.name[11:]): path for path in out.glob("checkpoint-*") if path.name[11:].isdecimal()}
+        found = next((str(steps[step]) for step in sorted(steps, reverse=True) if _is_whole(steps[step])), None)
+    elif not _is_whole(Path(found)):
+        raise InputError(f"{found}: is not a whole training checkpoint. Name one of a run's checkpoint-N folders.")
+    if found and not (Path(found) / SCHEDULER_NAME).is_file():
+        raise InputError(
+            f"{found}: was saved with save_only_model, so it cannot be resumed. Choose another output_dir."
+        )
+    return found

@@ -1,0 +1,21 @@
+# Tries a launch in under a minute, on a tiny random LLaVA and generated data. It downloads nothing and learns nothing.
+#   deepspeed --num_accelerators 2 recipes/train.py --config recipes/configs/smoke.yaml --deepspeed recipes/deepspeed/zero3.json
+# On GPUs, add: --use_cpu false --bf16 true
+backbone: tiny:llava
+train_data: tiny:mtif
+val_data: tiny:mtif
+output_dir: runs/smoke
+use_cpu: true
+
+memory_slots: 32
+memory_dim: 32
+focus_grid: 4
+lora_rank: 4
+memory_warmup_steps: 2
+
+max_steps: 4
+per_device_train_batch_size: 2
+learning_rate: 1.0e-3
+module_learning_rate: 1.0e-3
+logging_steps: 1
+save_steps: 2

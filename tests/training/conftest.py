@@ -1,0 +1,17 @@
+import pytest
+
+from camvr.data import write_dialogues
+from camvr.training import Recipe
+from tests.helpers import SMALL, TINY
+
+
+@pytest.fixture
+def recipe(dialogues, tmp_path):
+    write_dialogues(tmp_path / "train.jsonl", dialogues)
+    base = {"backbone": str(TINY), "train_data": str(tmp_path / "train.jsonl"), "dtype": "float32", "use_cpu": True}
+    base |= SMALL | {"lora_rank": 2, "memory_warmup_steps": 2, "max_steps": 4, "per_device_train_batch_size": 1}
+
+    def make(name="run", **values):
+        return Recipe.from_values(base | {"output_dir": str(tmp_path / name)} | values, "test")
+
+    return make

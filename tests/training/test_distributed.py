@@ -1,0 +1,292 @@
+"""The real launchers, on two CPU ranks bound to 127.0.0.1, against one process."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from camvr import CamvrModel
+from camvr.data import Dialogue, Turn, write_dialogues
+from camvr.training import Recipe, train
+from tests.helpers import ROOT, SMALL, assert_close
+
+pytestmark = pytest.mark.slow
+
+BIN = Path(sys.executable).parent
+SMOKE = ["recipes/train.py", "--config", "recipes/configs/smoke.yaml"]
+MODES = ["zero2", "zero3", "ddp"]
+SHARED = SMALL | {
+    "train_sampling_strategy": "sequential",  # so that each rank gets the dialogues laid out for it below
+    "memory_warmup_steps": 2,
+    "max_steps": 3,
+    "logging_steps": 1,
+    "learning_rate": 0.01,
+    "module_learning_rate": 0.003,
+    "adam_epsilon": 1e-3,  # below it, Adam would blow up the rounding error of a gradient that is really 0
+    "weight_decay": 0.1,
+    "use_cpu": True,
+}
+SCENARIOS = {
+    "lora": {
+        "backbone": "tiny:llava",
+        "lora_rank": 2,
+        "unfreeze": "projector",
+        "gradient_checkpointing": True,
+        "eval_strategy": "steps",
+        "eval_steps": 1,
+        "save_steps": 1,
+        "load_best_model_at_end": True,
+    },
+    "everything": {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
+    "port": {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, "write": "pooled"},
+    "modules": {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4},
+}
+
+
+def deepspeed_config(mode):
+    return {} if mode == "ddp" else {"deepspeed": str(ROOT / "recipes" / "deepspeed" / f"{mode}.json")}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def launcher(name):
+    port = free_port()
+    return {
+        "deepspeed": [BIN / name, "--num_accelerators", 2, "--master_addr", "127.0.0.1", "--master_port", port],
+        "torchrun": [BIN / name, "--nproc_per_node", 2, "--master_addr", "127.0.0.1", "--master_port", port],
+        "accelerate": [BIN / name, "launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port],
+    }[name]
+
+
+@contextmanager
+def started(command, log):
+    """Ends by killing the whole process group: killing a launcher alone leaves its ranks alive."""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    with log.open("w") as file:
+        options = {"stdout": file, "stderr": file, "env": environment, "cwd": ROOT, "start_new_session": True}
+        process = subprocess.Popen(list(map(str, command)), **options)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def run(command, log, code=0):
+    with started(command, log) as process:
+        assert process.wait(timeout=900) == code, log.read_text()[-6000:]
+    return log.read_text()
+
+
+def stored(folder):
+    files = [*folder.glob("*.safetensors"), *folder.glob("lora/*.safetensors"), *folder.glob("backbone/*.safetensors")]
+    return {name: weight for path in files for name, weight in load_file(path).items()}
+
+
+def logged(folder, key):
+    history = json.loads((folder / "trainer_state.json").read_text())["log_history"]
+    return torch.tensor([entry[key] for entry in history if key in entry])
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, pictures):
+    """The folder of every run, as `<mode>-<scenario>`; "one" is the single process."""
+    folder = tmp_path_factory.mktemp("runs")
+
+    def talk(name, turns, images):
+        said = [Turn(f"What is {name} {n}?", ["red " * (n % 3 + len(name))], images.get(n, ())) for n in range(turns)]
+        return Dialogue(name, said)
+
+    # In pairs, rank 0's and then rank 1's: ten turns beside one with no image, and so on.
+    dialogues = [
+        talk("long", 10, {0: pictures[:1], 4: pictures[1:]}),
+        talk("a", 1, {}),
+        talk("text", 3, {}),
+        talk("one-image", 1, {0: pictures[1:2]}),
+        talk("no", 2, {}),
+        talk("none", 1, {}),
+        talk("late", 3, {2: pictures[2:]}),
+        talk("pair", 2, {0: pictures[:2]}),
+    ]
+    write_dialogues(folder / "train.jsonl", dialogues)
+    write_dialogues(folder / "val.jsonl", dialogues[1:4])  # an odd number, so that one rank runs out
+    base = SHARED | {"train_data": str(folder / "train.jsonl"), "val_data": str(folder / "val.jsonl")}
+    for name, values in SCENARIOS.items():
+        single = {"output_dir": str(folder / f"one-{name}"), "per_device_train_batch_size": 4, "dtype": "float32"}
+        train(Recipe.from_values(base | values | single | {"max_steps": 2 if name == "modules" else 3}, "the test"))
+
+    def plan(mode, name, values):
+        split = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2}
+        precision = {"dtype": "float32"} if mode == "ddp" else {}
+        return (
+            base | split | precision | deepspeed_config(mode) | values | {"output_dir": str(folder / f"{mode}-{name}")}
+        )
+
+    plans = {}
+    for mode in MODES:
+        resumed = {"resume_from_checkpoint": str(folder / f"{mode}-lora" / "checkpoint-1")}
+        extra = {
+            "modules": SCENARIOS["modules"] | {"max_steps": 2},  # its ten samples do not fill a third batch
+            "resumed": SCENARIOS["lora"] | resumed | {"load_best_model_at_end": False},
+            "nan": SCENARIOS["modules"] | {"module_learning_rate": 1e30},
+            "bf16": SCENARIOS["lora"] | {"bf16": True, "dtype": "auto", "focus_norm": "batch"},
+        }
+        plans[mode] = [plan(mode, name, values) for name, values in (SCENARIOS | extra).items()]
+    offload = plan("zero3_offload", "lora", SCENARIOS["lora"])
+    launches = {"deepspeed": [*plans["zero2"], *plans["zero3"], offload], "torchrun": plans["ddp"]}
+    for name, listed in launches.items():
+        (folder / f"{name}.json").write_text(json.dumps(listed))
+        run(
+            [*launcher(name), Path(__file__).with_name("several_runs.py"), folder / f"{name}.json"],
+            folder / f"{name}.log",
+        )
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("mode", "scenario"), [*((mode, name) for mode in MODES for name in SCENARIOS), ("zero3_offload", "lora")]
+)
+def test_two_ranks_equal_one_process(runs, mode, scenario):
+    two, one = runs / f"{mode}-{scenario}", runs / f"one-{scenario}"
+    for key in ("loss", "grad_norm", "eval_loss"):
+        assert len(logged(one, key)) > 0
+        assert_close(logged(two, key), logged(one, key), 1e-4)
+    assert_close(stored(two), stored(one), 1e-4)
+    print(max((stored(two)[name] - weight).abs().max().item() for name, weight in stored(one).items()))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("scenario", "groups"),
+    [
+        ("lora", ["words", "vcmu.addressed", "vcmu.gated_write", "avfg", "lora_A", "lora_B", "multi_modal_projector"]),
+        ("everything", ["vcmu", "avfg", "visual.blocks", "visual.merger", "deepstack", "embed_tokens", "layers.0"]),
+        ("port", ["vcmu.gated_write", "avfg", "vision.blocks", "resampler.key", "lm_head", "model.layers.1"]),
+    ],
+)
+def test_every_trainable_group_moves_by_more_than_weight_decay_would(runs, mode, scenario, groups):
+    folder = runs / f"{mode}-{scenario}"
+    start = CamvrModel.from_pretrained(folder / "warmup", dtype="float32")
+    before = dict(start.backbone.model.named_parameters()) | stored(folder / "warmup")
+    for group in groups:
+        pairs = [(weight, before[name]) for name, weight in stored(folder).items() if group in name]
+        # Decay only shrinks a weight, so one that has grown has had a gradient.
+        assert max((after.abs() - earlier.abs()).max() for after, earlier in pairs) > 5e-4, group
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_checkpoint_holds_only_what_was_trained(runs, mode):
+    for step in (1, 2, 3):
+        weights = stored(runs / f"{mode}-lora" / f"checkpoint-{step}")
+        assert all(weight.numel() for weight in weights.values())
+        pretrained = {name for name in weights if name.startswith("model.")}
+        assert len(pretrained) == 4 and all("multi_modal_projector" in name for name in pretrained)
+    for path in runs.glob(f"{mode}-lora/checkpoint-1/global_step*/*model_states.pt"):
+        assert b"embed_tokens.weight" not in path.read_bytes() or path.stat().st_size < 200_000
+    assert not (runs / f"{mode}-modules" / "backbone").exists()
+
+
+def test_every_checkpoint_loads_in_a_fresh_process_under_another_name(runs, tmp_path):
+    folders = [path.parent for mode in MODES for path in runs.glob(f"{mode}-*/**/camvr_config.json")]
+    folders = [path for path in folders if path.parent.name.endswith("-lora") or path.name.endswith(("port", "thing"))]
+    moved = [shutil.copytree(path, tmp_path / str(number)) for number, path in enumerate(folders)]
+    script = (
+        "import sys, json; from camvr import CamvrModel; from camvr.data import read_dialogues\n"
+        "data = read_dialogues(sys.argv[1])\n"
+        "print(json.dumps([CamvrModel.from_pretrained(p, dtype='float32')(data).loss.item() for p in sys.argv[2:]]))"
+    )
+    losses = json.loads(subprocess.check_output([sys.executable, "-c", script, runs / "val.jsonl", *moved]))
+    assert len(losses) == len(MODES) * 6
+    for folder, loss in zip(folders, losses, strict=True):
+        if folder.name != "warmup":
+            assert loss == pytest.approx(logged(folder, "eval_loss")[-1].item(), abs=1e-4), folder
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_resuming_across_an_epoch_gives_the_same_weights(runs, mode):
+    assert_close(stored(runs / f"{mode}-resumed"), stored(runs / f"{mode}-lora" / "checkpoint-3"), 0)
+    assert not (runs / f"{mode}-resumed" / "checkpoint-1").exists()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_loss_that_is_not_finite_stops_both_ranks(runs, mode):
+    first, second = ((runs / f"{mode}-nan.error{rank}").read_text() for rank in (0, 1))
+    assert first == second and "The loss is nan at step 2, on the dialogues " in first
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_bfloat16_trains(runs, mode):
+    losses = logged(runs / f"{mode}-bf16", "loss")
+    assert_close(losses, logged(runs / "one-lora", "loss"), 0.15)
+    assert CamvrModel.from_pretrained(runs / f"{mode}-bf16").chat("Hi", max_new_tokens=2).state.memory.isfinite().all()
+
+
+def wait_for(path, process):
+    deadline = time.monotonic() + 600
+    while not path.exists():
+        assert process.poll() is None and time.monotonic() < deadline, f"{path} never came"
+        time.sleep(0.02)
+
+
+def test_a_run_killed_mid_save_resumes_to_the_same_weights(tmp_path):
+    def command(name):
+        flags = ["--deepspeed", "recipes/deepspeed/zero3.json", "--output_dir", tmp_path / name]
+        return [*launcher("deepspeed"), *SMOKE, *flags]
+
+    run(command("unbroken"), tmp_path / "log")
+    half_saved = tmp_path / "killed" / "checkpoint-4"
+    with started(command("killed"), tmp_path / "log") as process:
+        wait_for(tmp_path / "killed" / "camvr_run.json", process)
+        half_saved.mkdir()
+        os.mkfifo(half_saved / "rng_state_1.pth")  # rank 1 blocks on it, in the middle of saving
+        wait_for(half_saved / "rng_state_0.pth", process)
+        time.sleep(1)  # rank 0 must not go on to mark the checkpoint as whole
+    (half_saved / "rng_state_1.pth").unlink()
+    assert not (half_saved / "trainer_state.json").exists()
+    assert f"Resuming from {tmp_path}/killed/checkpoint-2" in run(command("killed"), tmp_path / "log")
+    assert_close(stored(tmp_path / "killed"), stored(tmp_path / "unbroken"), 0)
+    assert any("lora_B" in name and weight.any() for name, weight in stored(tmp_path / "killed").items())
+
+
+def test_accelerate_launch(tmp_path):
+    log = run([*launcher("accelerate"), *SMOKE, "--output_dir", tmp_path / "run"], tmp_path / "log")
+    assert log.count("Saved the model") == 1
+    assert json.loads((tmp_path / "run" / "camvr_run.json").read_text())["processes"] == 2
+
+
+def test_deepspeed_without_a_launcher_keeps_stdout_for_the_result(tmp_path):
+    command = [
+        sys.executable,
+        *SMOKE,
+        "--deepspeed",
+        "recipes/deepspeed/zero2.json",
+        "--output_dir",
+        tmp_path,
+        "--json",
+    ]
+    assert json.loads(subprocess.check_output(command, cwd=ROOT)) == {"out": str(tmp_path)}
+    assert list(tmp_path.glob("checkpoint-4/global_step4/*optim_states.pt"))
+
+
+def test_a_broken_image_in_one_ranks_share_is_one_message(tmp_path, pictures):
+    (tmp_path / "broken.png").write_bytes(pictures[0].read_bytes()[:60])
+    images = [pictures[0], tmp_path / "broken.png"]
+    write_dialogues(tmp_path / "d.jsonl", [Dialogue(path.name, [Turn("Hi", ["OK"], [path])]) for path in images])
+    flags = ["--train_data", tmp_path / "d.jsonl", "--output_dir", tmp_path / "run"]
+    log = run([*launcher("deepspeed"), *SMOKE, *flags], tmp_path / "log", code=2)
+    assert log.count("camvr: error:") == 1 and "d.jsonl:2, turn 1" in log and "Traceback" not in log
+    assert not (tmp_path / "run").exists()
