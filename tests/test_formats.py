@@ -23,6 +23,13 @@ def test_v1_checkpoint_and_state_continue_their_dialogue():
     assert model(read_dialogues(V1 / "dialogues.jsonl")).loss.item() == pytest.approx(expected["loss"], abs=1e-3)
 
 
+def test_v1_checkpoint_with_an_unfrozen_part():
+    model = CamvrModel.from_pretrained(V1 / "unfrozen", dtype="float32")
+    expected = json.loads((V1 / "unfrozen" / "expected.json").read_text())["loss"]
+    assert model(read_dialogues(V1 / "dialogues.jsonl")).loss.item() == pytest.approx(expected, abs=1e-3)
+    assert model.backbone.unfrozen == ("projector",)
+
+
 def test_v1_dialogues():
     (dialogue,) = read_dialogues(V1 / "dialogues.jsonl")
     assert (dialogue.id, dialogue.caption) == ("d1", "Three shapes.")

@@ -90,6 +90,10 @@ class Backbone(nn.Module, ABC):
     def count_image_tokens(self, image: Path) -> int:
         return self.tokens_per_image
 
+    def focus_on_picture(self, focus: Tensor, size: tuple[int, int]) -> Tensor:
+        """The part of a focus map that lies over a picture of this width and height, for drawing one on the other."""
+        return focus
+
     def limit_image_tokens(self, most: int) -> None:
         raise InputError(
             f"max_image_tokens is for Qwen2-VL and later. {self.title} makes {self.tokens_per_image} tokens of every "

@@ -78,6 +78,10 @@ class Llava(Backbone):
             batch = batch * stack_for(projector, gates)[..., None]  # Eq. 16
         return list(projector(batch))  # Eq. 17
 
+    def focus_on_picture(self, focus: Tensor, size: tuple[int, int]) -> Tensor:
+        left, top = (min(round(self.side * (1 - side / max(size)) / 2), (self.side - 1) // 2) for side in size)
+        return focus[top : self.side - top, left : self.side - left]
+
     def render(self, turns: Sequence[Message]) -> str:
         # The original tokenises the text on each side of an image apart, which opens each piece with a space.
         text = f"{self.tokenizer.bos_token} {SYSTEM_PROMPT} "

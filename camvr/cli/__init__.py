@@ -37,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     is_echo = os.environ.get("LOCAL_RANK", "0") not in ("0", "-1")  # a launcher's other processes
     logger.setLevel(logging.ERROR if is_echo else logging.INFO)
     logger.addHandler(handler)
+    # Imported by peft whenever it is installed, it warns about a CPU kernel that camvr does not use.
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     try:
         return args.run(args) or 0
     except (InputError, OSError) as error:

@@ -64,7 +64,7 @@ def _generate(
                 answered.append(item)
                 bar.update()
             answered.sort(key=lambda item: item.index_in_data)
-            save_focus(Path(settings.out), answered)
+            save_focus(Path(settings.out), answered, model.backbone)
             write_predictions(path, [item.prediction for item in answered])
     return [row for path in batches for row in read_predictions(path)]
 

@@ -1,13 +1,14 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from camvr import CamvrModel
-from tests.helpers import ROOT, TINY, assert_refused, write_lines
+from tests.helpers import ROOT, TINY, assert_close, assert_refused, make_model, write_lines
 
 RECIPE = ROOT / "recipes" / "configs" / "smolvlm_256m.yaml"
 BRIEF = ("--backbone", TINY, "--memory_dim", 32, "--memory_warmup_steps", 1, "--max_steps", 1)
@@ -55,6 +56,19 @@ def test_chat_carries_the_state_and_changes_the_image(camvr, checkpoint, picture
     assert result.out == f"{first.text}\n{model.chat('Who is Tom?', pictures[1], first.state, max_new_tokens=4).text}\n"
 
 
+def test_export_writes_a_folder_that_needs_no_other(camvr, dialogues, tmp_path):
+    model = make_model(shutil.copytree(TINY, tmp_path / "backbone"), lora=True)
+    model.save_pretrained(tmp_path / "checkpoint")
+    command = ("export", "--model", tmp_path / "checkpoint", "--out", tmp_path / "out", "--dtype", "float32")
+    assert json.loads(camvr(*command, "--json").out)["max_logit_difference"] < 1e-4
+    assert_refused(camvr(*command), "is not empty")
+    assert_refused(camvr("export", "--model", TINY, "--out", tmp_path / "other"), "not a camvr checkpoint")
+    for name in ("backbone", "checkpoint"):
+        shutil.rmtree(tmp_path / name)
+    exported = CamvrModel.from_pretrained(tmp_path / "out", dtype="float32")
+    assert_close(exported(dialogues).logits, model(dialogues).logits)
+
+
 @pytest.fixture(params=["train", "eval"])
 def run(request, camvr, checkpoint, tmp_path):
     """Either command, on one dialogue, into `out`."""
@@ -77,7 +91,7 @@ def run(request, camvr, checkpoint, tmp_path):
         ({"turn": {"image": "absent.png"}}, ["d.jsonl:1, turn 1", "absent.png does not exist"]),
         ({"turn": {"image": "d.jsonl"}}, ["d.jsonl:1, turn 1", "not in a known picture format"]),
         ({"turn": {"question": None}}, ["d.jsonl:1", "'question' is missing"]),
-        ({"turn": {"question": "red " * 600}}, ["Turn 1 of dialogue 'd1'", "takes 1,024"]),
+        ({"turn": {"question": "red " * 600}}, ["Turn 1 of dialogue 'd1'", "is 1,024"]),
         ({"model": "./absent"}, ["no such folder"]),
         ({"model": ROOT / "docs"}, ["config.json, so it is not a"]),
     ],

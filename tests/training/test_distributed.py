@@ -195,8 +195,11 @@ def test_a_checkpoint_holds_only_what_was_trained(runs, mode):
         assert all(weight.numel() for weight in weights.values())
         pretrained = {name for name in weights if name.startswith("model.")}
         assert len(pretrained) == 4 and all("multi_modal_projector" in name for name in pretrained)
-    for path in runs.glob(f"{mode}-lora/checkpoint-1/global_step*/*model_states.pt"):
-        assert b"embed_tokens.weight" not in path.read_bytes() or path.stat().st_size < 200_000
+    shards = list(runs.glob(f"{mode}-lora/checkpoint-1/global_step*/*model_states.pt"))
+    assert len(shards) == {"ddp": 0, "zero2": 1, "zero3": 2}[mode]
+    for state in (torch.load(path, weights_only=False) for path in shards):  # DeepSpeed's own files, just written
+        assert not state["frozen_param_fragments"]
+        assert not [name for name in state["module"] if "embed_tokens" in name or "base_layer" in name]
     assert not (runs / f"{mode}-modules" / "backbone").exists()
 
 
