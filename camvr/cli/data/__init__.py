@@ -1,0 +1,12 @@
+"""`camvr data`."""
+
+from camvr.cli.data import files, mtif
+from camvr.cli.options import Commands, add_command
+
+
+def register(commands: Commands) -> None:
+    data = add_command(commands, "data", "Build a data set, or check, convert or show a file.")
+    actions = data.add_subparsers(metavar="ACTION", required=True)
+    builders = add_command(actions, "build", "Build a data set.").add_subparsers(metavar="NAME", required=True)
+    mtif.register(builders)
+    files.register(actions)
