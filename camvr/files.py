@@ -3,20 +3,24 @@
 import atexit
 import codecs
 import hashlib
+import io
 import json
 import os
+import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from camvr.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
 _PARTIAL = ".partial"
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -25,31 +29,46 @@ _BYTE_ORDER_MARKS = (
 )
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, or the encoding that a byte order mark names, with every line ending as a newline."""
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """UTF-8, or the encoding that a byte order mark names, with every line ending as a newline.
+
+    Bytes that are not UTF-8 pass, so that `require_decoded` can name their line.
+    """
     try:
-        raw = path.read_bytes()
+        raw = path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)), "utf-8-sig")
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if raw.peek(4).startswith(mark)), "utf-8-sig")
     try:
-        return raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        with io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding == "utf-8-sig" else "strict") as file:
+            yield file
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.") from error
+        raise InputError(f"{path}: is not whole {encoding.upper()} text. Save the file again as UTF-8.") from error
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def require_decoded(text: str, path: Path, first_line: int = 1) -> str:
+    if not text.isascii() and (stray := _STRAY_BYTE.search(text)):
+        line = first_line + text.count("\n", 0, stray.start())
+        raise InputError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.")
+    return text
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return require_decoded(file.read(), path)
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key '{max(keys, key=keys.count)}' appears twice")
+        raise ValueError(f"the key '{Counter(key for key, _ in pairs).most_common(1)[0][0]}' appears twice")
     return record
 
 
 def parse_json_object(text: str, where: object) -> dict[str, Any]:
     try:
-        value = json.loads(text, object_pairs_hook=_without_repeats)
+        value = json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         cause = f"{error.msg}, character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
         raise InputError(f"{where}: is not valid JSON ({cause}). It must be one whole JSON object.") from error
@@ -60,20 +79,6 @@ def parse_json_object(text: str, where: object) -> dict[str, Any]:
 
 def read_json(path: Path) -> dict[str, Any]:
     return parse_json_object(read_text(path), path)
-
-
-def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Each line that is not blank, after its place as `file:line`."""
-    # Not splitlines(): JSON strings may hold U+2028 and the like.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        # Files that were joined end to end carry a byte order mark in the middle.
-        line = line.lstrip("\ufeff").strip()
-        if number == 1 and line.startswith("["):
-            raise InputError(
-                f"{path}:1: is a JSON array. Write JSON Lines, an object a line: `jq -c '.[]'` converts it."
-            )
-        if line:
-            yield f"{path}:{number}", line
 
 
 def file_digest(path: Path) -> str:

@@ -1,5 +1,4 @@
 import io
-import os
 from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 
@@ -9,7 +8,7 @@ from PIL import Image
 
 from camvr.cli import main
 from camvr.data import Dialogue, MtifSettings, Turn, build_mtif
-from tests.helpers import ROOT, make_model
+from tests.helpers import make_model, shared_data
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +42,7 @@ def dialogues(pictures):
 @pytest.fixture(scope="session")
 def mtif(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mtif") / "data"
-    build_mtif(folder, MtifSettings(dialogues=208, val_dialogues=4, test_dialogues=4, train_scenes=4))
+    build_mtif(folder, MtifSettings(dialogues=208, val_dialogues=4, test_dialogues=4, train_scenes=4, suite="basic"))
     return folder
 
 
@@ -71,15 +70,14 @@ def camvr():
 
 @pytest.fixture(scope="session")
 def coco():
-    folder = ROOT.parent / "shared" / "data" / "coco"
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("the real photos, ../shared/data/coco, are absent")
-    return folder
+    return shared_data("coco")
 
 
 @pytest.fixture(scope="session")
 def qwen_vl_files():
-    folder = ROOT.parent / "shared" / "data" / "qwen_vl"
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Qwen-VL's files, ../shared/data/qwen_vl, are absent")
-    return folder
+    return shared_data("qwen_vl")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("CAMVR_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -1,6 +1,8 @@
 import json
+import os
 from pathlib import Path
 
+import pytest
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
@@ -13,6 +15,13 @@ TINY = FIXTURES / "tiny-smolvlm"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SMALL = {"memory_slots": 32, "memory_dim": 32, "focus_grid": 4}
 OFF = {"use_memory": False, "use_focus": False}
+
+
+def shared_data(name):
+    folder = ROOT.parent / "shared" / "data" / name
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the real files, ../shared/data/{name}, are absent")
+    return folder
 
 
 def scramble(module, scale=0.2):

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from camvr.cli.options import Commands, add_command, add_json_option, add_model_options, positive, print_json
+from camvr.cli.options import Commands, add_command, add_json_option, add_model_options, add_reading_options, positive, print_json
 
 
 def _add_score_options(parser: ArgumentParser) -> None:
@@ -18,7 +18,8 @@ def _add_score_options(parser: ArgumentParser) -> None:
 def register(commands: Commands) -> None:
     parser = add_command(commands, "eval", "Answer every turn of a dialogue file, and score by turn.")
     add_model_options(parser)
-    parser.add_argument("--data", required=True, help="a dialogue file")
+    parser.add_argument("--data", required=True, help="a dialogue file, or any other shape that camvr reads")
+    add_reading_options(parser, can_skip=True)
     parser.add_argument("--out", required=True, help="a new folder, or that of a stopped evaluation")
     parser.add_argument("--context", help="memory, none, swapped, window:K or full (default: as the model chats)")
     parser.add_argument("--history", choices=["gold", "self"], default="gold", help="whose answers earlier turns have")

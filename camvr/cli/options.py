@@ -18,6 +18,13 @@ def add_model_options(parser: argparse.ArgumentParser, kind: str = "a checkpoint
     parser.add_argument("--dtype", default="auto", choices=["auto", "float32", "bfloat16", "float16"])
 
 
+def add_reading_options(parser: argparse.ArgumentParser, *, can_skip: bool) -> None:
+    parser.add_argument("--images", metavar="DIR", help="where relative image paths start (default: beside the file)")
+    parser.add_argument("--fetch_urls", action="store_true", help="download the images that are given as URLs")
+    if can_skip:
+        parser.add_argument("--skip_bad", action="store_true", help="leave out, and list, dialogues with a problem")
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON value")
 

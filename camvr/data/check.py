@@ -1,60 +1,132 @@
-"""Finds everything that is wrong with a dialogue file and its images, in one pass."""
+"""Finds everything that is wrong with a file of dialogues and with its images, in one pass."""
 
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from camvr.data.dialogue_file import scan_dialogues
+from camvr.data.download import download_image
+from camvr.data.image_store import ImageStore
 from camvr.data.images import load_image
+from camvr.data.readers import Entry, scan_dialogues
 from camvr.data.records import Dialogue
 from camvr.errors import InputError
 from camvr.files import StrPath
 
+Faults = dict[str, str]  # by image
+
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class CheckResult:
-    dialogues: list[Dialogue]  # the lines that could be read
+    path: Path
+    dialogues: list[Dialogue]  # the records that could be read
     images: int
     problems: list[str]
+    sound: list[Dialogue]  # those whose images are sound too
+    skipped: list[str]  # the place of each of the others
+    shapes: dict[str, int]
+    is_whole: bool  # whether the file could be read to its end
+
+    def turn_histogram(self) -> dict[int, int]:
+        """How many dialogues have each number of turns."""
+        return dict(sorted(Counter(len(dialogue.turns) for dialogue in self.dialogues).items()))
+
+    def accept(self, *, skip_bad: bool = False) -> list[Dialogue]:
+        """The dialogues, or an error with the first problem. With `skip_bad`, the sound ones, and a log of the rest."""
+        if self.problems and not (skip_bad and self.is_whole and self.sound):
+            others = len(self.problems) - 1
+            hint = f" (`camvr data check {self.path}` lists {others} more.)" if others else ""
+            raise InputError(self.problems[-1] if skip_bad and not self.is_whole else self.problems[0] + hint)
+        for problem in self.problems:
+            logger.warning("Skipped: %s", problem)
+        if self.skipped:
+            total = len(self.sound) + len(self.skipped)
+            logger.warning("Skipped %d of the %d dialogues of %s", len(self.skipped), total, self.path)
+        return self.sound
 
 
-def _image_problem(path: Path, where: str) -> str | None:
+def _faults(task: Callable[[Any], object], images: Sequence[Any], title: str) -> Faults:
+    def fault(image: Any) -> str | None:
+        try:
+            task(image)
+        except InputError as error:
+            return str(error)
+        return None
+
+    pool = ThreadPoolExecutor()
     try:
-        load_image(path)
-    except InputError as error:
-        return f"{where}: {error}"
-    return None
+        outcomes = tqdm(pool.map(fault, images), desc=title, total=len(images), unit="image", delay=2)
+        return {str(image): outcome for outcome, image in zip(outcomes, images, strict=True) if outcome}
+    finally:
+        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for every image
 
 
-def check_dialogues(path: StrPath, *, image_share: slice = slice(None)) -> CheckResult:
-    """Parse every line and decode every image, or the share of them that falls to this process."""
-    dialogues, problems = [], []
-    first_use: dict[Path, str] = {}
-    for where, dialogue in scan_dialogues(Path(path)):
-        if isinstance(dialogue, InputError):
-            problems.append(str(dialogue))
-            continue
-        dialogues.append(dialogue)
-        for number, turn in enumerate(dialogue.turns, start=1):
-            for image in turn.images:
-                first_use.setdefault(image, f"{where}, turn {number}")
-    with ThreadPoolExecutor() as pool:
-        own = list(first_use)[image_share]
-        outcomes = pool.map(_image_problem, own, map(first_use.__getitem__, own))
-        problems += filter(None, tqdm(outcomes, desc="Checking images", total=len(own), delay=2))
-    return CheckResult(dialogues, len(first_use), problems)
+def _with_downloads(dialogue: Dialogue, store: ImageStore) -> Dialogue:
+    def local(images: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(store.download_path(image) if isinstance(image, str) else image for image in images)
+
+    return replace(dialogue, turns=tuple(replace(turn, images=local(turn.images)) for turn in dialogue.turns))
 
 
-def summarise_problems(path: StrPath, problems: list[str]) -> str:
-    others = len(problems) - 1
-    return problems[0] + (f" (`camvr data check {path}` lists {others} more.)" if others else "")
+def _result(path: Path, entries: list[Entry], faults: Faults, images: int) -> CheckResult:
+    problems, sound, skipped, named = [], [], [], set()
+    for entry in entries:
+        problems += entry.problems
+        broken = [(str(image), where) for image, where in entry.images.items() if str(image) in faults]
+        problems += [f"{where}: {faults[image]}" for image, where in broken if image not in named]
+        named.update(image for image, _ in broken)
+        if entry.dialogue and not broken:
+            sound.append(entry.dialogue)
+        else:
+            skipped.append(entry.where)
+    dialogues = [entry.dialogue for entry in entries if entry.dialogue]
+    shapes = dict(Counter(entry.shape for entry in entries if entry.shape))
+    return CheckResult(path, dialogues, images, problems, sound, skipped, shapes, not any(e.is_fatal for e in entries))
 
 
-def load_dialogues(path: StrPath) -> list[Dialogue]:
+def check_dialogues(
+    path: StrPath,
+    *,
+    images: StrPath | None = None,
+    fetch_urls: bool = False,
+    decode_images: bool = True,
+    rename_duplicates: bool = False,
+    keep_images_in: Path | None = None,
+    image_share: slice = slice(None),
+    gather: Callable[[Faults], list[Faults]] = lambda own: [own],
+) -> CheckResult:
+    """Parse every record and decode every image. `images` is the folder that relative paths start from.
+
+    Several processes may each decode an `image_share`, and `gather` what all of them found.
+    """
+    file = Path(path).expanduser()
+    store = ImageStore.beside(file, images, keep_images_in)
+    scan = scan_dialogues(file, store, rename_duplicates=rename_duplicates)
+    entries = list(tqdm(scan, desc=f"Reading {file.name}", unit=" dialogues", delay=2))
+    every = list(dict.fromkeys(image for entry in entries for image in entry.images))
+    own, faults = every[image_share], {}
+    if fetch_urls:
+        # Its own share first: by then, the others on this machine have fetched most of the rest.
+        urls = [image for image in dict.fromkeys([*own, *every]) if isinstance(image, str)]
+        faults = _faults(lambda url: download_image(url, store.download_path(url)), urls, "Fetching images")
+        own = [image for image in own if not isinstance(image, str)]
+        entries = [replace(e, dialogue=e.dialogue and _with_downloads(e.dialogue, store)) for e in entries]
+    if decode_images:
+        faults |= _faults(load_image, own, "Checking images")
+    return _result(
+        file, entries, {image: fault for found in gather(faults) for image, fault in found.items()}, len(every)
+    )
+
+
+def load_dialogues(
+    path: StrPath, *, images: StrPath | None = None, fetch_urls: bool = False, skip_bad: bool = False
+) -> list[Dialogue]:
     """The dialogues of a file that is sound, images included. Otherwise, an error with its first problem."""
-    result = check_dialogues(path)
-    if result.problems:
-        raise InputError(summarise_problems(path, result.problems))
-    return result.dialogues
+    return check_dialogues(path, images=images, fetch_urls=fetch_urls).accept(skip_bad=skip_bad)

@@ -1,12 +1,18 @@
 """Typed access to one JSON object of a user's file, with errors that name its place."""
 
+import base64
+import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
+from camvr.data.json_records import too_deep
+from camvr.data.limits import MAX_NESTING
 from camvr.errors import InputError
 
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # What other tools call our keys.
 _SYNONYMS = {
     **dict.fromkeys(("img", "image_path", "image_paths", "image_file", "image_url", "photo", "picture"), "image"),
@@ -14,6 +20,32 @@ _SYNONYMS = {
     **dict.fromkeys(("answer", "answers", "gold", "ground_truth"), "references"),
     "options": "choices",
 }
+
+
+def id_text(value: Any) -> str:
+    """A data frame hands the id 7 back as 7.0."""
+    return unicodedata.normalize("NFC", re.sub(r"^(\d+)\.0$", r"\1", str(value).strip()))
+
+
+@lru_cache(maxsize=4096)
+def _meant(key: str, absent: tuple[str, ...]) -> str | None:
+    if key.endswith("_id") or len(key) > 40:
+        return None
+    spellings = (key.lower(), f"{key.lower()}s", _SYNONYMS.get(key.lower(), ""))
+    return next((name for word in spellings for name in get_close_matches(word, absent, n=1, cutoff=0.8)), None)
+
+
+def _storable(value: Any, where: str, depth: int = 1) -> Any:
+    """A user's own value, as a JSON file can hold it."""
+    if depth > MAX_NESTING:
+        raise too_deep(where)
+    if isinstance(value, dict):
+        return {_storable(key, where): _storable(item, where, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item, where, depth + 1) for item in value]
+    if isinstance(value, str) and not value.isascii() and _HALF_CHARACTER.search(value):
+        raise InputError(f"{where}: {value!r:.40} holds half of a Unicode character. Remove or complete it.")
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
 class Fields:
@@ -32,12 +64,11 @@ class Fields:
             if value is not None:
                 (self.values if name in known else self.extra)[name if name in known else key] = value
         # Users may add keys of their own, but a misspelt "answers" would lose data without a word.
-        absent = [name for name in known if name not in self.values]
+        absent = tuple(name for name in known if name not in self.values)
         for key in self.extra:
-            spellings = (key.lower(), _SYNONYMS.get(key.lower(), ""))
-            meant = [name for word in spellings for name in get_close_matches(word, absent, n=1, cutoff=0.8)]
-            if meant and not key.endswith("_id"):
-                raise self.error(f"unknown key '{key}'. Did you mean '{meant[0]}'?")
+            if meant := _meant(key, absent):
+                raise self.error(f"unknown key '{key}'. Did you mean '{meant}'? If not, rename it.")
+        self.extra = _storable(self.extra, where) if self.extra else {}
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.where}: {message}")
@@ -49,11 +80,10 @@ class Fields:
     def _text(self, key: str, value: Any) -> str:
         if type(value) not in (str, int, float):
             raise self.error(f"'{key}' must be text, not {value!r:.40}.")
-        try:
-            str(value).encode()
-        except UnicodeEncodeError as error:
-            raise self.error(f"'{key}' holds half of a Unicode character. Remove or complete it.") from error
-        return unicodedata.normalize("NFC", str(value)).strip()
+        text = str(value)
+        if not text.isascii() and _HALF_CHARACTER.search(text):
+            raise self.error(f"'{key}' holds half of a Unicode character. Remove or complete it.")
+        return unicodedata.normalize("NFC", text).strip()
 
     def optional_text(self, key: str) -> str | None:
         return self._text(key, self.values.get(key, "")) or None
@@ -62,6 +92,10 @@ class Fields:
         if (text := self.optional_text(key)) is None:
             raise self.error(f"'{key}' is missing or empty, and is required.")
         return text
+
+    def id(self, key: str) -> str:
+        text = self.text(key)
+        return id_text(text) if isinstance(self.values[key], float) else text
 
     def texts(self, key: str) -> tuple[str, ...]:
         texts = tuple(self._text(key, value) for value in self.items(key))

@@ -7,17 +7,23 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from camvr.data.limits import MAX_PIXELS
 from camvr.errors import InputError, first_line
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image
 
-MAX_PIXELS = 80_000_000
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):
+    if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips at 255, which turns a 16-bit photo white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        top = 65535 if image.mode.startswith("I;16") or values.max() > 255 else 255
+        top = 1 if image.mode == "F" and values.max() <= 1 else top
+        image = Image.fromarray((values * (255 / top)).round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
@@ -30,15 +36,17 @@ def load_image(source: ImageSource) -> Image.Image:
     if not isinstance(source, str | os.PathLike | bytes):
         raise InputError(f"An image must be a path, bytes or a PIL image, not {type(source).__name__}.")
     name = "The image given as bytes" if isinstance(source, bytes) else f"The image {source}"
+    if is_url(source):
+        raise InputError(
+            f"{name} is a URL, and URLs are not fetched. Download it, or for a data file pass --fetch_urls."
+        )
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser()) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             return _to_rgb(ImageOps.exif_transpose(image))
     except FileNotFoundError as error:
-        is_url = "http:" in name or "https:" in name
-        mend = "URLs are not fetched: download it first." if is_url else "Check the path."
-        raise InputError(f"{name} does not exist. {mend}") from error
+        raise InputError(f"{name} does not exist. Check the path.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.") from error
     except UnidentifiedImageError as error:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from camvr.data.fields import Fields
+from camvr.data.json_records import json_records
 from camvr.errors import InputError, check_format_version
-from camvr.files import StrPath, numbered_lines, parse_json_object, write_json_lines
+from camvr.files import StrPath, write_json_lines
 
 FORMAT_VERSION = 1
 
@@ -29,9 +31,10 @@ class Prediction:
 _KEYS = ("format_version", *(item.name for item in fields(Prediction)))
 
 
-def _parse(line: str, where: str) -> Prediction:
-    record = parse_json_object(line, where)
-    if "turns" in record and "prediction" not in record:
+def _parse(record: Any, where: str) -> Prediction:
+    if isinstance(record, InputError):
+        raise record
+    if isinstance(record, dict) and "turns" in record and "prediction" not in record:
         raise InputError(f"{where}: is a dialogue, not a prediction. `camvr eval` makes predictions from dialogues.")
     row = Fields(record, _KEYS, where)
     check_format_version(row.values.get("format_version", 1), FORMAT_VERSION, where)
@@ -41,7 +44,7 @@ def _parse(line: str, where: str) -> Prediction:
     if "prediction" not in row.values:
         raise row.error("'prediction' is required. Give \"\" if the model said nothing.")
     return Prediction(
-        dialogue_id=row.text("dialogue_id"),
+        dialogue_id=row.id("dialogue_id"),
         turn=turns[0],
         question=row.optional_text("question") or "",
         prediction=row.optional_text("prediction") or "",
@@ -57,8 +60,8 @@ def _parse(line: str, where: str) -> Prediction:
 
 def read_predictions(path: StrPath) -> list[Prediction]:
     found: dict[tuple[str, int], Prediction] = {}
-    for where, line in numbered_lines(Path(path)):
-        row = _parse(line, where)
+    for where, record in json_records(Path(path)):
+        row = _parse(record, where)
         if found.setdefault((row.dialogue_id, row.turn), row) is not row:
             raise InputError(f"{where}: turn {row.turn} of '{row.dialogue_id}' appears twice. Keep one.")
     if not found:

@@ -1,34 +1,20 @@
 """One self-contained HTML page: the scores, and sample dialogues with their focus maps."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 from torch import Tensor
 
-from camvr.data import Dialogue, load_image
+from camvr.data import Dialogue
+from camvr.data.pages import data_url, render_page, thumbnail
 from camvr.evaluation.results import SAMPLE_DIALOGUES, Results
 from camvr.files import write_text
 from camvr.metrics import is_correct
 from camvr.metrics.table import score_table
 
-_THUMBNAIL = (128, 128)
-
-
-def _thumbnail(path: Path) -> Image.Image:
-    picture = load_image(path)
-    picture.thumbnail(_THUMBNAIL)
-    return picture
-
-
-def _data_url(picture: Image.Image) -> str:
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+_THUMBNAIL_SIDE = 128
 
 
 def _focus_view(picture: Image.Image, focus: Tensor) -> dict[str, Any]:
@@ -36,7 +22,7 @@ def _focus_view(picture: Image.Image, focus: Tensor) -> dict[str, Any]:
     low, high = focus.min().item(), focus.max().item()
     brightness = 1 - 0.8 * (high - focus) / max(high - low, 1e-3)
     mask = Image.fromarray((255 * brightness).byte().numpy()).resize(picture.size, Image.Resampling.BILINEAR)
-    return {"url": _data_url(Image.composite(picture, Image.new("RGB", picture.size), mask)), "low": low, "high": high}
+    return {"url": data_url(Image.composite(picture, Image.new("RGB", picture.size), mask)), "low": low, "high": high}
 
 
 def _sample(index: int, dialogue: Dialogue, runs: Mapping[str, Results]) -> dict[str, Any]:
@@ -45,13 +31,13 @@ def _sample(index: int, dialogue: Dialogue, runs: Mapping[str, Results]) -> dict
     turns = []
     in_view: list[Image.Image] = []
     for number, turn in enumerate(dialogue.turns, start=1):
-        arrived = [_thumbnail(path) for path in turn.images]
+        arrived = [thumbnail(path, _THUMBNAIL_SIDE) for path in turn.images]
         in_view = arrived or in_view
         answers = [rows[number] for rows in by_run]
         turns.append(
             {
                 "turn": turn,
-                "images": [_data_url(picture) for picture in arrived],
+                "images": [data_url(picture) for picture in arrived],
                 "answers": [(row.prediction, is_correct(row) if row.references else None) for row in answers],
                 "focus": _focus_view(in_view[0], focus[number]) if number in focus else None,
             }
@@ -65,8 +51,8 @@ def write_report(
     """`runs` are evaluations of the same dialogues, by context. The focus maps are the first one's."""
     scores = {name: run.scores for name, run in runs.items()}
     first = next(iter(scores.values()))
-    environment = Environment(loader=PackageLoader("camvr.evaluation", "."), autoescape=True, undefined=StrictUndefined)
-    page = environment.get_template("report.html").render(
+    page = render_page(
+        "evaluation/report.html",
         title=title,
         notes=notes,
         contexts=list(runs),

@@ -8,7 +8,8 @@ from typing import Any
 from tqdm import tqdm
 
 from camvr import __version__
-from camvr.data import Dialogue, Prediction, load_dialogues, read_predictions, write_predictions
+from camvr.data import Dialogue, Prediction, check_dialogues, read_predictions, write_predictions
+from camvr.data.readers.containers import data_digest
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.loading import load_model
 from camvr.dialogue.model import CamvrModel
@@ -17,7 +18,7 @@ from camvr.evaluation.context import Context
 from camvr.evaluation.predict import Answered, History, predict
 from camvr.evaluation.report import write_report
 from camvr.evaluation.results import METRICS_FILE, PREDICTIONS_FILE, Results, save_focus
-from camvr.files import check_resumable, file_digest, require_unused, write_json
+from camvr.files import check_resumable, require_unused, write_json
 from camvr.metrics import METRICS, check_metrics, score
 from camvr.settings import coerce_fields, require_at_least
 
@@ -38,6 +39,9 @@ class EvalSettings:
     backbone: str | None = None
     dtype: str = "auto"
     feature_cache: str | None = None
+    images: str | None = None
+    fetch_urls: bool = False
+    skip_bad: bool = False
 
     def __post_init__(self) -> None:
         coerce_fields(self)
@@ -77,7 +81,8 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
         raise InputError(f"{out}: already holds a finished evaluation. Choose another --out, or delete it.")
     if not (out / RUN_FILE).exists():
         require_unused(out, "--out")
-    dialogues = load_dialogues(settings.data)
+    data = check_dialogues(settings.data, images=settings.images, fetch_urls=settings.fetch_urls)
+    dialogues = data.accept(skip_bad=settings.skip_bad)
     model = load_model(settings.model, backbone=settings.backbone, dtype=settings.dtype)
     context = chosen or Context.of(model.config)
     context.check(model.config, len(dialogues))
@@ -88,7 +93,8 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
         "backbone": model.backbone.name,
         "backbone_revision": model.backbone.revision,
         "dtype": str(model.backbone.model.dtype).removeprefix("torch."),
-        "data_digest": file_digest(Path(settings.data)),
+        "data_digest": data_digest(Path(settings.data)),
+        **({"skipped_dialogues": len(data.skipped)} if data.skipped else {}),
         "context": context.name,
         "history": settings.history,
         "decoding": f"greedy, at most {settings.max_new_tokens} tokens",

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from camvr.data import Dialogue
-from camvr.files import file_digest
+from camvr.data.readers.containers import data_digest
 from camvr.training.augment import speaks_of_position
 from camvr.training.mixture import epoch_counts
 from camvr.training.recipe import Recipe
 from camvr.training.samples import Sample, pick_turns, stretches
-from camvr.training.sources import locate, parse_sources, read_answered
+from camvr.training.sources import DataSource, locate, parse_sources, read_answered
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class DataSet:
     weight: float | None
     dialogues: list[Dialogue]
     samples: list[Sample]
+    skipped: int
 
 
 @dataclass(frozen=True)
@@ -27,22 +28,22 @@ class Corpus:
 
     @classmethod
     def read(cls, recipe: Recipe, seed: int, *, together: bool = True) -> "Corpus":
-        def read_one(path: str, split: str, weight: float | None, share: float, crop: bool) -> DataSet:
-            dialogues = read_answered(locate(path, split), together=together)
-            wholes = [
-                Sample(
-                    one, pick_turns(one, share, seed), crop and bool(one.image_paths()) and not speaks_of_position(one)
-                )
-                for one in dialogues
-            ]
-            samples = [sample for whole in wholes for sample in stretches(whole, recipe.bptt_turns)]
-            return DataSet(path, file_digest(locate(path, split)), weight, dialogues, samples)
+        def read_one(source: DataSource, split: str, share: float) -> DataSet:
+            path, crop = locate(source.path, split), source.random_crop
+            reading = {"images": source.images or recipe.images, "fetch_urls": recipe.fetch_urls}
+            dialogues, skipped = read_answered(path, together=together, skip_bad=recipe.skip_bad, **reading)
+            samples = []
+            for one in dialogues:
+                is_cropped = (recipe.random_crop if crop is None else crop) and bool(one.image_paths())
+                whole = Sample(one, pick_turns(one, share, seed), is_cropped and not speaks_of_position(one))
+                samples += stretches(whole, recipe.bptt_turns)
+            digest = data_digest(path) + (f" less {skipped}" if skipped else "")
+            return DataSet(source.path, digest, source.weight, dialogues, samples, skipped)
 
-        training = []
-        for source in parse_sources(recipe.train_data):
-            crop = recipe.random_crop if source.random_crop is None else source.random_crop
-            training.append(read_one(source.path, "train", source.weight, recipe.independent_turn_share, crop))
-        return cls(training, read_one(recipe.val_data, "val", None, 1.0, False) if recipe.val_data else None)
+        training = [read_one(one, "train", recipe.independent_turn_share) for one in parse_sources(recipe.train_data)]
+        if not recipe.val_data:
+            return cls(training, None)
+        return cls(training, read_one(DataSource(recipe.val_data, None, False, recipe.val_images), "val", 1.0))
 
     def samples(self) -> list[Sample]:
         return [sample for data in self.training for sample in data.samples]

@@ -92,6 +92,7 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
             {
                 "path": data.path,
                 "dialogues": len(data.dialogues),
+                "skipped": data.skipped,
                 "samples": len(data.samples),
                 "cropped": sum(sample.random_crop for sample in data.samples),
                 "per_epoch": count,

@@ -37,6 +37,10 @@ class Recipe:
     train_data: str | list[Any]
     output_dir: str
     val_data: str | None = None
+    images: str | None = None
+    val_images: str | None = None
+    fetch_urls: bool = False
+    skip_bad: bool = False
     dtype: str = "auto"
     attn_implementation: str | None = None
     load_in_4bit: bool = False

@@ -9,7 +9,6 @@ from typing import Any
 import yaml
 
 from camvr.data import Dialogue, MtifSettings, build_mtif, check_dialogues
-from camvr.data.check import summarise_problems
 from camvr.errors import InputError
 from camvr.files import scratch_folder
 from camvr.settings import coerce_fields, from_mapping
@@ -23,6 +22,7 @@ class DataSource:
     path: str
     weight: float | None = None  # its share of each epoch, relative to the others'
     random_crop: bool | None = None  # None is the recipe's
+    images: str | None = None  # likewise
 
     def __post_init__(self) -> None:
         coerce_fields(self)
@@ -50,7 +50,8 @@ def parse_sources(train_data: Any) -> list[DataSource]:
 @cache
 def _tiny_mtif() -> Path:
     build_mtif(
-        folder := scratch_folder(), MtifSettings(dialogues=20, val_dialogues=3, test_dialogues=1, train_scenes=4)
+        folder := scratch_folder(),
+        MtifSettings(dialogues=20, val_dialogues=3, test_dialogues=1, train_scenes=4, suite="basic"),
     )
     return folder
 
@@ -59,16 +60,18 @@ def locate(path: str, split: str) -> Path:
     return _tiny_mtif() / f"{split}.jsonl" if path == TINY_DATA else Path(path)
 
 
-def read_answered(path: Path, *, together: bool) -> list[Dialogue]:
-    """Check a file. With `together`, the processes share the decoding of its images and all get the same error."""
-    share = slice(processes.rank(), None, processes.count()) if together else slice(None)
-    result = check_dialogues(path, image_share=share)
-    found = processes.from_all(result.problems) if together else [result.problems]
-    if problems := list(dict.fromkeys(problem for own in found for problem in own)):
-        raise InputError(summarise_problems(path, problems))
-    for dialogue in result.dialogues:
+def read_answered(path: Path, *, together: bool, skip_bad: bool, **reading: Any) -> tuple[list[Dialogue], int]:
+    """A file's dialogues, and how many were skipped.
+
+    With `together`, the processes share the decoding of its images, and all come to the same result.
+    """
+    if together:
+        reading |= {"image_share": slice(processes.rank(), None, processes.count()), "gather": processes.from_all}
+    result = check_dialogues(path, **reading)
+    dialogues = result.accept(skip_bad=skip_bad)
+    for dialogue in dialogues:
         if not any(turn.answers for turn in dialogue.turns):
             raise InputError(
                 f"{path}: dialogue '{dialogue.id}' has no 'answers' to learn from. Add them, or remove it."
             )
-    return result.dialogues
+    return dialogues, len(result.skipped)

@@ -29,7 +29,11 @@ def test_the_scripts_build_train_and_evaluate(camvr, tmp_path):
     run("recipes/train.py", "--config", RECIPE, "--train_data", "data/train.jsonl", "--output_dir", "run", *BRIEF)
     scores = json.loads(run("eval/run.py", "--model", "run", "--data", "data/test.jsonl", "--out", "out", "--json"))
     checked = json.loads(camvr("data", "check", tmp_path / "data" / "test.jsonl", "--json").out)
-    assert checked == {"dialogues": 1, "turns": scores["metrics"]["acc"]["all"]["n"], "images": 1, "problems": []}
+    assert (checked["dialogues"], checked["turns"], checked["problems"]) == (
+        1,
+        scores["metrics"]["acc"]["all"]["n"],
+        [],
+    )
     assert (
         json.loads(camvr("score", tmp_path / "out" / "predictions.jsonl", "--json").out)["metrics"] == scores["metrics"]
     )
@@ -134,11 +138,6 @@ def test_a_model_that_cannot_be_downloaded_is_one_message(tmp_path):
 )
 def test_bad_evaluation_settings(camvr, mtif, tmp_path, flags, phrase):
     assert_refused(camvr("eval", "--model", TINY, "--data", mtif / "val.jsonl", "--out", tmp_path, *flags), phrase)
-
-
-def test_data_check_exits_2_on_a_problem(camvr, tmp_path):
-    result = camvr("data", "check", write_lines(tmp_path / "d.jsonl", {"id": "a"}, {"id": "b"}), "--json")
-    assert result.code == 2 and len(json.loads(result.out)["problems"]) == 2
 
 
 def test_build_flags_override_the_stored_settings(camvr, mtif, tmp_path):

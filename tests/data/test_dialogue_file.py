@@ -20,6 +20,11 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "blank lines": CLEAN.replace("\n", "\n \n\n").encode(),
+    "an array": json.dumps(list(map(json.loads, CLEAN.splitlines())), indent=2).encode(),
+    "the image beside the id": CLEAN.replace(
+        '"turns": [{"image": "pics/a.png", ', '"image": "pics/a.png", "turns": [{'
+    ).encode(),
+    "an image tag": CLEAN.replace("Où?", "<image>\\nOù?").encode(),
     "no last newline": CLEAN.strip().encode(),
     "numbers": CLEAN.replace('"7"', "7").replace('"2"', "2").replace("[1]", '["1"]').encode(),
     "lone values": CLEAN.replace('["2"]', '"2"').replace("[1]", "1.0").encode(),
@@ -50,14 +55,14 @@ def one_turn(**turn):
     ("line", "message"),
     [
         ('{"id": "b", "turns": [', "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
+        ("[" * 100_000, "nested more than 100 deep"),
         ("3", "must be one JSON object"),
         ('{"id": "b", "id": "c"}', "'id' appears twice"),
         ('{"turns": [{"question": "Hi"}]}', "'id' is missing"),
         ('{"id": "a", "turns": [{"question": "Hi"}]}', r"already used at .*d.jsonl:1"),
         ('{"id": "b", "turns": []}', "at least one turn"),
         ('{"id": "b", "turns": ["Hi"]}', "turn 1: must be a JSON object"),
-        ('{"id": "b", "image": "a.png", "turns": [{"question": "Hi"}]}', "belongs to a turn"),
+        ('{"id": "b", "image": "a.png", "turns": [{"question": "Hi", "image": "b.png"}]}', "first turn has another"),
         ('{"id": "b", "format_version": 2, "turns": []}', "format_version is 2"),
         (one_turn(question=" "), "turn 1: 'question' is missing or empty"),
         (one_turn(question=["Hi"]), "'question' must be text"),
@@ -81,7 +86,7 @@ def test_a_bad_line_is_named_with_its_cause(line, message, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"\n", "no dialogues"), (b"[\n{}]", "is a JSON array"), (CLEAN.encode("cp1252"), ":1: is not UTF-8")],
+    [(b"\n", "no dialogues"), (b"[\n]", "no dialogues"), (CLEAN.encode("cp1252"), ":1: is not UTF-8")],
 )
 def test_a_bad_file_is_refused(content, message, tmp_path):
     (tmp_path / "d.jsonl").write_bytes(content)

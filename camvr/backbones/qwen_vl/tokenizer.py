@@ -9,7 +9,7 @@ from transformers.convert_slow_tokenizer import TikTokenConverter
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
 from camvr.errors import InputError
-from camvr.files import numbered_lines
+from camvr.files import read_text
 
 VOCABULARY_FILE = "qwen.tiktoken"
 
@@ -24,11 +24,14 @@ class _Converter(TikTokenConverter):
     def load_tiktoken_bpe(tiktoken_url: str) -> dict[bytes, int]:
         """Read without the tiktoken package."""
         ranks = {}
-        for where, line in numbered_lines(Path(tiktoken_url)):
+        for number, line in enumerate(read_text(Path(tiktoken_url)).split("\n"), start=1):
+            if not line.strip():
+                continue
             try:
                 token, rank = line.split()
                 ranks[base64.b64decode(token, validate=True)] = int(rank)
             except ValueError as error:
+                where = f"{tiktoken_url}:{number}"
                 raise InputError(f"{where}: is not a token in base64 and its rank. Fetch the file again.") from error
         return ranks
 

@@ -1,28 +1,79 @@
-"""`camvr data check`."""
+"""`camvr data check`, `convert` and `show`."""
 
 import sys
 from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
 
-from camvr.cli.options import Commands, add_command, add_json_option, print_json
+from camvr.cli.options import Commands, add_command, add_json_option, add_reading_options, positive, print_json
+
+_FILE = "JSON, JSON Lines, Parquet, a datasets folder, CSV or TSV, in any shape that camvr reads"
+_BARS = 12
 
 
 def register(actions: Commands) -> None:
-    check = add_command(actions, "check", "List every problem of a dialogue file and its images.")
-    check.add_argument("file")
-    add_json_option(check)
-    check.set_defaults(run=_check)
+    check = add_command(actions, "check", "List every problem of a file of dialogues and of its images.")
+    convert = add_command(actions, "convert", "Write another trainer's conversations, or a table, as a dialogue file.")
+    show = add_command(actions, "show", "Write a page of sample dialogues with their pictures.")
+    for parser, run in ((check, _check), (convert, _convert), (show, _show)):
+        parser.add_argument("file", help=_FILE)
+        add_reading_options(parser, can_skip=parser is convert)
+        add_json_option(parser)
+        parser.set_defaults(run=run)
+    convert.add_argument("--out", required=True, help="a new .jsonl file")
+    convert.add_argument("--rename_duplicates", action="store_true", help="make a second id 'a' into 'a#2'")
+    show.add_argument("--out", help="the page (default: the file's name with .html, in this folder)")
+    show.add_argument("--count", type=positive, default=20, help="how many dialogues (default: 20)")
+    show.add_argument("--seed", type=int, help="draw them at random (default: the first ones)")
+
+
+def format_histogram(histogram: dict[int, int]) -> str:
+    first, last = min(histogram), max(histogram)
+    width = -(-(last - first + 1) // _BARS)
+    bins = {low: sum(histogram.get(low + step, 0) for step in range(width)) for low in range(first, last + 1, width)}
+    lines = [f"{'turns':>11}  dialogues"]
+    for low, count in bins.items():
+        label = str(low) if width == 1 else f"{low}-{low + width - 1}"
+        lines.append(f"{label:>11}  {count:>9,}  {'#' * -(-40 * count // max(bins.values()))}".rstrip())
+    return "\n".join(lines)
 
 
 def _check(args: Namespace) -> int:
     from camvr.data import check_dialogues
 
-    result = check_dialogues(args.file)
-    turns = sum(len(dialogue.turns) for dialogue in result.dialogues)
+    result = check_dialogues(args.file, images=args.images, fetch_urls=args.fetch_urls)
+    turns, histogram = sum(len(dialogue.turns) for dialogue in result.dialogues), result.turn_histogram()
     counts = {"dialogues": len(result.dialogues), "turns": turns, "images": result.images}
     for problem in result.problems:
         print(problem, file=sys.stderr)
     if args.json:
-        print_json({**counts, "problems": result.problems})
+        details = {"bad_dialogues": len(result.skipped), "shapes": result.shapes, "turn_histogram": histogram}
+        print_json({**counts, "problems": result.problems, **details})
     else:
-        print(", ".join(f"{name}: {count}" for name, count in {**counts, "problems": len(result.problems)}.items()))
+        if histogram:
+            print(f"Read as: {', '.join(result.shapes)}\n{format_histogram(histogram)}")
+        summary = ", ".join(f"{name}: {count}" for name, count in {**counts, "problems": len(result.problems)}.items())
+        print(summary + (f" (in {len(result.skipped)} of the records)" if result.problems else ""))
     return 2 if result.problems else 0
+
+
+def _convert(args: Namespace) -> None:
+    from camvr.data import convert_dialogues
+
+    options = {key: getattr(args, key) for key in ("images", "fetch_urls", "skip_bad", "rename_duplicates")}
+    done = convert_dialogues(args.file, args.out, **options)
+    if args.json:
+        print_json({"out": args.out, **asdict(done)})
+    else:
+        wrote = f"Wrote {done.dialogues} dialogues ({done.turns} turns) to {args.out}"
+        skipped = f", and skipped {len(done.skipped)}" if done.skipped else ""
+        print(f"Read {', '.join(done.shapes)}. {wrote}{skipped}")
+
+
+def _show(args: Namespace) -> None:
+    from camvr.data import show_dialogues
+
+    out = args.out or f"{Path(args.file).absolute().stem.strip('*-')}.html"
+    options = {key: getattr(args, key) for key in ("count", "seed", "images", "fetch_urls")}
+    count = show_dialogues(args.file, out, **options)
+    print_json({"out": out, "dialogues": count}) if args.json else print(f"Wrote {count} dialogues to {out}")

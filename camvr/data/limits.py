@@ -1,0 +1,7 @@
+"""Where camvr stops reading. Each is far above real use, and keeps a wrong file from taking minutes or gigabytes."""
+
+MAX_PIXELS = 80_000_000
+MAX_RECORD_CHARACTERS = 64_000_000  # a line, an item of a JSON array, or a table's cell; it may embed pictures
+MAX_NESTING = 100
+MAX_TURNS = 10_000
+MAX_DOWNLOAD_BYTES = 200_000_000

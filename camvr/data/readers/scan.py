@@ -1,0 +1,141 @@
+"""Takes a file's records, whatever their shape, to dialogues or to lists of what is wrong with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from camvr.data.dialogue_file import parse_dialogue, parse_turn
+from camvr.data.image_store import ImageStore
+from camvr.data.limits import MAX_TURNS
+from camvr.data.readers.containers import read_records
+from camvr.data.readers.conversations import conversation_draft
+from camvr.data.readers.draft import IMAGE_TAG, Draft, as_list, caption_of, join_around_tags, unpacked
+from camvr.data.readers.names import RECORD_KEYS, sort_keys
+from camvr.data.readers.turn_rows import TurnRows, is_turn_row
+from camvr.data.records import Dialogue, Turn
+from camvr.errors import InputError
+from camvr.files import StrPath
+
+OWN_SHAPE = "camvr dialogues"
+
+
+@dataclass(frozen=True)
+class Entry:
+    where: str
+    shape: str  # empty if it could not be told
+    dialogue: Dialogue | None  # None if there are problems
+    problems: list[str]
+    images: dict[Any, str] = field(default_factory=dict)  # each one's first place; also those of a faulty record
+    is_fatal: bool = False  # the rest of the file could not be read
+
+
+def _unknown_shape(record: dict[str, Any], where: str) -> InputError:
+    if isinstance(record.get("data"), dict) and "dialogs" in record["data"]:
+        return InputError(f"{where}: holds VisDial's annotations. Use `camvr data build visdial`.")
+    if "difficult_direct_answer" in record:
+        return InputError(f"{where}: holds A-OKVQA's annotations. Use `camvr data build aokvqa`.")
+    return InputError(
+        f"{where}: has none of 'turns', 'conversations', 'conversation', 'messages' and 'question', so its shape is "
+        f"unknown. Its keys are {', '.join(record):.200}."
+    )
+
+
+def _drafts(path: Path) -> Iterator[Draft]:
+    rows = TurnRows()
+    for number, (where, record) in enumerate(read_records(path), start=1):
+        try:
+            if isinstance(record, InputError):
+                raise record
+            known, extra = sort_keys(record, RECORD_KEYS, where)
+            if "turns" in known:
+                yield _own_draft(known, extra, where)
+            elif "messages" in known:
+                yield conversation_draft(known, extra, where, number)
+            elif is_turn_row(record) and "difficult_direct_answer" not in record:
+                rows.add(record, where)
+            else:
+                raise _unknown_shape(record, where)
+        except InputError as error:
+            yield Draft(where, "", problems=[str(error)])
+    yield from rows.drafts()
+
+
+def _own_draft(known: dict[str, Any], extra: dict[str, Any], where: str) -> Draft:
+    turns = as_list(unpacked(known["turns"], where))
+    if "image" in known and turns:
+        first, _ = sort_keys(turns[0], RECORD_KEYS, f"{where}, turn 1")
+        if first.setdefault("image", known["image"]) != known["image"]:
+            raise InputError(f"{where}: has an 'image', and its first turn has another. Keep the turn's.")
+        turns = [{key: value for key, value in turns[0].items() if key.lower() != "image"}, *turns[1:]]
+        turns[0]["image"] = known["image"]
+    return Draft(where, OWN_SHAPE, extra | {"id": known.get("id"), "caption": caption_of(known), "turns": turns})
+
+
+def _without_tags(turn: Turn) -> Turn:
+    """In camvr's own shape a tag is not needed, and is text unless there is one for each of the turn's images."""
+    if not turn.images or turn.question.count(IMAGE_TAG) != len(turn.images):
+        return turn
+    return replace(turn, question=join_around_tags(turn.question.split(IMAGE_TAG)) or turn.question)
+
+
+def _finish(draft: Draft, store: ImageStore) -> Entry:
+    problems, turns, dialogue = draft.problems, [], None
+    images: dict[Any, str] = {}
+    if draft.record is not None:
+        try:
+            dialogue = parse_dialogue(draft.record, draft.where)
+        except InputError as error:
+            problems.append(str(error))
+        if len(draft.record["turns"]) > MAX_TURNS:
+            draft.complain(f"has {len(draft.record['turns']):,} turns, and the limit is {MAX_TURNS:,}. Split it.")
+            return Entry(draft.where, draft.shape, None, problems)
+        for number, record in enumerate(draft.record["turns"], start=1):
+            where = draft.turn_places[number - 1] if draft.turn_places else f"{draft.where}, turn {number}"
+
+            def locate(reference: Any, where: str = where) -> Any:
+                images.setdefault(image := store.locate(reference, where), where)
+                return image
+
+            try:
+                turns.append(_without_tags(parse_turn(record, number, locate, where)))
+            except InputError as error:
+                problems.append(str(error))
+    return Entry(draft.where, draft.shape, dialogue and replace(dialogue, turns=tuple(turns)), problems, images)
+
+
+def scan_dialogues(path: Path, store: ImageStore, *, rename_duplicates: bool = False) -> Iterator[Entry]:
+    """One entry for each dialogue, sound or not. `rename_duplicates` makes a second 'a' into 'a#2'."""
+    first_seen: dict[str, str] = {}
+    copies: dict[str, int] = {}
+    entry = None
+    for draft in _drafts(path):
+        entry = _finish(draft, store)
+        if dialogue := entry.dialogue:
+            name = original = dialogue.id
+            while rename_duplicates and name in first_seen:
+                copies[original] = copies.get(original, 1) + 1
+                name = f"{original}#{copies[original]}"
+            if name in first_seen:
+                entry.problems.append(
+                    f"{entry.where}: the id '{name}' is already used at {first_seen[name]}. "
+                    "Change it, or let `camvr data convert --rename_duplicates` do so."
+                )
+            first_seen.setdefault(name, entry.where)
+            dialogue = None if entry.problems else replace(dialogue, id=name)
+        yield replace(entry, dialogue=dialogue, is_fatal=entry.where == str(path))
+    if entry is None:
+        yield Entry(str(path), "", None, [f"{path}: holds no dialogues."], is_fatal=True)
+
+
+def read_dialogues(path: StrPath, *, images: StrPath | None = None) -> list[Dialogue]:
+    """Read a file of any shape without opening its images. `load_dialogues` checks those too.
+
+    `images` is the folder that relative paths start from; by default, the file's.
+    """
+    dialogues = []
+    for entry in scan_dialogues(file := Path(path).expanduser(), ImageStore.beside(file, images)):
+        if entry.dialogue is None:
+            raise InputError(entry.problems[0])
+        dialogues.append(entry.dialogue)
+    return dialogues

@@ -1,0 +1,69 @@
+"""The rows of a CSV or TSV file, under the header that is found in it."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from camvr.data.json_records import Located, too_long
+from camvr.data.limits import MAX_RECORD_CHARACTERS
+from camvr.data.readers.names import RECORD_KEYS, ROW_KEYS, folded
+from camvr.errors import InputError
+from camvr.files import open_text, require_decoded
+
+_HEADER_WITHIN = 50  # lines
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = [folded(cell) for cell in cells if len(cell) < 100 and cell.strip()]
+    is_text = (ROW_KEYS.get(name) == "question" or RECORD_KEYS.get(name) in ("messages", "turns") for name in names)
+    return any(is_text) and sum(name in ROW_KEYS or name in RECORD_KEYS for name in names) > 1
+
+
+def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
+    """Its line, the delimiter and its cells. The lines above it are a title."""
+    for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), start=1):
+        for delimiter in ",;\t|":
+            if _is_header(cells := next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])):
+                return number, delimiter, [cell.strip() for cell in cells]
+    raise InputError(
+        f"{path}: is neither JSON nor a table with a header in its first {_HEADER_WITHIN} lines. "
+        "A table has a row for each turn, and columns such as dialogue_id, image, question, answer."
+    )
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARACTERS + 1), ""), start=1):
+            if len(line) > MAX_RECORD_CHARACTERS:
+                raise too_long(f"{path}:{number}")
+            yield require_decoded(line, path, number).lstrip("\ufeff")
+
+
+def _record(header: list[str], cells: list[str], where: str) -> dict[str, Any] | InputError:
+    if any(cells[len(header) :]):
+        return InputError(
+            f"{where}: has {len(cells)} cells under {len(header)} columns. Put quotes around text with the delimiter."
+        )
+    pairs = enumerate(itertools.zip_longest(header, cells[: len(header)]), start=1)
+    return {name or f"column_{number}": cell or None for number, (name, cell) in pairs}
+
+
+def table_records(path: Path) -> Iterator[Located]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+    lines = _lines(path)
+    above, delimiter, header = _find_header(path, lines)
+    if twice := next((name for name in header if name and header.count(name) > 1), None):
+        raise InputError(f"{path}:{above}: the column '{twice}' appears twice. Rename or remove one.")
+    rows, where = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), f"{path}:{above + 1}"
+    try:
+        for row in rows:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and cells != header:  # files that were joined end to end repeat their header
+                yield where, _record(header, cells, where)
+            where = f"{path}:{above + rows.line_num + 1}"
+    except csv.Error as error:
+        raise InputError(
+            f'{where}: its quotes do not pair up ({error}). Inside a quoted cell, write each " twice.'
+        ) from error

@@ -1,0 +1,82 @@
+"""A page of a file's dialogues with their pictures, as camvr reads them."""
+
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from PIL import Image, ImageDraw
+
+from camvr.data.download import download_image
+from camvr.data.image_store import ImageStore
+from camvr.data.images import is_url
+from camvr.data.pages import data_url, render_page, thumbnail
+from camvr.data.readers import Entry, scan_dialogues
+from camvr.data.records import Dialogue
+from camvr.errors import InputError
+from camvr.files import StrPath, write_text
+
+_PICTURE_SIDE, _BOXED_SIDE = 280, 110
+_MARK = b"<title>camvr data: "
+
+
+def _pick(entries: Iterable[Entry], count: int, seed: int | None) -> list[Entry]:
+    if seed is None:
+        return list(islice(entries, count))
+    every = list(entries)
+    return [every[index] for index in sorted(Random(seed).sample(range(len(every)), min(count, len(every))))]
+
+
+def _boxed(picture: Image.Image, box: Any) -> str | None:
+    """A user's own key of that name may hold anything."""
+    if not (isinstance(box, list) and len(box) == 4 and all(type(v) in (int, float) and 0 <= v <= 1 for v in box)):
+        return None
+    small = thumbnail(picture, _BOXED_SIDE)
+    (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
+    corners = (left * small.width, top * small.height, right * small.width, bottom * small.height)
+    ImageDraw.Draw(small).rectangle(corners, outline="black", width=2)
+    return data_url(small)
+
+
+def _turns(dialogue: Dialogue, store: ImageStore, fetch_urls: bool) -> list[dict[str, Any]]:
+    rows = []
+    in_view: list[Image.Image] = []
+    for turn in dialogue.turns:
+        arrived, faults = [], []
+        for image in turn.images:
+            try:
+                if is_fetched := fetch_urls and is_url(image):
+                    download_image(image, store.download_path(image))
+                arrived.append(thumbnail(store.download_path(image) if is_fetched else image, _PICTURE_SIDE))
+            except InputError as error:
+                faults.append(str(error))
+        in_view = arrived if turn.images else in_view
+        box = _boxed(in_view[0], turn.extra.get("box")) if in_view else None
+        rows.append({"turn": turn, "images": list(map(data_url, arrived)), "faults": faults, "box": box})
+    return rows
+
+
+def show_dialogues(
+    path: StrPath,
+    out: StrPath,
+    *,
+    count: int = 20,
+    seed: int | None = None,
+    images: StrPath | None = None,
+    fetch_urls: bool = False,
+) -> int:
+    """Write the first `count` dialogues, or with `seed` a random sample, and return how many there are.
+
+    A record or an image with a problem appears as its message. Only an earlier page of this kind is overwritten.
+    """
+    file, page = Path(path).expanduser(), Path(out).expanduser()
+    if page.exists() and not (page.is_file() and page.suffix == ".html" and _MARK in page.read_bytes()[:1000]):
+        raise InputError(f"{page}: exists, and is not a page from `camvr data show`. Choose another --out.")
+    store = ImageStore.beside(file, images)
+    entries = _pick(scan_dialogues(file, store), count, seed)
+    if not any(entry.dialogue for entry in entries):
+        raise InputError(entries[0].problems[0])
+    samples = [(entry, _turns(entry.dialogue, store, fetch_urls) if entry.dialogue else []) for entry in entries]
+    write_text(page, render_page("data/show.html", title=f"camvr data: {file.name}", samples=samples, seed=seed))
+    return len(samples)
