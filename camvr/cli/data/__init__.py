@@ -1,6 +1,6 @@
 """`camvr data`."""
 
-from camvr.cli.data import files, mtif
+from camvr.cli.data import benchmarks, files, mtif
 from camvr.cli.options import Commands, add_command
 
 
@@ -9,4 +9,5 @@ def register(commands: Commands) -> None:
     actions = data.add_subparsers(metavar="ACTION", required=True)
     builders = add_command(actions, "build", "Build a data set.").add_subparsers(metavar="NAME", required=True)
     mtif.register(builders)
+    benchmarks.register(builders)
     files.register(actions)

@@ -1,0 +1,41 @@
+"""The records of an annotation file, and the numbers and texts in them."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from camvr.data.fields import Fields
+from camvr.data.json_records import json_records
+from camvr.errors import InputError
+
+BLANK = "(blank)"  # a dialogue file holds no empty text, and an empty option has to keep its place
+
+
+def read_records(path: Path, keys: Sequence[str]) -> Iterator[Fields]:
+    for where, record in json_records(path):
+        if isinstance(record, InputError):
+            raise record
+        yield Fields(record, keys, where)
+
+
+def whole_number(value: Any, what: str) -> int:
+    """`what` is the value's place and name. Data frames hand a 7 back as 7.0 or "7"."""
+    if type(value) is int and value >= 0:
+        return value
+    digits = str(value).strip().removesuffix(".0")
+    if not digits.isdecimal() or len(digits) > 18:
+        problem = "is missing" if value is None else f"is {value!r:.40}"
+        raise InputError(f"{what} {problem}, and must be a whole number from 0.")
+    return int(digits)
+
+
+def tidy_text(value: Any, what: str) -> str:
+    """The text as `read_dialogues` will give it back. It may be empty."""
+    if type(value) not in (str, int, float):
+        raise InputError(f"{what} must be text, not {value!r:.40}.")
+    try:
+        str(value).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{what} holds half of a Unicode character. Remove or complete it.") from error
+    return unicodedata.normalize("NFC", str(value)).strip()
