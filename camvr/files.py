@@ -136,6 +136,12 @@ def require_unused(folder: Path, flag: str) -> None:
         raise InputError(f"{nearest}: is not a folder that can be written to. Choose another {flag}.")
 
 
+def require_new_file(out: Path) -> None:
+    if out.exists() or out.is_symlink():
+        raise InputError(f"{out}: exists, and camvr overwrites nothing. Give --out a new file's name, or delete it.")
+    require_unused(out, "--out")
+
+
 def check_resumable(record: Path, settings: dict[str, Any], flag: str) -> None:
     """Pass if `record`'s folder is unused, or if `record` shows that these very settings started it."""
     if not record.is_file():

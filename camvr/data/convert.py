@@ -10,8 +10,7 @@ from camvr.data.check import check_dialogues
 from camvr.data.dialogue_file import write_dialogues
 from camvr.data.image_store import on_disk
 from camvr.data.records import Dialogue
-from camvr.errors import InputError
-from camvr.files import StrPath, require_unused
+from camvr.files import StrPath, require_new_file, require_unused
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +45,7 @@ def convert_dialogues(
     """Embedded and fetched pictures go to a folder beside `out`. The others stay where they are, and need not be on
     this machine, unless `skip_bad` asks for a file in which every one is sound."""
     file = Path(out).expanduser()
-    if file.exists():
-        raise InputError(f"{file}: exists, and camvr overwrites nothing. Choose another --out, or delete it.")
+    require_new_file(file)
     folder = file.with_name(f"{file.stem}_images")
     require_unused(folder, "--out")
     partial = folder.with_name(f".{folder.name}.partial")

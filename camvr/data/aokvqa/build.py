@@ -6,8 +6,8 @@ from pathlib import Path
 
 from camvr.data.aokvqa.annotations import Question, read_questions
 from camvr.data.aokvqa.dialogues import make_dialogues
-from camvr.data.published import BLANK, BuildReport, Picture, find_pictures, require_new_file, write_counted
-from camvr.files import StrPath
+from camvr.data.published import BLANK, BuildReport, Picture, find_pictures, write_counted
+from camvr.files import StrPath, require_new_file
 
 _SPLITS = ("train", "val", "test")
 

@@ -1,6 +1,6 @@
 """What the builders of published data sets share: reading annotation files, and finding pictures for the result."""
 
-from camvr.data.published.output import BuildReport, Picture, find_pictures, require_new_file, write_counted
+from camvr.data.published.output import BuildReport, Picture, find_pictures, write_counted
 from camvr.data.published.values import BLANK, read_records, tidy_text, whole_number
 
 __all__ = [
@@ -9,7 +9,6 @@ __all__ = [
     "Picture",
     "find_pictures",
     "read_records",
-    "require_new_file",
     "tidy_text",
     "whole_number",
     "write_counted",

@@ -1,7 +1,6 @@
 """Finds the pictures that annotations name, writes the dialogues, and reports what was written."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,14 +33,6 @@ class Picture(NamedTuple):
         names = [name.format(self.image_id) for name in self.names]
         yield from (images / name for name in names)
         yield from (images / name for name in dict.fromkeys(name.rpartition("/")[2] for name in names))
-
-
-def require_new_file(out: Path) -> None:
-    if out.exists() or out.is_symlink():
-        raise InputError(f"{out}: exists, and camvr overwrites nothing. Give --out a new file's name, or delete it.")
-    folder = next(path for path in out.absolute().parents if path.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{folder}: is not a folder that can be written to. Choose another --out.")
 
 
 def find_pictures(images: Path, wanted: Mapping[str, Picture], skip_missing: bool) -> tuple[dict[str, Path], list[str]]:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from camvr.data.published import BLANK, BuildReport, Picture, find_pictures, require_new_file, write_counted
+from camvr.data.published import BLANK, BuildReport, Picture, find_pictures, write_counted
 from camvr.data.records import Dialogue, Turn
 from camvr.data.visdial.annotations import Annotations, read_annotations, read_dense
 from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.files import StrPath, require_new_file
 
 logger = logging.getLogger(__name__)
 
