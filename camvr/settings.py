@@ -45,8 +45,6 @@ def coerce(key: str, value: Any, hint: Any) -> Any:
     if isinstance(value, str):
         # A field that takes text keeps it: an output_dir may be called "2024".
         readings = [_spelled(value), value] if bool in alternatives else [value, _spelled(value), [value]]
-        if NoneType in alternatives and value.lower() in ("none", "null") and list[str] not in alternatives:
-            return None
     elif type(value) is int:
         readings.append(str(value))
     elif type(value) is float and value.is_integer():
@@ -55,6 +53,13 @@ def coerce(key: str, value: Any, hint: Any) -> Any:
         if any(_fits(reading, alternative) for alternative in alternatives):
             return reading
     raise InputError(f"{key} must be {' or '.join(map(_describe, alternatives))}, not {value!r}.")
+
+
+def is_unset(value: Any, hint: Any) -> bool:
+    """Whether a flag's `none` clears an optional setting. Not for settings where "none" is one of the values."""
+    alternatives = _alternatives(hint)
+    is_optional = NoneType in alternatives and list[str] not in alternatives
+    return is_optional and isinstance(value, str) and value.lower() in ("none", "null")
 
 
 def coerce_fields(settings: Any) -> None:

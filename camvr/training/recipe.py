@@ -12,7 +12,7 @@ from camvr.backbones.parts import part_names
 from camvr.dialogue.config import CamvrConfig
 from camvr.errors import InputError
 from camvr.files import StrPath, read_text
-from camvr.settings import coerce, coerce_fields, reject_unknown, require_at_least
+from camvr.settings import coerce, coerce_fields, is_unset, reject_unknown, require_at_least
 from camvr.training.sources import parse_sources
 
 # Trainer would fail on these half-way, or ignore them.
@@ -94,6 +94,8 @@ class Recipe:
         if missing := [key for key in ("backbone", "train_data", "output_dir") if values.get(key) is None]:
             raise InputError(f"{where}: {missing[0]} is not set. Add it, or pass --{missing[0]}.")
         own, hints = _keys(cls), get_type_hints(TrainingArguments, localns={"ParallelismConfig": Any})
+        every_hint = hints | get_type_hints(cls)
+        values = {key: None if is_unset(value, every_hint.get(key)) else value for key, value in values.items()}
         model = {key: value for key, value in values.items() if key in _keys(CamvrConfig)}
         try:
             rest = {key: coerce(key, value, hints[key]) for key, value in values.items() if key not in own | {*model}}

@@ -88,4 +88,5 @@ def test_qwens_template_is_found_where_the_hub_keeps_it(tmp_path, dialogues):
 
 
 def test_the_tiny_models_stay_as_their_checkpoints_know_them():
-    assert {name: load_backbone(name, dtype="float32").digest for name in tiny.BUILDERS} == {}
+    digests = [load_backbone(name, dtype="float32").digest for name in tiny.BUILDERS]
+    assert digests == ["594650c84cd14037", *["30715e5b1782a1c0"] * 2, *["825cbd8c7a429b52"] * 3]

@@ -99,3 +99,12 @@ def test_the_report_is_self_contained_and_users_text_stays_text(settings, pictur
     page.feed((tmp_path / "out" / "report.html").read_text())
     assert "script" not in dict(tags) and texts.count(markup) == 6  # id, caption, question, answer, and kind twice
     assert [attributes["src"][:11] for tag, attributes in tags if tag == "img"] == ["data:image/"] * 2
+
+
+@pytest.mark.parametrize("context", ["memory", "none", "swapped", "window:2", "full"])
+def test_the_context_that_is_asked_for_is_the_one_that_runs(camvr, checkpoint, dialogues, tmp_path, context):
+    write_dialogues(tmp_path / "d.jsonl", dialogues[1:])
+    flags = ("--data", tmp_path / "d.jsonl", "--out", tmp_path / "out", "--max_new_tokens", 1, "--json")
+    assert (
+        json.loads(camvr("eval", "--model", checkpoint, "--context", context, *flags).out)["run"]["context"] == context
+    )

@@ -113,8 +113,8 @@ def test_the_command_shows_a_sample_and_needs_no_weights(camvr, dialogues, tmp_p
     command = ("train", "--config", CONFIGS / "llava_1_5_13b_qlora.yaml", *flags, "--dry_run")
     plan = json.loads(camvr(*command, "--json", "--bptt_turns", 2).out)
     third = plan["sample"][2]
-    assert third["prompt"].startswith("<s>A chat") and third["supervised"] == ["▁circle", "</s>"]
-    assert third["prompt"].endswith("USER: [576 image tokens]\nWhat shape is Tom?[12 memory tokens] ASSISTANT:")
+    assert third["prompt"].startswith("<s> A chat") and third["supervised"] == ["▁circle", "</s>"]
+    assert third["prompt"].endswith("USER: [576 image tokens] \nWhat shape is Tom?[12 memory tokens] ASSISTANT:")
     shown = camvr(*command, "--show", "text").out
     assert "What is my lunch?" in shown and "GB on each GPU" in shown and "Steps:    3, of 32 samples" in shown
     assert_refused(camvr(*command, "--show", "txet"), "Did you mean 'text'")

@@ -95,7 +95,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, lost):
 
 def test_the_feature_cache_does_not_change_the_result(recipe, tmp_path):
     assert_close(trained(train(recipe("cached"))), trained(train(recipe("fresh", cache_features=False))), 1e-6)
-    assert len(list(tmp_path.glob("cached/features/**/*.safetensors"))) == 3
+    assert len(list(tmp_path.glob("cached/features/**/*.safetensors"))) == 3 + 1  # and the filler's
     assert not (tmp_path / "fresh" / "features").exists()
 
 
