@@ -33,6 +33,7 @@ logger = logging.getLogger(__name__)
 class DemoSettings:
     backbone: str = "HuggingFaceTB/SmolVLM-256M-Instruct"
     seed: int = 0
+    dtype: str = "auto"
     train_dialogues: int = 2000
     train_scenes: int = 48
     test_dialogues: int = 32
@@ -52,6 +53,7 @@ class DemoSettings:
             train_data=str(out / "data" / "train.jsonl"),
             output_dir=str(out / "model"),
             feature_cache=str(out / "features"),
+            dtype=self.dtype,
             lora_rank=8,
             memory_warmup_steps=self.warmup_steps,
             independent_turn_share=0.25,
@@ -108,6 +110,7 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
                     out=str(folder),
                     context=context,
                     history="self",
+                    dtype=settings.dtype,
                     max_new_tokens=8,
                     feature_cache=str(out / "features"),
                 )

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from camvr.cli.options import Commands, add_command, add_json_option, print_json
+from camvr.cli.options import Commands, add_command, add_dtype_option, add_json_option, print_json
 
 
 def register(commands: Commands) -> None:
@@ -13,6 +13,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--quick", action="store_true", help="the same path in two minutes; too short to learn")
     parser.add_argument("--seed", type=int, default=0, help="for both the data and the training (default: 0)")
     parser.add_argument("--backbone", help="(default: HuggingFaceTB/SmolVLM-256M-Instruct)")
+    add_dtype_option(parser)
     add_json_option(parser)
     parser.set_defaults(run=_run)
 
@@ -23,7 +24,7 @@ def _run(args: Namespace) -> None:
 
     size = QUICK if args.quick else DemoSettings()
     out = Path(args.out)
-    scores = run_demo(out, replace(size, seed=args.seed, backbone=args.backbone or size.backbone))
+    scores = run_demo(out, replace(size, seed=args.seed, dtype=args.dtype, backbone=args.backbone or size.backbone))
     if args.json:
         print_json(scores)
         return

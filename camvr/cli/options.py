@@ -15,6 +15,10 @@ def add_command(commands: Commands, name: str, summary: str, **options: Any) -> 
 def add_model_options(parser: argparse.ArgumentParser, kind: str = "a checkpoint or a plain backbone") -> None:
     parser.add_argument("--model", required=True, help=f"{kind}: a folder or a Hub id")
     parser.add_argument("--backbone", help="where a checkpoint's backbone is, if it has moved")
+    add_dtype_option(parser)
+
+
+def add_dtype_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dtype", default="auto", choices=["auto", "float32", "bfloat16", "float16"])
 
 

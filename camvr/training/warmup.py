@@ -87,7 +87,8 @@ def warm_up(model: CamvrModel, dialogues: Sequence[Dialogue], *, steps: int, lea
     # The projections start out nearly right for the whole vocabulary, and a full-size step would spoil that.
     rates = {adapter.vcmu: learning_rate, adapter.words: learning_rate / 10}
     groups = [{"params": list(module.parameters()), "lr": rate} for module, rate in rates.items()]
-    optimizer = torch.optim.AdamW(groups, weight_decay=0.0)
+    # With the default eps, the rounding error of a gradient that is really 0 becomes a step, which differs by machine.
+    optimizer = torch.optim.AdamW(groups, eps=1e-6, weight_decay=0.0)
     schedule = get_cosine_schedule_with_warmup(optimizer, steps // 20, steps)
     progress = trange(steps, desc="Warming up the memory", unit="step", disable=processes.rank() > 0)
     for _ in progress:

@@ -17,5 +17,6 @@ max_steps: 4
 per_device_train_batch_size: 2
 learning_rate: 1.0e-3
 module_learning_rate: 1.0e-3
+adam_epsilon: 1.0e-5 # keeps rounding errors small, so that launches can be compared weight by weight
 logging_steps: 1
 save_steps: 2

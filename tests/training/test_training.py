@@ -218,8 +218,8 @@ def test_a_checkpoint_without_an_optimizer_is_not_resumed_as_if_it_had_one(recip
 
 
 def test_a_sample_past_max_length_is_named_before_anything_is_written(recipe, tmp_path):
-    with pytest.raises(InputError, match=r"Turn 2 of dialogue 'late' needs \d+ tokens, and the limit for .* is 60"):
-        train(recipe(max_length=60))
+    with pytest.raises(InputError, match=r"Turn 2 of dialogue 'late' needs 60 tokens, and the limit for .* is 59"):
+        train(recipe(max_length=59))
     assert not (tmp_path / "run").exists()
 
 
