@@ -11,10 +11,11 @@ demo: $(INSTALLED)
 	$(BIN)/camvr demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-test-all: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+# The slow tests use every core themselves.
+test-all: test
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -61,6 +62,8 @@ def start_deepspeed(*, on_cpu: bool, timeout: int) -> None:
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
     import deepspeed
 
+    # DeepSpeed's own calls, which every rank would report over and over.
+    warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
     if on_cpu:
         # An optional speed-up, which needs a C++ compiler and over a minute to build. There is no public switch.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False

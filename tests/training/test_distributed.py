@@ -31,7 +31,7 @@ SHARED = SMALL | {
     "max_steps": 3,
     "logging_steps": 1,
     "learning_rate": 0.01,
-    "module_learning_rate": 0.003,
+    "module_learning_rate": 0.01,
     "adam_epsilon": 1e-3,  # below it, Adam would blow up the rounding error of a gradient that is really 0
     "weight_decay": 0.1,
     "use_cpu": True,
@@ -49,8 +49,9 @@ SCENARIOS = {
     },
     "everything": {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
     "port": {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, "write": "pooled"},
-    "modules": {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4},
+    "modules": {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4, "max_steps": 2},  # ten samples fill no third batch
 }
+BFLOAT16 = SCENARIOS["lora"] | {"bf16": True, "dtype": "auto", "focus_norm": "batch"}
 
 
 def deepspeed_config(mode):
@@ -125,9 +126,9 @@ def runs(tmp_path_factory, pictures):
     write_dialogues(folder / "train.jsonl", dialogues)
     write_dialogues(folder / "val.jsonl", dialogues[1:4])  # an odd number, so that one rank runs out
     base = SHARED | {"train_data": str(folder / "train.jsonl"), "val_data": str(folder / "val.jsonl")}
-    for name, values in SCENARIOS.items():
+    for name, values in (SCENARIOS | {"bf16": BFLOAT16}).items():
         single = {"output_dir": str(folder / f"one-{name}"), "per_device_train_batch_size": 4, "dtype": "float32"}
-        train(Recipe.from_values(base | values | single | {"max_steps": 2 if name == "modules" else 3}, "the test"))
+        train(Recipe.from_values(base | single | values, "the test"))
 
     def plan(mode, name, values):
         split = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2}
@@ -140,10 +141,9 @@ def runs(tmp_path_factory, pictures):
     for mode in MODES:
         resumed = {"resume_from_checkpoint": str(folder / f"{mode}-lora" / "checkpoint-1")}
         extra = {
-            "modules": SCENARIOS["modules"] | {"max_steps": 2},  # its ten samples do not fill a third batch
             "resumed": SCENARIOS["lora"] | resumed | {"load_best_model_at_end": False},
             "nan": SCENARIOS["modules"] | {"module_learning_rate": 1e30},
-            "bf16": SCENARIOS["lora"] | {"bf16": True, "dtype": "auto", "focus_norm": "batch"},
+            "bf16": BFLOAT16,
         }
         plans[mode] = [plan(mode, name, values) for name, values in (SCENARIOS | extra).items()]
     offload = plan("zero3_offload", "lora", SCENARIOS["lora"])
@@ -166,7 +166,6 @@ def test_two_ranks_equal_one_process(runs, mode, scenario):
         assert len(logged(one, key)) > 0
         assert_close(logged(two, key), logged(one, key), 1e-4)
     assert_close(stored(two), stored(one), 1e-4)
-    print(max((stored(two)[name] - weight).abs().max().item() for name, weight in stored(one).items()))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -234,7 +233,7 @@ def test_a_loss_that_is_not_finite_stops_both_ranks(runs, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_bfloat16_trains(runs, mode):
     losses = logged(runs / f"{mode}-bf16", "loss")
-    assert_close(losses, logged(runs / "one-lora", "loss"), 0.15)
+    assert_close(losses, logged(runs / "one-bf16", "loss"), 0.15)
     assert CamvrModel.from_pretrained(runs / f"{mode}-bf16").chat("Hi", max_new_tokens=2).state.memory.isfinite().all()
 
 
