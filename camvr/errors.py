@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake."""
+"""The exception that stands for a user's mistake."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message names the place and the mend; commands print it and exit 2."""
+
+
+class UnsupportedBackbone(InputError):
+    """A model that camvr cannot add its modules to. It may still be evaluated as a baseline."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -118,8 +118,8 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
 
 
 def write_json_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
@@ -136,10 +136,10 @@ def require_unused(folder: Path, flag: str) -> None:
         raise InputError(f"{nearest}: is not a folder that can be written to. Choose another {flag}.")
 
 
-def require_new_file(out: Path) -> None:
+def require_new_file(out: Path, flag: str = "--out") -> None:
     if out.exists() or out.is_symlink():
-        raise InputError(f"{out}: exists, and camvr overwrites nothing. Give --out a new file's name, or delete it.")
-    require_unused(out, "--out")
+        raise InputError(f"{out}: exists, and camvr overwrites nothing. Give {flag} a new file's name, or delete it.")
+    require_unused(out, flag)
 
 
 def check_resumable(record: Path, settings: dict[str, Any], flag: str) -> None:

@@ -13,7 +13,7 @@ from torch import Tensor
 from camvr.backbones.base import Backbone, stack_for
 from camvr.backbones.prompt import Message
 from camvr.backbones.source import Source
-from camvr.errors import InputError
+from camvr.errors import UnsupportedBackbone
 
 SYSTEM_PROMPT = (
     "A chat between a curious user and an artificial intelligence assistant. "
@@ -58,7 +58,7 @@ class Llava(Backbone):
             processor = super().load_processor(source)
             if processor.tokenizer.eos_token == "</s>":
                 return processor
-        raise InputError(
+        raise UnsupportedBackbone(
             f"{source.name}: is a relative of LLaVA-1.5 with another language model, encoder or choice of features "
             f"({text}, {vision}), which is not supported. "
             "Use llava-hf/llava-1.5-7b-hf, -13b-hf, or a fine-tune of them."

@@ -15,7 +15,7 @@ from camvr.backbones.qwen2_vl import Qwen2VL, Qwen3VL
 from camvr.backbones.qwen_vl import QwenVL
 from camvr.backbones.smolvlm import SmolVLM
 from camvr.backbones.source import Source, find_file, hub_arguments
-from camvr.errors import InputError, first_line
+from camvr.errors import InputError, UnsupportedBackbone, first_line
 from camvr.files import StrPath, read_json
 
 FAMILIES: tuple[type[Backbone], ...] = (Llava, QwenVL, Qwen2VL, Qwen3VL, SmolVLM)
@@ -60,7 +60,9 @@ def _family(source: Source) -> type[Backbone]:
     if family := next((family for family in FAMILIES if model_type in family.model_types), None):
         return family
     supported = "; ".join(f"{family.title} ({', '.join(family.model_types)})" for family in FAMILIES)
-    raise InputError(f"{source.name}: its model_type, {model_type!r}, is not supported. camvr supports {supported}.")
+    raise UnsupportedBackbone(
+        f"{source.name}: its model_type, {model_type!r}, is not supported. camvr supports {supported}."
+    )
 
 
 def _four_bit(family: type[Backbone], dtype: torch.dtype) -> BitsAndBytesConfig:

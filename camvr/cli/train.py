@@ -75,7 +75,8 @@ def _run(args: Namespace) -> None:
     if (args.num_gpus or args.show) and not args.dry_run:
         raise InputError("--num_gpus and --show go with --dry_run. To train on 8 GPUs: deepspeed --num_gpus 8 ...")
 
-    from camvr.training import Recipe, dry_run, processes, train
+    from camvr import processes
+    from camvr.training import Recipe, dry_run, train
 
     recipe = Recipe.load(args.config, parse_overrides(args.overrides))
     if args.dry_run:

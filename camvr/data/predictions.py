@@ -26,6 +26,7 @@ class Prediction:
     depends_on: Sequence[int] = ()
     kind: str | None = None
     instruction_id: str | None = None
+    ranks: Sequence[int] = ()  # of each choice, from 1 for the likeliest
 
 
 _KEYS = ("format_version", *(item.name for item in fields(Prediction)))
@@ -55,6 +56,7 @@ def _parse(record: Any, where: str) -> Prediction:
         depends_on=row.earlier_turns("depends_on", turns[0]),
         kind=row.optional_text("kind"),
         instruction_id=row.optional_text("instruction_id"),
+        ranks=row.turn_numbers("ranks"),
     )
 
 

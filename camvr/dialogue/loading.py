@@ -24,9 +24,11 @@ def _is_checkpoint(name: str) -> bool:
         return False  # offline, a cached backbone looks like this too; loading it tells which
 
 
-def load_model(name: str, *, backbone: str | None = None, dtype: str = "auto") -> CamvrModel:
+def load_model(
+    name: str, *, backbone: str | None = None, dtype: str = "auto", device_map: str | None = "auto"
+) -> CamvrModel:
     """A plain backbone gets no modules and the full text history. The model goes on the GPU if there is one."""
-    loading: dict[str, Any] = {"dtype": dtype, "device_map": "auto" if torch.cuda.is_available() else None}
+    loading: dict[str, Any] = {"dtype": dtype, "device_map": device_map if torch.cuda.is_available() else None}
     if backbone or _is_checkpoint(name):
         return CamvrModel.from_pretrained(name, backbone=backbone, **loading)
     stock = CamvrConfig(use_memory=False, use_focus=False, history_window=None)

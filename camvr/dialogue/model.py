@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
+from camvr.backbones.likelihood import log_likelihoods
 from camvr.backbones.parts import parameters_of, part_names, sample_digest
 from camvr.backbones.source import hub_arguments
 from camvr.data import Dialogue, ImageSource
@@ -166,6 +167,16 @@ class CamvrModel(nn.Module):
             written = self._write(opened, seen, list(map(Exchange, questions, answers)))
         maps = [tuple(gate.float().cpu() for gate in prompt.gates) for prompt in prompts]
         return list(map(Reply, answers, written, maps))
+
+    def score_answers(
+        self, question: str, answers: Sequence[str], image: Images = None, state: DialogueState | None = None
+    ) -> Tensor:
+        """The log-likelihood of each answer to this turn, (answers,). No turn is taken."""
+        if isinstance(answers, str) or not answers or not all(isinstance(answer, str) for answer in answers):
+            raise InputError("answers must be a list of one or more texts.")
+        with self._inference():
+            opened = self._open([question], [image], [state])
+            return log_likelihoods(self.backbone, self._prompts(opened, self._see(opened), [question])[0], answers)
 
     def show(self, image: Images = None, state: DialogueState | None = None) -> DialogueState:
         """The state with `image` in view and no turn taken. With no arguments, the state before a dialogue."""

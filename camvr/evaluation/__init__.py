@@ -2,6 +2,7 @@
 
 from camvr.evaluation.context import Context
 from camvr.evaluation.predict import predict
-from camvr.evaluation.run import EvalSettings, evaluate
+from camvr.evaluation.run import evaluate
+from camvr.evaluation.settings import EvalSettings
 
 __all__ = ["Context", "EvalSettings", "evaluate", "predict"]

@@ -26,11 +26,13 @@ class Context:
     def uses_memory(self) -> bool:
         return self.name in ("memory", "swapped")
 
-    def window(self, config: CamvrConfig) -> int | None:
-        """How many of the latest turns the decoder gets as text; None is all."""
-        if self.uses_memory:
-            return config.history_window
+    @property
+    def text_window(self) -> int | None:
+        """Without memory, how many of the latest turns the decoder gets as text; None is all."""
         return None if self.name == "full" else int(self.name.partition(":")[2] or 0)
+
+    def window(self, config: CamvrConfig) -> int | None:
+        return config.history_window if self.uses_memory else self.text_window
 
     def check(self, config: CamvrConfig, dialogues: int) -> None:
         if self.uses_memory and not config.use_memory:

@@ -2,42 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 from torch import Tensor
 
 from camvr.backbones import Exchange
-from camvr.data import Dialogue, Prediction
+from camvr.data import Dialogue
 from camvr.dialogue.config import latest
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
+from camvr.evaluation.answers import Answered, prediction_for
 from camvr.evaluation.context import Context
-
-History = Literal["gold", "self"]
-
-
-class Answered(NamedTuple):
-    index_in_data: int
-    prediction: Prediction
-    focus: Tensor | None
-
-
-def _prediction(dialogue: Dialogue, step: int, text: str) -> Prediction:
-    turn = dialogue.turns[step]
-    in_view = next((earlier.images for earlier in reversed(dialogue.turns[: step + 1]) if earlier.images), ())
-    return Prediction(
-        dialogue_id=dialogue.id,
-        turn=step + 1,
-        question=turn.question,
-        prediction=text,
-        references=turn.answers,
-        caption=dialogue.caption,
-        image=tuple(map(str, in_view)),
-        choices=turn.choices,
-        depends_on=turn.depends_on,
-        kind=turn.kind,
-        instruction_id=turn.instruction_id,
-    )
+from camvr.evaluation.settings import History
 
 
 def _gold_memories(model: CamvrModel, dialogue: Dialogue) -> Iterator[Tensor | None]:
@@ -50,6 +25,12 @@ def _gold_memories(model: CamvrModel, dialogue: Dialogue) -> Iterator[Tensor | N
         yield state.memory
 
 
+def _ranks(model: CamvrModel, question: str, choices: Sequence[str], state: DialogueState) -> list[int]:
+    """From 1 for the likeliest. Of equals, the first comes first."""
+    order = model.score_answers(question, choices, state=state).argsort(descending=True, stable=True)
+    return (order.argsort() + 1).tolist()
+
+
 def predict(
     model: CamvrModel,
     dialogues: Sequence[Dialogue],
@@ -58,8 +39,9 @@ def predict(
     context: Context,
     history: History = "gold",
     max_new_tokens: int = 32,
+    rank: bool = False,
 ) -> Iterator[Answered]:
-    """Answer `dialogues[i]` for each i in `batch`, turn by turn.
+    """Answer `dialogues[i]` for each i in `batch`, turn by turn. With `rank`, also rank each turn's choices.
 
     A swapped memory is that of the next dialogue in the data, after as many turns, whatever the batch.
     """
@@ -80,11 +62,14 @@ def predict(
         for index in running:
             states[index] = model.show(dialogues[index].turns[step].images, states[index])
         questions = [dialogues[index].user_text(step) for index in running]
-        replies = model.chat_batch(questions, states=[given(index) for index in running], max_new_tokens=max_new_tokens)
-        for index, question, reply in zip(running, questions, replies, strict=True):
+        before = [given(index) for index in running]
+        replies = model.chat_batch(questions, states=before, max_new_tokens=max_new_tokens)
+        for index, question, state, reply in zip(running, questions, before, replies, strict=True):
+            choices = dialogues[index].turns[step].choices
+            ranks = _ranks(model, question, choices, state) if rank and choices else ()
             answer = dialogues[index].turns[step].target if history == "gold" else reply.text
             said[index].append(Exchange(question, answer))
             # The reply's own state will do, unless the memory has to hold another answer than the one given.
             rewrite = context.name == "memory" and answer != reply.text
             states[index] = model.remember(question, answer, state=states[index]) if rewrite else reply.state
-            yield Answered(index, _prediction(dialogues[index], step, reply.text), reply.focus)
+            yield Answered(index, prediction_for(dialogues[index], step, reply.text, ranks), reply.focus)

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from camvr.data import Dialogue
 from camvr.data.pages import data_url, render_page, thumbnail
-from camvr.evaluation.results import SAMPLE_DIALOGUES, Results
+from camvr.evaluation.results import Results
+from camvr.evaluation.settings import SAMPLE_DIALOGUES
 from camvr.files import write_text
 from camvr.metrics import is_correct
 from camvr.metrics.table import score_table

@@ -8,28 +8,23 @@ from typing import Any
 
 from torch import Tensor
 
-from camvr.backbones import Backbone
-from camvr.data import Prediction, load_image, read_predictions
+from camvr.data import Prediction, read_predictions
 from camvr.dialogue.tensor_file import read_tensors, write_tensors
-from camvr.evaluation.predict import Answered
+from camvr.evaluation.answers import Answered
 from camvr.files import read_json
-
-PREDICTIONS_FILE = "predictions.jsonl"
-METRICS_FILE = "metrics.json"
-SAMPLE_DIALOGUES = 6  # the first ones in the data, so never a flattering choice
+from camvr.metrics.run_files import METRICS_FILE, PREDICTIONS_FILE
 
 
 def _focus_file(folder: Path, index: int) -> Path:
     return folder / "focus" / f"{index}.safetensors"
 
 
-def save_focus(folder: Path, answered: Iterable[Answered], backbone: Backbone) -> None:
+def save_focus(folder: Path, answered: Iterable[Answered]) -> None:
     """Keep the sample dialogues' focus maps, by turn."""
     maps: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for index, prediction, focus in answered:
-        if index < SAMPLE_DIALOGUES and focus is not None:
-            size = load_image(prediction.image[0]).size
-            maps[index][str(prediction.turn)] = backbone.focus_on_picture(focus, size)
+        if focus is not None:
+            maps[index][str(prediction.turn)] = focus
     for index, by_turn in maps.items():
         write_tensors(_focus_file(folder, index), by_turn)
 

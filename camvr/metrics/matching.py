@@ -25,17 +25,30 @@ def _spelled_out(prediction: str, question: str) -> str:
     return option[1] if option else prediction
 
 
+def _named(row: Prediction, options: set[str]) -> set[str]:
+    """Which of these normalised options the prediction names; none, if it has a negation."""
+    rest, named = f" {normalize(_spelled_out(row.prediction, row.question))} ", set()
+    # Longest first, so that "white bag" does not also count as "bag".
+    for option in sorted(options, key=lambda text: (-len(text), text)):
+        if f" {option} " in rest:
+            named.add(option)
+            rest = rest.replace(f" {option} ", " | ")
+    return named if _NEGATIONS.isdisjoint(rest.split()) else set()
+
+
 def is_correct(row: Prediction) -> bool:
     """The prediction equals a reference; or, with `choices`, names right choices only and negates nothing."""
     references = {normalize(reference) for reference in row.references}
     if normalize(row.prediction) in references:
         return True
-    if not row.choices:
-        return False
-    rest, named = f" {normalize(_spelled_out(row.prediction, row.question))} ", set()
-    # Longest first, so that "white bag" does not also count as "bag".
-    for choice in sorted({normalize(choice) for choice in row.choices} | references, key=lambda c: (-len(c), c)):
-        if f" {choice} " in rest:
-            named.add(choice)
-            rest = rest.replace(f" {choice} ", " | ")
-    return bool(named) and named <= references and _NEGATIONS.isdisjoint(rest.split())
+    named = _named(row, {normalize(choice) for choice in row.choices} | references) if row.choices else set()
+    return bool(named) and named <= references
+
+
+def chosen_option(row: Prediction) -> str | None:
+    """The one choice that the prediction is or names."""
+    if (spelled := _spelled_out(row.prediction, row.question)) in row.choices:
+        return spelled
+    options = {normalize(choice): choice for choice in reversed(row.choices)}
+    named = {normalize(row.prediction)} & options.keys() or _named(row, set(options))
+    return options[named.pop()] if len(named) == 1 else None

@@ -1,79 +1,80 @@
-"""Accuracy and instruction following, by turn, with bootstrap intervals over dialogues."""
+"""Runs the metrics that are asked for, and summarises them by turn."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any
 
 from camvr.data import Prediction
 from camvr.errors import InputError, did_you_mean
-from camvr.metrics.matching import is_correct
+from camvr.metrics.buckets import DEFAULT_BUCKETS, SECTIONS, parse_buckets
+from camvr.metrics.intervals import summarize
+from camvr.metrics.measured import Measured, MetricOptions
 
 FORMAT_VERSION = 1
-_RESAMPLES = 2000
+
+# Each module has `measure(rows, options)`, and `require(rows, options)` if it needs anything. It is imported on use.
+METRICS = {"acc": "accuracy", "ifsr": "ifsr", "cider": "cider", "spice": "spice", "ccs": "ccs"}
+DEFAULT_METRICS = ("acc", "ifsr")
 
 
-class Item(NamedTuple):
-    row: Prediction  # decides the buckets that the item counts in
-    value: float
+def _module(name: str) -> Any:
+    if name not in METRICS:
+        raise InputError(f"Unknown metric '{name}'.{did_you_mean(name, METRICS)} Choose from {', '.join(METRICS)}.")
+    return import_module(f"camvr.metrics.{METRICS[name]}")
 
 
-def accuracy(rows: Sequence[Prediction]) -> list[Item]:
-    return [Item(row, is_correct(row)) for row in rows]
+def check_metrics(names: Sequence[str], rows: Sequence[Prediction] = (), options: MetricOptions | None = None) -> None:
+    """Raise if a metric is unknown or, given the rows that it is to score, if it could not run."""
+    for module in [_module(name) for name in names or [""]]:
+        if rows and hasattr(module, "require"):
+            module.require(rows, options or MetricOptions())
 
 
-def instruction_success(rows: Sequence[Prediction]) -> list[Item]:
-    """One item for each instruction, at its last step: 1 if every step is right. A lone turn is an instruction."""
-    instructions = defaultdict(list)
-    for row in rows:
-        instructions[row.dialogue_id, row.instruction_id or row.turn].append(row)
-    return [Item(max(steps, key=lambda row: row.turn), all(map(is_correct, steps))) for steps in instructions.values()]
+def measure(
+    predictions: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions | None = None
+) -> dict[str, Measured]:
+    check_metrics(metrics, predictions, options)
+    return {name: _module(name).measure(predictions, options or MetricOptions()) for name in dict.fromkeys(metrics)}
 
 
-METRICS = {"acc": accuracy, "ifsr": instruction_success}
-BUCKETS: dict[str, Callable[[Prediction], bool]] = {
-    "all": lambda row: True,
-    "turn_1": lambda row: row.turn == 1,
-    "turn_2_3": lambda row: 2 <= row.turn <= 3,
-    "turn_4_plus": lambda row: row.turn >= 4,
-    "dependent": lambda row: bool(row.depends_on),
-}
-
-
-def check_metrics(names: Sequence[str]) -> None:
-    for name in names or [""]:
-        if name not in METRICS:
-            raise InputError(f"Unknown metric '{name}'.{did_you_mean(name, METRICS)} Choose from {', '.join(METRICS)}.")
-
-
-def summarize(items: Sequence[Item]) -> dict[str, float] | None:
-    """The mean and its 95% interval. Whole dialogues are resampled, since their turns are not independent."""
-    if not items:
-        return None
-    _, dialogue = np.unique([item.row.dialogue_id for item in items], return_inverse=True)
-    totals, counts = np.bincount(dialogue, [item.value for item in items]), np.bincount(dialogue)
-    rng = np.random.default_rng(0)
-    draws = (rng.integers(len(counts), size=len(counts)) for _ in range(_RESAMPLES))
-    low, high = np.percentile([totals[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
-    return {"value": float(totals.sum() / len(items)), "low": float(low), "high": float(high), "n": len(items)}
-
-
-def score(predictions: Sequence[Prediction], metrics: Sequence[str] = tuple(METRICS)) -> dict[str, Any]:
+def summarize_all(
+    predictions: Sequence[Prediction], measured: Mapping[str, Measured], buckets: str = DEFAULT_BUCKETS
+) -> dict[str, Any]:
     """The content of `metrics.json`. An empty bucket is None."""
-    check_metrics(metrics)
-    rows = [row for row in predictions if row.references]
-    by_bucket, by_kind = {}, {}
-    for name in metrics:
-        items = METRICS[name](rows)
-        by_bucket[name] = {
-            bucket: summarize([item for item in items if belongs(item.row)]) for bucket, belongs in BUCKETS.items()
-        }
-        kinds = sorted({item.row.kind for item in items if item.row.kind})
-        by_kind[name] = {kind: summarize([item for item in items if item.row.kind == kind]) for kind in kinds}
-    return {
-        "format_version": FORMAT_VERSION,
-        "metrics": by_bucket,
-        "by_kind": by_kind,
-        "unscored_turns": len(predictions) - len(rows),
+    tests, reported = parse_buckets(buckets), {key: own for one in measured.values() for key, own in one.items.items()}
+    scores: dict[str, Any] = {"format_version": FORMAT_VERSION, "metrics": {}, **{section: {} for section in SECTIONS}}
+    for name, items in reported.items():
+        groups = {bucket: [item for item in items if belongs(item.row)] for bucket, belongs in tests.items()}
+        for section, own in [("metrics", groups), *((key, split(items)) for key, split in SECTIONS.items())]:
+            scores[section][name] = {group: summarize(members) for group, members in own.items()}
+    return scores | {
+        "parts": {name: {"all": summarize(items)} for one in measured.values() for name, items in one.parts.items()},
+        "details": {name: dict(one.details) for name, one in measured.items() if one.details},
+        "notes": [one.note for one in measured.values() if one.note],
+        "unscored_turns": sum(not row.references for row in predictions),
     }
+
+
+def score(
+    predictions: Sequence[Prediction],
+    metrics: Sequence[str] = DEFAULT_METRICS,
+    *,
+    buckets: str = DEFAULT_BUCKETS,
+    options: MetricOptions | None = None,
+) -> dict[str, Any]:
+    parse_buckets(buckets)  # before the slow part
+    return summarize_all(predictions, measure(predictions, metrics, options), buckets)
+
+
+def item_rows(predictions: Sequence[Prediction], measured: Mapping[str, Measured]) -> list[dict[str, Any]]:
+    """For each turn, its value under each metric and sub-score, or None where that does not count it."""
+    columns = {
+        name: {(item.row.dialogue_id, item.row.turn): float(item.value) for item in items}
+        for one in measured.values()
+        for name, items in {**one.items, **one.parts}.items()
+    }
+    return [
+        {"dialogue_id": row.dialogue_id, "turn": row.turn}
+        | {name: values.get((row.dialogue_id, row.turn)) for name, values in columns.items()}
+        for row in predictions
+    ]

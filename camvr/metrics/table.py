@@ -24,14 +24,14 @@ def score_table(runs: Mapping[str, Mapping[str, Any]], section: str = "metrics")
     return rows
 
 
-def format_scores(runs: Mapping[str, Mapping[str, Any]]) -> str:
-    table = score_table(runs)
+def format_scores(runs: Mapping[str, Mapping[str, Any]], *, section: str = "metrics", style: str = "terminal") -> str:
+    table = score_table(runs, section)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [
         "  ".join(cell.ljust(widths[i]) if i < 2 else cell.rjust(widths[i]) for i, cell in enumerate(row))
         for row in table
     ]
     lines.append("Percent, with a 95% bootstrap interval over dialogues.")
-    if unscored := next(iter(runs.values()))["unscored_turns"]:
+    if unscored := next(iter(runs.values())).get("unscored_turns"):
         lines.append(f"Turns that have no references, and so are not scored: {unscored}.")
     return "\n".join(lines)

@@ -7,9 +7,10 @@ import torch
 from transformers import Trainer, TrainingArguments, get_scheduler
 from transformers.integrations import get_reporting_integration_callbacks
 
+from camvr import processes
 from camvr.errors import InputError, first_line
 from camvr.settings import require_at_least
-from camvr.training import processes, zero
+from camvr.training import zero
 from camvr.training.recipe import Recipe
 
 _DEFAULTS: dict[str, Any] = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
@@ -62,7 +63,7 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
         values["use_cpu"] = True
     if uses_deepspeed:
         timeout = values.get("ddp_timeout", TrainingArguments.ddp_timeout)
-        processes.start_deepspeed(on_cpu=values.get("use_cpu", False), timeout=timeout)
+        zero.start_deepspeed(on_cpu=values.get("use_cpu", False), timeout=timeout)
     return build_arguments(values)
 
 

@@ -8,16 +8,15 @@ from typing import Any
 
 from transformers import TrainingArguments, set_seed
 
+from camvr import processes
 from camvr.backbones.loading import open_source
 from camvr.backbones.parts import encoder_trains
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
-from camvr.files import check_resumable, write_json
+from camvr.files import check_resumable
 from camvr.sharding import gathered
-from camvr.training import processes
 from camvr.training.arguments import training_arguments, zero_plan
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
 from camvr.training.corpus import Corpus
@@ -50,7 +49,7 @@ def train(recipe: Recipe) -> CamvrModel:
         set_seed(arguments.seed)
         model = _load(recipe, arguments)
         check_lengths(model, corpus.dialogues(with_validation=True), window=recipe.model.history_window)
-        _claim(out, identity)
+        processes.claim(out / RUN_FILE, identity, "output_dir")
         if resume:
             logger.info("Resuming from %s", resume)
         elif recipe.model.use_memory and recipe.memory_warmup_steps:
@@ -100,16 +99,6 @@ def _size_buckets(config: dict[str, Any], width: int) -> None:
     zero.update({key: size for key, size in sizes.items() if zero.get(key) == "auto"})
 
 
-def _claim(out: Path, identity: dict[str, Any]) -> None:
-    processes.wait_for_all()  # until each has seen the folder as it was
-    if processes.rank() == 0:
-        write_json(out / RUN_FILE, identity)
-    processes.wait_for_all()
-    # Listed, not opened: a network file system may remember for a while that the name was absent.
-    if not all(processes.from_all(any(path.name == RUN_FILE for path in out.glob("*")))):
-        raise InputError(f"{out}: is not the same folder on every machine. Put output_dir on a shared file system.")
-
-
 def _warm_up_once(model: CamvrModel, corpus: Corpus, recipe: Recipe, folder: Path, seed: int) -> None:
     """Every process does the same, so none waits. Any difference is lost when rank 0's weights are broadcast."""
     if all(processes.from_all((folder / CONFIG_FILE).is_file())):
@@ -127,6 +116,6 @@ def _cache_features(model: CamvrModel, corpus: Corpus, folder: Path) -> None:
         logger.info("Images are encoded at every step, not cached: they are cropped at random, or the encoder trains")
         return
     paths = [*dict.fromkeys(path for one in corpus.dialogues(with_validation=True) for path in one.image_paths())]
-    own = [*paths, BLANK_IMAGE][processes.rank() :: processes.count()]
+    own = [*paths, BLANK_IMAGE][processes.share()]
     model.features.cache(folder, own, quiet=processes.rank() > 0)
     processes.wait_for_all()

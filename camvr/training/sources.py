@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
+from camvr import processes
 from camvr.data import Dialogue, MtifSettings, build_mtif, check_dialogues
 from camvr.errors import InputError
 from camvr.files import scratch_folder
 from camvr.settings import coerce_fields, from_mapping
-from camvr.training import processes
 
 TINY_DATA = "tiny:mtif"
 
@@ -66,7 +66,7 @@ def read_answered(path: Path, *, together: bool, skip_bad: bool, **reading: Any)
     With `together`, the processes share the decoding of its images, and all come to the same result.
     """
     if together:
-        reading |= {"image_share": slice(processes.rank(), None, processes.count()), "gather": processes.from_all}
+        reading |= {"image_share": processes.share(), "gather": processes.from_all}
     result = check_dialogues(path, **reading)
     dialogues = result.accept(skip_bad=skip_bad)
     for dialogue in dialogues:

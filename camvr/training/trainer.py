@@ -11,11 +11,11 @@ from transformers import Trainer
 from transformers.integrations.deepspeed import deepspeed_load_checkpoint
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
+from camvr import processes
 from camvr.dialogue.checkpoint import Checkpoint
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
 from camvr.sharding import own_share
-from camvr.training import processes
 from camvr.training.corpus import Corpus
 from camvr.training.mixture import MixtureSampler
 from camvr.training.objective import answer_lengths, score_batch
@@ -84,7 +84,7 @@ class CamvrTrainer(Trainer):
         """
         assert self.corpus.validation is not None
         samples, size = self.corpus.validation.samples, self.args.per_device_eval_batch_size
-        own, sums = samples[processes.rank() :: processes.count()], torch.zeros(4, dtype=torch.float64)
+        own, sums = samples[processes.share()], torch.zeros(4, dtype=torch.float64)
         self.model_wrapped.eval()
         longest = math.ceil(len(samples) / processes.count())
         for start in trange(0, longest, size, desc="Validating", leave=False, disable=processes.rank() > 0):

@@ -1,7 +1,12 @@
-"""Reads a DeepSpeed configuration, and finds now what DeepSpeed would only find after the model has loaded."""
+"""Starts DeepSpeed, and finds in its configuration what it would only find after the model has loaded."""
 
+import os
+import socket
+import warnings
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +59,23 @@ def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: 
         if not isinstance(holder, dict) or holder.setdefault(key, "auto") not in ("auto", value):
             raise InputError(f'{where}: {path} disagrees with the recipe, which makes it {value}. Set it to "auto".')
     return config
+
+
+def start_deepspeed(*, on_cpu: bool, timeout: int) -> None:
+    """Join the other processes. It must come before TrainingArguments, which on a CPU would count only one."""
+    if find_spec("deepspeed") is None:
+        raise InputError("The recipe uses DeepSpeed, which is not installed. Run `pip install deepspeed`.")
+    if on_cpu:
+        os.environ["DS_ACCELERATOR"] = "cpu"
+    if "RANK" not in os.environ:  # started without a launcher, DeepSpeed would look for MPI
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = str(probe.getsockname()[1])
+        os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
+    import deepspeed
+
+    # DeepSpeed's own calls, which every rank would report over and over.
+    warnings.filterwarnings("ignore", r"`torch\.distributed\.\w+` is deprecated", FutureWarning)
+    if on_cpu:
+        # An optional speed-up, which needs a C++ compiler and over a minute to build. There is no public switch.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        deepspeed.init_distributed("gloo", timeout=timedelta(seconds=timeout))

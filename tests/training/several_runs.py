@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from camvr import InputError
+from camvr import InputError, processes
 from camvr.backbones import tiny
-from camvr.training import Recipe, processes, train
+from camvr.training import Recipe, train
 
 runs = json.loads(Path(sys.argv[-1]).read_text())
 for values in runs:

@@ -37,14 +37,15 @@ class Question(NamedTuple):
     rationales: Sequence[str]
 
 
-def _texts(fields: Fields, key: str) -> list[str]:
+def _texts(fields: Fields, key: str, verbatim: bool = False) -> list[str]:
     values = fields.values.get(key, [])
     if isinstance(values, str):  # Hugging Face's copies hold Python's repr of the list
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             values = ast.literal_eval(values.strip() or "[]")
     if not isinstance(values, list):
         raise fields.error(f"'{key}' must be a list of texts, not {fields.values[key]!r:.40}.")
-    return [" ".join(tidy_text(value, f"{fields.where}: each of '{key}'").split()) for value in values]
+    tidy = [" ".join(tidy_text(value, f"{fields.where}: each of '{key}'").split()) for value in values]
+    return list(map(str, values)) if verbatim else tidy
 
 
 def _correct_choice(fields: Fields, choices: Sequence[str]) -> str | None:
@@ -56,7 +57,7 @@ def _correct_choice(fields: Fields, choices: Sequence[str]) -> str | None:
     return choices[index]
 
 
-def _parse(fields: Fields) -> Question:
+def _parse(fields: Fields, verbatim: bool) -> Question:
     if "question_id" not in fields.values or "choices" not in fields.values:
         raise fields.error(
             "is not an A-OKVQA question, which has a 'question_id' and 'choices'. "
@@ -64,7 +65,7 @@ def _parse(fields: Fields) -> Question:
         )
     question_id = fields.id("question_id")
     fields.where += f", question {question_id}"
-    choices = [text or BLANK for text in _texts(fields, "choices")]
+    choices = [text or BLANK for text in _texts(fields, "choices", verbatim)]
     if not 2 <= len(choices) <= len(ascii_uppercase):
         raise fields.error(f"has {len(choices)} choices. Give it from 2 to {len(ascii_uppercase)}.")
     if (is_difficult := _TRUTH.get(str(fields.values.get("difficult_direct_answer")).strip().lower())) is None:
@@ -76,7 +77,7 @@ def _parse(fields: Fields) -> Question:
         text=fields.text("question"),
         choices=choices,
         correct_choice=_correct_choice(fields, choices),
-        direct_answers=[text or BLANK for text in _texts(fields, "direct_answers")],
+        direct_answers=[text or BLANK for text in _texts(fields, "direct_answers", verbatim)],
         is_difficult=is_difficult,
         rationales=_texts(fields, "rationales"),
     )
@@ -86,10 +87,11 @@ def _parse(fields: Fields) -> Question:
     return question
 
 
-def read_questions(path: Path) -> list[Question]:
+def read_questions(path: Path, *, verbatim: bool = False) -> list[Question]:
+    """`verbatim` keeps the stray spaces of choices and direct answers, as the official scorer does."""
     questions: dict[str, Question] = {}
     for fields in read_records(path, _KEYS):
-        question = _parse(fields)
+        question = _parse(fields, verbatim)
         if questions.setdefault(question.id, question) is not question:
             raise fields.error("an earlier record has the same 'question_id'. Keep one.")
     if not questions:

@@ -1,0 +1,59 @@
+"""What one evaluation is asked to do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from camvr.errors import InputError
+from camvr.evaluation.context import Context
+from camvr.metrics import DEFAULT_METRICS, MetricOptions, check_metrics
+from camvr.metrics.buckets import DEFAULT_BUCKETS, parse_buckets
+from camvr.metrics.tasks import TASKS
+from camvr.settings import coerce_fields, require_at_least
+
+History = Literal["gold", "self"]
+
+SAMPLE_DIALOGUES = 24  # keep their focus maps: the first ones in the data, so never a flattering choice
+
+
+@dataclass(kw_only=True)
+class EvalSettings:
+    """docs/evaluation.md describes each setting."""
+
+    model: str
+    data: str
+    out: str
+    context: str | None = None  # None: what the model has in a chat
+    history: History = "gold"
+    metrics: tuple[str, ...] = DEFAULT_METRICS
+    buckets: str = DEFAULT_BUCKETS
+    task: Literal["aokvqa", "visdial"] | None = None
+    batch_size: int = 16
+    max_new_tokens: int = 32
+    backbone: str | None = None
+    stock: bool = False
+    endpoint: str | None = None
+    dtype: str = "auto"
+    feature_cache: str | None = None
+    images: str | None = None
+    fetch_urls: bool = False
+    skip_bad: bool = False
+    nli_model: str | None = None
+    spice_jars: str | None = None
+
+    def __post_init__(self) -> None:
+        coerce_fields(self)
+        require_at_least(self, batch_size=1, max_new_tokens=1)
+        check_metrics(self.metrics)
+        parse_buckets(self.buckets)
+        if self.context is not None:
+            Context(self.context)
+        if sum(map(bool, (self.backbone, self.stock, self.endpoint))) > 1:
+            raise InputError("--backbone, --stock and --endpoint are for different kinds of model. Keep one.")
+
+    @property
+    def needs_ranks(self) -> bool:
+        return self.task is not None and TASKS[self.task].NEEDS_RANKS
+
+    @property
+    def metric_options(self) -> MetricOptions:
+        return MetricOptions(nli_model=self.nli_model, spice_jars=self.spice_jars)

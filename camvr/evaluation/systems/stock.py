@@ -1,0 +1,121 @@
+"""Any of transformers' image-text models, with its own processor and template."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from camvr.backbones.loading import open_source, resolve_dtype
+from camvr.backbones.parts import sample_digest
+from camvr.data import Dialogue, load_image
+from camvr.errors import InputError, first_line
+from camvr.evaluation.settings import EvalSettings
+from camvr.evaluation.systems.base import Said, TextHistorySystem
+
+
+def _messages(conversation: Sequence[Said]) -> list[dict[str, Any]]:
+    messages = []
+    for images, question, answer in conversation:
+        content = [*({"type": "image"} for _ in images), {"type": "text", "text": question}]
+        messages.append({"role": "user", "content": content})
+        if answer is not None:
+            messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
+    return messages
+
+
+class StockModel(TextHistorySystem):
+    def __init__(self, settings: EvalSettings, device_map: str | None) -> None:
+        super().__init__(settings)
+        self.source = source = open_source(settings.model)
+        loading = {"dtype": resolve_dtype(settings.dtype, on_gpu=device_map is not None), "device_map": device_map}
+        try:
+            self.processor: Any = AutoProcessor.from_pretrained(source.location, **source.arguments())
+            self.tokenizer = self.processor.tokenizer
+            self.model, outcome = AutoModelForImageTextToText.from_pretrained(
+                source.location, output_loading_info=True, **loading, **source.arguments()
+            )
+        except (OSError, ValueError, KeyError, ImportError, AttributeError, SafetensorError) as error:
+            raise InputError(
+                f"{settings.model}: transformers cannot load it as an image-text model ({first_line(error)}). "
+                "If it needs code of its own, serve it and use --endpoint."
+            ) from error
+        if missing := sorted(outcome["missing_keys"]):
+            raise InputError(f"{settings.model}: lacks {len(missing)} of its weights, such as {missing[0]}.")
+        self.has_template = bool(getattr(self.processor, "chat_template", None))
+        self.text_config = self.model.config.get_text_config()
+        self.tokenizer.padding_side = "right" if self.text_config.is_encoder_decoder else "left"
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "model_id": sample_digest(self.model.parameters()),
+            "backbone": self.source.name,
+            "backbone_revision": self.source.revision,
+            "dtype": str(self.model.dtype).removeprefix("torch."),
+            "prompt": "the model's own template" if self.has_template else "Question: ... Answer:",
+        }
+
+    def check(self, dialogues: Sequence[Dialogue]) -> None:
+        """The longest prompt is tried, so that what the processor refuses is found now."""
+        specials = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        longest = (0, "", list[Said]())
+        for dialogue in dialogues:
+            targets = [turn.target for turn in dialogue.turns]
+            for step, target in enumerate(targets):
+                where = f"Turn {step + 1} of dialogue '{dialogue.id}'"
+                if token := next((one for one in specials if one in dialogue.user_text(step) + target), None):
+                    raise InputError(f"{where} spells {token}, which this model would not read as text. Reword it.")
+                conversation = self.conversation(dialogue, targets[:step])
+                if not self.has_template and sum(len(said.images) for said in conversation) != 1:
+                    raise InputError(
+                        f"{where} does not have one image in view, as a model with no chat template needs."
+                    )
+                size = sum(
+                    len(question) + len(answer or "") + 1000 * len(shown) for shown, question, answer in conversation
+                )
+                longest = max(longest, (size, where, conversation), key=lambda item: item[0])
+        self._inputs([longest[2]], longest[1])
+
+    def _inputs(self, conversations: Sequence[Sequence[Said]], what: str = "A turn") -> Any:
+        images: list[Any] = [[load_image(image) for said in one for image in said.images] for one in conversations]
+        options = {"padding": True, "return_tensors": "pt"}
+        if self.has_template:
+            chats = [_messages(one) for one in conversations]
+            texts = self.processor.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)
+            if self.tokenizer.bos_token and texts[0].startswith(self.tokenizer.bos_token):
+                options["add_special_tokens"] = False
+        else:
+            lines = (
+                [f"Question: {said.question} Answer: {said.answer or ''}".strip() for said in one]
+                for one in conversations
+            )
+            texts, images = list(map(" ".join, lines)), [own[0] for own in images]
+        inputs = self.processor(text=texts, images=images if any(images) else None, **options)
+        # InstructBLIP's Q-Former reads the prompt too, and has fewer positions than the language model.
+        limits = {"input_ids": (self.text_config, self.settings.max_new_tokens)}
+        limits["qformer_input_ids"] = (getattr(self.model.config, "qformer_config", None), 0)
+        for key, (config, room) in limits.items():
+            limit = getattr(config, "max_position_embeddings", None)
+            if key in inputs and limit and (length := inputs[key].shape[1] + room) > limit:
+                raise InputError(
+                    f"{what} needs {length:,} tokens, and the limit for {self.source.name} is {limit:,}. "
+                    "Use --context window:K."
+                )
+        return inputs.to(self.model.device, self.model.dtype)
+
+    @torch.no_grad()
+    def reply(self, conversations: Sequence[Sequence[Said]]) -> list[str]:
+        by_images = defaultdict(list)  # many processors cannot batch prompts with unequal numbers of images
+        for index, conversation in enumerate(conversations):
+            by_images[sum(len(said.images) for said in conversation)].append(index)
+        replies: dict[int, str] = {}
+        greedy = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "return_dict_in_generate": False}
+        for indices in by_images.values():
+            inputs = self._inputs([conversations[index] for index in indices])
+            ids = self.model.generate(**inputs, **greedy, max_new_tokens=self.settings.max_new_tokens)
+            new = ids if self.text_config.is_encoder_decoder else ids[:, inputs["input_ids"].shape[1] :]
+            replies.update(zip(indices, self.tokenizer.batch_decode(new, skip_special_tokens=True), strict=True))
+        return [replies[index].strip() for index in range(len(conversations))]

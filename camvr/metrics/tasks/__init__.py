@@ -1,0 +1,9 @@
+"""Benchmarks' own scores and submission files.
+
+Each module has `score_file(submission, annotations, dense)`, and for `camvr eval`: `require(dialogues)`,
+`submission(dialogues, predictions)` and `score_submission(submission, dialogues)`.
+"""
+
+from camvr.metrics.tasks import aokvqa, visdial
+
+TASKS = {"aokvqa": aokvqa, "visdial": visdial}

@@ -1,0 +1,77 @@
+"""The few things that the processes of one run do together. With one process, each is trivial."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from camvr.errors import InputError
+from camvr.files import write_json
+
+Item = TypeVar("Item")
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", "0"))
+
+
+def count() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def local_rank() -> int:
+    return max(0, int(os.environ.get("LOCAL_RANK", "0")))
+
+
+def share() -> slice:
+    """This process's part of a list that all of them have."""
+    return slice(rank(), None, count())
+
+
+def leave_launcher() -> None:
+    """Go on as a lone process, so that no library waits for the others."""
+    for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "ACCELERATE_USE_DEEPSPEED"):
+        os.environ.pop(name, None)
+
+
+def wait_for_all() -> None:
+    if count() > 1:
+        distributed.barrier()
+
+
+def from_all(item: Item) -> list[Item]:
+    """Every process's item, in order of rank."""
+    items: list[Any] = [item] * count()
+    if count() > 1:
+        distributed.all_gather_object(items, item)
+    return items
+
+
+def total(values: Any, device: torch.device) -> Tensor:
+    """The sum of a number, or of a list of them, over the processes."""
+    summed = torch.tensor(values, device=device)
+    if count() > 1:
+        distributed.all_reduce(summed)
+    return summed
+
+
+def join_on_cpu() -> None:
+    """For work in which the processes only ever wait for each other, for however long the slowest takes."""
+    if count() > 1 and not distributed.is_initialized():
+        distributed.init_process_group("gloo", timeout=timedelta(days=7))
+
+
+def claim(record: Path, settings: dict[str, Any], flag: str) -> None:
+    """Mark a folder as this run's, and make sure that every process has the same one."""
+    wait_for_all()  # until each has seen the folder as it was
+    if rank() == 0:
+        write_json(record, settings)
+    wait_for_all()
+    # Listed, not opened: a network file system may remember for a while that the name was absent.
+    if not all(from_all(record in record.parent.glob("*"))):
+        raise InputError(
+            f"{record.parent}: is not the same folder on every machine. Put {flag} on a shared file system."
+        )
