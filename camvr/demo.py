@@ -44,7 +44,8 @@ class DemoSettings:
 
     def data(self) -> MtifSettings:
         held_out = self.test_dialogues
-        return MtifSettings(self.train_dialogues + 2 * held_out, self.seed, held_out, held_out, self.train_scenes)
+        total = self.train_dialogues + 2 * held_out
+        return MtifSettings(total, self.seed, held_out, held_out, self.train_scenes, suite="basic")
 
     def recipe(self, out: Path) -> Recipe:
         return Recipe(

@@ -11,7 +11,7 @@ from camvr.evaluation.results import Results
 from camvr.metrics import score
 from tests.helpers import FIXTURES, TINY, assert_close
 
-V1 = FIXTURES / "v1"
+V1, V2 = FIXTURES / "v1", FIXTURES / "v2"
 
 
 def test_v1_checkpoint_and_state_continue_their_dialogue():
@@ -47,5 +47,11 @@ def test_v1_evaluation():
     assert results.focus(0)[2].shape == (8, 8)
 
 
-def test_v1_mtif_settings():
-    assert MtifSettings.load(V1 / "mtif.json") == MtifSettings(dialogues=10, seed=3, train_scenes=2)
+def test_v1_mtif_settings_mean_the_basic_suite():
+    assert MtifSettings.load(V1 / "mtif.json") == MtifSettings(dialogues=10, seed=3, train_scenes=2, suite="basic")
+
+
+def test_v2_mtif_settings():
+    photos = {"annotations": V2.resolve() / "coco/instances.json", "images": V2.resolve() / "coco/photos"}
+    expected = MtifSettings(10, 3, 2, 2, 4, "full", min_turns=4, max_turns=9, kinds=["undo", "rule"], **photos)
+    assert MtifSettings.load(V2 / "mtif.json") == expected

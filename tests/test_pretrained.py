@@ -70,7 +70,8 @@ def test_train_evaluate_and_chat_on_real_photos(camvr, aokvqa, tmp_path, monkeyp
 
 
 def test_after_a_short_training_the_memory_beats_a_swapped_one(tmp_path):
-    build_mtif(tmp_path / "data", MtifSettings(dialogues=500, val_dialogues=8, test_dialogues=1, train_scenes=8))
+    settings = MtifSettings(dialogues=500, val_dialogues=8, test_dialogues=1, train_scenes=8, suite="basic")
+    build_mtif(tmp_path / "data", settings)
     overrides = {"train_data": f"{tmp_path}/data/train.jsonl", "output_dir": f"{tmp_path}/model"}
     train(Recipe.load(RECIPES / "smolvlm_256m_mtif.yaml", overrides | {"max_steps": 24, "memory_warmup_steps": 70}))
     shared = {

@@ -1,5 +1,6 @@
 # The demo's training. First build its data:
-#   camvr data build mtif --out runs/mtif --dialogues 2064 --val_dialogues 32 --test_dialogues 32 --train_scenes 48
+#   camvr data build mtif --suite basic --out runs/mtif \
+#     --dialogues 2064 --val_dialogues 32 --test_dialogues 32 --train_scenes 48
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 train_data: runs/mtif/train.jsonl
 output_dir: runs/smolvlm-256m-mtif

@@ -1,71 +1,88 @@
-"""Writes an MTIF folder: three splits that share no scene, their pictures, and the settings."""
+"""Writes an MTIF folder: three splits that share no scene, their pictures and programs, and the settings."""
 
-from dataclasses import asdict, dataclass
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from random import Random
+from typing import Any
 
 from tqdm import tqdm
 
 from camvr.data.dialogue_file import write_dialogues
-from camvr.data.mtif.dialogues import sample_dialogue
-from camvr.data.mtif.scenes import render, sample_scene
-from camvr.errors import InputError, check_format_version
-from camvr.files import StrPath, read_json, require_unused, staged, write_json
-from camvr.settings import coerce_fields, from_mapping, require_at_least
+from camvr.data.mtif.full.photos import Picture, choose_photos
+from camvr.data.mtif.settings import MtifSettings
+from camvr.data.mtif.splits import Split
+from camvr.data.mtif.workers import map_indices
+from camvr.data.records import Dialogue
+from camvr.errors import InputError
+from camvr.files import StrPath, require_unused, staged, write_json
 
-FORMAT_VERSION = 1
+UNUSABLE_FILE = "unusable_photos.json"
 
-
-@dataclass(frozen=True)
-class MtifSettings:
-    dialogues: int = 1000  # in all three splits
-    seed: int = 0
-    val_dialogues: int | None = None  # None: a tenth
-    test_dialogues: int | None = None
-    train_scenes: int | None = None  # None: one for each dialogue. Fewer scenes are quicker to encode.
-
-    def __post_init__(self) -> None:
-        coerce_fields(self)
-        require_at_least(self, dialogues=3, val_dialogues=1, test_dialogues=1, train_scenes=1)
-        if self.split_sizes()["train"] < 1:
-            raise InputError(f"dialogues is {self.dialogues}, which leaves none for training after val and test.")
-
-    def split_sizes(self) -> dict[str, int]:
-        tenth = max(1, self.dialogues // 10)
-        val, test = self.val_dialogues or tenth, self.test_dialogues or tenth
-        return {"train": self.dialogues - val - test, "val": val, "test": test}
-
-    @classmethod
-    def load(cls, path: StrPath) -> "MtifSettings":
-        values = read_json(Path(path))
-        check_format_version(values.pop("format_version", 1), FORMAT_VERSION, path)
-        return from_mapping(cls, values, path)
+logger = logging.getLogger(__name__)
 
 
-def _write_split(folder: Path, split: str, size: int, scene_count: int, seed: int) -> None:
-    # Each scene and dialogue has its own generator, so one split's size does not change another's content.
-    scenes = [sample_scene(Random(f"{seed}/{split}/scene/{index}")) for index in range(scene_count)]
-    images = [folder / "images" / f"{split}-{index:06d}.png" for index in range(scene_count)]
-    for scene, image in zip(tqdm(scenes, desc=f"Drawing {split} scenes", delay=2), images, strict=True):
-        render(scene).save(image)
-    dialogues = (
-        sample_dialogue(
-            Random(f"{seed}/{split}/dialogue/{index}"),
-            f"{split}-{index:06d}",
-            scenes[index % scene_count],
-            images[index % scene_count],
-        )
-        for index in range(size)
-    )
-    write_dialogues(folder / f"{split}.jsonl", dialogues)
+def _draw_scenes(split: Split, workers: int) -> None:
+    (split.folder / "images").mkdir(exist_ok=True)
+    drawing = map_indices(split.draw, split.scene_count, workers)
+    for _ in tqdm(drawing, desc=f"Drawing {split.name} scenes", total=split.scene_count, delay=2):
+        pass
 
 
-def build_mtif(out: StrPath, settings: MtifSettings) -> None:
-    """Write `train.jsonl`, `val.jsonl`, `test.jsonl`, `images/` and `mtif.json` into a new folder."""
+def _write_split(split: Split, workers: int) -> dict[str, Any]:
+    size, kinds = split.settings.split_sizes()[split.name], Counter[str | None]()
+    with ExitStack() as stack:
+        if split.settings.suite == "full":
+            path = split.folder / "programs" / f"{split.name}.jsonl"
+            path.parent.mkdir(exist_ok=True)
+            programs = stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))
+
+        def dialogues() -> Iterator[Dialogue]:
+            made = map_indices(split.dialogue, size, workers)
+            for dialogue, program in tqdm(made, desc=f"Writing {split.name} dialogues", total=size, delay=2):
+                kinds.update(turn.kind for turn in dialogue.turns)
+                if program:
+                    programs.write(json.dumps(program, ensure_ascii=False) + "\n")
+                yield dialogue
+
+        write_dialogues(split.folder / f"{split.name}.jsonl", dialogues())
+    return {"dialogues": size, "scenes": split.scene_count, "turns": kinds.total(), "kinds": dict(kinds.most_common())}
+
+
+def _require_kinds(settings: MtifSettings, splits: dict[str, Any]) -> None:
+    for kind in settings.kinds or ():
+        if not any(kind in split["kinds"] for split in splits.values()):
+            mend = "add photos with more objects" if settings.annotations else "allow more scenes"
+            raise InputError(
+                f"No turn of the kind '{kind}' fitted into these dialogues. "
+                f"Raise max_turns or dialogues, {mend}, or leave the kind out."
+            )
+
+
+def build_mtif(out: StrPath, settings: MtifSettings, *, workers: int = 1) -> dict[str, Any]:
+    """Fill a new folder, and return each split's counts. The number of `workers` changes no byte."""
+    if workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}.")
     require_unused(Path(out), "--out")
+    photos: dict[str, list[Picture]] = {}
+    unusable: dict[str, list[str]] = {}
+    if settings.annotations is not None and settings.images is not None:
+        annotations, images = (Path(path).expanduser().resolve() for path in (settings.annotations, settings.images))
+        photos, unusable = choose_photos(annotations, images, settings.scene_counts(), settings.seed)
+    splits = {}
     with staged(Path(out)) as folder:
-        (folder / "images").mkdir(parents=True)
-        for split, size in settings.split_sizes().items():
-            scene_count = min(size, settings.train_scenes or size) if split == "train" else size
-            _write_split(folder, split, size, scene_count, settings.seed)
-        write_json(folder / "mtif.json", {"format_version": FORMAT_VERSION, **asdict(settings)})
+        folder.mkdir()
+        for name in settings.split_sizes():
+            split = Split(name, settings, folder, photos.get(name, ()))
+            if settings.render and not photos:
+                _draw_scenes(split, workers)
+            splits[name] = _write_split(split, workers)
+        _require_kinds(settings, splits)
+        settings.save(folder / "mtif.json")
+        if unusable:
+            write_json(folder / UNUSABLE_FILE, unusable)
+    for reason, names in unusable.items():
+        logger.warning("Photos left out, %s: %d. %s lists them.", reason, len(names), Path(out) / UNUSABLE_FILE)
+    return {"splits": splits, "unusable_photos": {reason: len(names) for reason, names in unusable.items()}}

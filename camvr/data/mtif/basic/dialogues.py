@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from camvr.data.mtif import wording
-from camvr.data.mtif.scenes import COLORS, SHAPES, Scene, SceneObject
+from camvr.data.mtif.basic import wording
+from camvr.data.mtif.basic.scenes import SHAPES, Scene
+from camvr.data.mtif.drawing import COLORS, Figure
 from camvr.data.records import Dialogue, Turn
 
 Thread = list[Turn]
@@ -13,7 +14,7 @@ Thread = list[Turn]
 _CHOICES = {"color": (*COLORS, *wording.EXTRA_PAINTS), "shape": SHAPES}
 
 
-def _describe(item: SceneObject, by: str) -> str:
+def _describe(item: Figure, by: str) -> str:
     return f"{item.color} object" if by == "color" else item.shape
 
 
@@ -21,12 +22,12 @@ def _told(text: str, kind: str) -> Turn:
     return Turn(text, (wording.ACKNOWLEDGEMENT,), kind=kind)
 
 
-def _ask_about(rng: Random, item: SceneObject, it: str, attribute: str, kind: str) -> Turn:
+def _ask_about(rng: Random, item: Figure, it: str, attribute: str, kind: str) -> Turn:
     question = rng.choice(wording.ASKING[attribute]).format(it=it)
     return Turn(question, (getattr(item, attribute),), choices=_CHOICES[attribute], kind=kind)
 
 
-def _naming(rng: Random, item: SceneObject, name: str) -> Thread:
+def _naming(rng: Random, item: Figure, name: str) -> Thread:
     said, asked = rng.choice(list(_CHOICES)), rng.choice(list(_CHOICES))
     setup = _told(rng.choice(wording.NAMING).format(object=_describe(item, said), name=name), "name")
     # An attribute that was never said takes the memory to find the object, then the image to answer.
@@ -41,7 +42,7 @@ def _fact(rng: Random, topic: str, values: tuple[str, ...]) -> Thread:
     ]
 
 
-def _instruction(rng: Random, scene: Scene, item: SceneObject, paint: bool) -> Thread:
+def _instruction(rng: Random, scene: Scene, item: Figure, paint: bool) -> Thread:
     orders: tuple[str, ...]
     if paint:
         orders, questions, choices = wording.PAINTING, wording.ASKING_PAINT, _CHOICES["color"]
@@ -55,7 +56,7 @@ def _instruction(rng: Random, scene: Scene, item: SceneObject, paint: bool) -> T
     ]
 
 
-def _look(rng: Random, item: SceneObject) -> Thread:
+def _look(rng: Random, item: Figure) -> Thread:
     said, asked = rng.sample(list(_CHOICES), 2)
     return [_ask_about(rng, item, f"the {_describe(item, said)}", asked, "look")]
 

@@ -1,4 +1,4 @@
-"""Everything that MTIF's user says: word lists, and several wordings of each kind of turn."""
+"""Everything that the basic suite's user says: word lists, and several wordings of each kind of turn."""
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -1,3 +1,4 @@
+import hashlib
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -6,9 +7,10 @@ from random import Random
 import pytest
 
 from camvr.data import MtifSettings, build_mtif, load_dialogues
-from camvr.data.mtif import wording
-from camvr.data.mtif.dialogues import sample_dialogue
-from camvr.data.mtif.scenes import COLORS, SHAPES, SIZE, render, sample_scene
+from camvr.data.mtif.basic import wording
+from camvr.data.mtif.basic.dialogues import sample_dialogue
+from camvr.data.mtif.basic.scenes import SHAPES, sample_scene
+from camvr.data.mtif.drawing import COLORS, SIZE, render
 
 
 @pytest.fixture(scope="module")
@@ -97,5 +99,10 @@ def test_the_stored_settings_rebuild_the_same_files_and_another_seed_does_not(mt
     build_mtif(tmp_path / "again", MtifSettings.load(mtif / "mtif.json"))
     for path in mtif.rglob("*.*"):
         assert (tmp_path / "again" / path.relative_to(mtif)).read_bytes() == path.read_bytes()
-    build_mtif(tmp_path / "other", MtifSettings(dialogues=9, seed=1, val_dialogues=4, test_dialogues=4))
+    build_mtif(tmp_path / "other", MtifSettings(dialogues=9, seed=1, val_dialogues=4, test_dialogues=4, suite="basic"))
     assert (tmp_path / "other" / "test.jsonl").read_text() != (mtif / "test.jsonl").read_text()
+
+
+def test_the_dialogues_are_those_that_the_demos_results_were_measured_on(mtif):
+    content = b"".join(path.read_bytes() for path in sorted(mtif.glob("*.jsonl")))
+    assert hashlib.sha256(content).hexdigest()[:16] == "3d260928f6a62ada"
