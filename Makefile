@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.camvr-installed
 
-.PHONY: demo test test-all lint install
+.PHONY: demo test test-all lint bench install
 
 demo: $(INSTALLED)
 	$(BIN)/camvr demo $(ARGS)
@@ -22,6 +22,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Run it on a machine that is otherwise idle.
+bench: $(INSTALLED)
+	$(BIN)/python -m eval.benchmarks.mtif_speed
+	$(BIN)/python -m eval.benchmarks.reader_scale
+	$(BIN)/python -m eval.benchmarks.visdial_scale
 
 install: $(INSTALLED)
 

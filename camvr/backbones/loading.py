@@ -112,7 +112,7 @@ def load_backbone(
     if missing:
         raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")
     for layer in model.modules():
-        # On some CPUs, bitsandbytes would repack a layer at its first inference, into a form that cannot train or merge.
+        # On some CPUs, bitsandbytes repacks a layer at its first inference, into a form that cannot train or merge.
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False
     return family(model, processor, source)

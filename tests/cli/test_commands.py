@@ -25,7 +25,7 @@ def test_the_scripts_build_train_and_evaluate(camvr, tmp_path):
     def run(script, *words):
         return subprocess.check_output([sys.executable, ROOT / script, *map(str, words)], cwd=tmp_path)
 
-    run("data_builders/mtif.py", "--out", "data", "--dialogues", 4)
+    run("data_builders/mtif.py", "--out", "data", "--dialogues", 4, "--max_turns", 8)
     run("recipes/train.py", "--config", RECIPE, "--train_data", "data/train.jsonl", "--output_dir", "run", *BRIEF)
     scores = json.loads(run("eval/run.py", "--model", "run", "--data", "data/test.jsonl", "--out", "out", "--json"))
     checked = json.loads(camvr("data", "check", tmp_path / "data" / "test.jsonl", "--json").out)
