@@ -4,7 +4,15 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from camvr.cli.options import Commands, add_command, add_json_option, add_model_options, add_reading_options, positive, print_json
+from camvr.cli.options import (
+    Commands,
+    add_command,
+    add_json_option,
+    add_model_options,
+    add_reading_options,
+    positive,
+    print_json,
+)
 
 
 def _add_score_options(parser: ArgumentParser) -> None:

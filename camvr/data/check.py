@@ -76,7 +76,8 @@ def _with_downloads(dialogue: Dialogue, store: ImageStore) -> Dialogue:
 
 
 def _result(path: Path, entries: list[Entry], faults: Faults, images: int) -> CheckResult:
-    problems, sound, skipped, named = [], [], [], set()
+    problems, sound, skipped = [], [], []
+    named: set[str] = set()  # an image is a problem once, however many records show it
     for entry in entries:
         problems += entry.problems
         broken = [(str(image), where) for image, where in entry.images.items() if str(image) in faults]

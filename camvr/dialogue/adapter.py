@@ -95,10 +95,11 @@ class Adapter(nn.Module):
                 seen = [self._joined([images[index] for index in script.views[turn] if images]) for turn in turns]
                 return _batch(pad_sequence(rows, batch_first=True), kept, seen)
 
-            memory, before = None, {}
+            memory = None
             if self.vcmu is not None:
                 running = sorted(script.dialogues, key=len, reverse=True)  # those still running are then a prefix
                 memory = self.vcmu.start(len(running))
+                before: dict[int, Tensor] = {}  # the memory that each turn reads
                 for step in range(len(running[0])):
                     if detach_every and step and step % detach_every == 0:
                         memory = memory.detach()

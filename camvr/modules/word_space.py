@@ -27,7 +27,8 @@ class WordSpace(nn.Module):
     def fit(self, embeddings: Tensor) -> None:
         """Start from the principal axes of an embedding table (vocabulary, D), so that a word comes back as itself."""
         blocks = embeddings.split(_BLOCK_ROWS)  # a 7B model's table is 2.5 GB in float32
-        self.mean.copy_(sum(block.to(self.mean).sum(dim=0) for block in blocks) / len(embeddings))
+        total = sum((block.to(self.mean).sum(dim=0) for block in blocks), torch.zeros_like(self.mean))
+        self.mean.copy_(total / len(embeddings))
         self.radius.copy_(torch.cat([(block.to(self.mean) - self.mean).norm(dim=-1) for block in blocks]).mean())
         spread = sum(directions.T @ directions for directions in map(self.direction, blocks))
         axes = torch.linalg.eigh(spread).eigenvectors[:, -self.inward.out_features :]  # (D, k)

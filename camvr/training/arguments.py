@@ -24,7 +24,7 @@ class OneDeviceArguments(TrainingArguments):
 
 def resolve_values(recipe: Recipe, process_count: int) -> dict[str, Any]:
     """The arguments as plain values, with all that follows from the recipe and the number of processes."""
-    values = _DEFAULTS | {"output_dir": recipe.output_dir} | recipe.trainer
+    values: dict[str, Any] = {**_DEFAULTS, "output_dir": recipe.output_dir, **recipe.trainer}
     # Its new name, which raises no warning.
     for key in ("checkpointing", "checkpointing_kwargs"):
         if f"gradient_{key}" in values:

@@ -81,8 +81,8 @@ class Recipe:
             raise InputError(
                 "an unfrozen decoder takes neither lora_rank nor load_in_4bit. Choose one way to train it."
             )
-        if key := next((key for key in _UNSUPPORTED if self.trainer.get(key)), None):
-            raise InputError(f"{key} is not supported by camvr. Remove it.")
+        if refused := next((key for key in _UNSUPPORTED if self.trainer.get(key)), None):
+            raise InputError(f"{refused} is not supported by camvr. Remove it.")
         if self.trainer.get("train_sampling_strategy", "random") not in ("random", "sequential"):
             raise InputError("train_sampling_strategy must be random or sequential.")
 

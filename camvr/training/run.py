@@ -127,6 +127,6 @@ def _cache_features(model: CamvrModel, corpus: Corpus, folder: Path) -> None:
         logger.info("Images are encoded at every step, not cached: they are cropped at random, or the encoder trains")
         return
     paths = [*dict.fromkeys(path for one in corpus.dialogues(with_validation=True) for path in one.image_paths())]
-    own = [*paths, BLANK_IMAGE][processes.rank() :: processes.count()]
+    own: list[Any] = [*paths, BLANK_IMAGE][processes.rank() :: processes.count()]
     model.features.cache(folder, own, quiet=processes.rank() > 0)
     processes.wait_for_all()

@@ -162,10 +162,13 @@ def runs(tmp_path_factory, pictures):
 )
 def test_two_ranks_equal_one_process(runs, mode, scenario):
     two, one = runs / f"{mode}-{scenario}", runs / f"one-{scenario}"
-    for key in ("loss", "grad_norm", "eval_loss"):
+    for key in ("loss", "eval_loss"):
         assert len(logged(one, key)) > 0
         assert_close(logged(two, key), logged(one, key), 1e-4)
     assert_close(stored(two), stored(one), 1e-4)
+    # Adam and clipping would hide a gradient that is wrong by a factor.
+    ratios = logged(two, "grad_norm") / logged(one, "grad_norm")
+    assert_close(ratios, torch.ones(len(logged(one, "loss"))), 1e-4)
 
 
 @pytest.mark.parametrize("mode", MODES)

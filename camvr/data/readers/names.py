@@ -47,7 +47,8 @@ def sort_keys(record: Any, aliases: Mapping[str, str], where: str) -> tuple[dict
     if not isinstance(record, dict):
         raise InputError(f"{where}: must be one JSON object, {{...}}, not {record!r:.40}.")
     known: dict[str, Any] = {}
-    extra, spelled = {}, {}
+    extra: dict[str, Any] = {}
+    spelled: dict[str | None, str] = {}
     for key, value in record.items():
         name = aliases.get(key.strip().lower()) or aliases.get(folded(key))
         if value is None or (name == "image" and value in ("", [])):
