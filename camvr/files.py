@@ -70,7 +70,7 @@ def parse_json_object(text: str, where: object) -> dict[str, Any]:
     try:
         value = json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
-        cause = f"{error.msg}, character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+        cause = f"{error.msg}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else error
         raise InputError(f"{where}: is not valid JSON ({cause}). It must be one whole JSON object.") from error
     if not isinstance(value, dict):
         raise InputError(f"{where}: must be one JSON object, {{...}}, not a {type(value).__name__}.")
@@ -142,13 +142,13 @@ def require_new_file(out: Path) -> None:
     require_unused(out, "--out")
 
 
-def check_resumable(record: Path, settings: dict[str, Any], flag: str) -> None:
+def check_resumable(record: Path, settings: dict[str, Any], flag: str, *, ignore: Iterable[str] = ()) -> None:
     """Pass if `record`'s folder is unused, or if `record` shows that these very settings started it."""
     if not record.is_file():
         require_unused(record.parent, flag)
         return
     earlier, now = read_json(record), json.loads(json.dumps(settings))
-    if changed := sorted(key for key in earlier.keys() | now.keys() if earlier.get(key) != now.get(key)):
+    if changed := sorted(key for key in {*earlier, *now} - {*ignore} if earlier.get(key) != now.get(key)):
         raise InputError(
             f"{record.parent}: holds a run that differs in {', '.join(changed)}. "
             f"Repeat its settings to resume it, choose another {flag}, or delete it."

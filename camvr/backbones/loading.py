@@ -105,7 +105,9 @@ def load_backbone(
             missing = sorted(outcome["missing_keys"])
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, ImportError, SafetensorError) as error:
+    except ImportError as error:
+        raise InputError(f"Loading {name} this way needs a package that is missing: {first_line(error)}") from error
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
     except TypeError as error:
         raise InputError(f"A loading argument is not one of transformers' ({first_line(error)}).") from error

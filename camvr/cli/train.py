@@ -66,6 +66,9 @@ def format_plan(plan: "Plan") -> str:
             f"Steps:    {plan.steps:,}, of {plan.global_batch} samples each (accumulation {plan.accumulation})",
             f"Memory:   about {sum(plan.memory_gb.values()):.0f} GB on each GPU: {uses}",
             f"          An estimate for AdamW and the largest batch, {plan.largest_batch_tokens:,} tokens.",
+            *([f"          And {plan.offloaded_gb:.0f} GB of CPU memory for offloading."] * (plan.offloaded_gb > 0)),
+            f"Disk:     about {plan.checkpoint_gb:.1f} GB for a checkpoint, and up to {plan.disk_gb:.1f} GB in all",
+            *(f"Warning:  {warning}" for warning in plan.warnings),
             "The recipe, the data and the labels passed. No weights were loaded, and nothing was written.",
         ]
     )

@@ -63,6 +63,7 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
     if uses_deepspeed:
         timeout = values.get("ddp_timeout", TrainingArguments.ddp_timeout)
         processes.start_deepspeed(on_cpu=values.get("use_cpu", False), timeout=timeout)
+        zero.validate(values.get("deepspeed") or {})
     return build_arguments(values)
 
 

@@ -2,30 +2,32 @@
 
 import itertools
 import math
+import sys
 import unicodedata
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
+from transformers import TrainingArguments
 
 from camvr.backbones import Backbone
 from camvr.backbones.chat_format import CONTEXT_SLOT
 from camvr.backbones.parts import part_of
 from camvr.data import Dialogue
-from camvr.dialogue.checkpoint import RUN_FILE
 from camvr.dialogue.lengths import check_lengths, turn_prompt_ids
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError, did_you_mean
-from camvr.files import check_resumable
 from camvr.training.arguments import build_arguments, resolve_values
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
 from camvr.training.corpus import Corpus
-from camvr.training.memory_estimate import estimate_bytes, largest_batch
+from camvr.training.memory_estimate import checkpoint_bytes, estimate_bytes, host_bytes, largest_batch
 from camvr.training.recipe import Recipe
-from camvr.training.resuming import require_unfinished, run_identity
+from camvr.training.resuming import require_unfinished, resume_point, run_identity
 from camvr.training.samples import Sample
-from camvr.training.zero import ZeroPlan
+from camvr.training.zero import ZeroPlan, validate
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Plan:
     steps: int
     largest_batch_tokens: int
     memory_gb: dict[str, float]  # on each GPU, by use
+    offloaded_gb: float  # in the CPU memory of all the machines together
+    checkpoint_gb: float
+    disk_gb: float  # at most, without cached features
+    warnings: list[str]
     sample_id: str
     sample: list[RenderedTurn]
 
@@ -57,9 +63,12 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
     require_unfinished(out)
     values = resolve_values(recipe, gpus)
     zero = ZeroPlan.of(values["deepspeed"]) if values.get("deepspeed") else None
+    if zero and find_spec("deepspeed"):
+        with redirect_stdout(sys.stderr):  # it logs as it is imported
+            validate(values["deepspeed"])
     arguments = build_arguments(values | {"use_cpu": True, "deepspeed": None, "tf32": None, "ddp_backend": None})
     corpus = Corpus.read(recipe, arguments.seed, together=False)
-    check_resumable(out / RUN_FILE, run_identity(recipe, corpus, gpus), "output_dir")
+    resume_point(arguments, out, run_identity(recipe, corpus, gpus))
     # The machine to be rented has bfloat16, whatever this one has.
     assumed = recipe.dtype == "auto" and zero is None and not values.get("use_cpu") and not arguments.fp16
     dtype = torch.bfloat16 if assumed else backbone_dtype(recipe, arguments, zero, on_gpu=False)
@@ -71,7 +80,10 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
 
     size, accumulation = arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps
     batches = (math.floor if arguments.dataloader_drop_last else math.ceil)(sum(corpus.epoch_counts()) / (size * gpus))
+    if not batches:
+        raise InputError("With dataloader_drop_last, the data does not fill one batch. Remove it, or add data.")
     steps = math.ceil(arguments.num_train_epochs * math.ceil(batches / accumulation))
+    steps = arguments.max_steps if arguments.max_steps > 0 else steps
     batch = largest_batch(model, corpus.samples(), size)
     is_float32_decoder = zero is None and "decoder" in recipe.parts and arguments.mixed_precision == "no"
     memory = estimate_bytes(
@@ -103,12 +115,40 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
         strategy=f"ZeRO-{zero.stage}" + " with offload" * zero.offloads_optimizer if zero else "no DeepSpeed",
         global_batch=size * accumulation * gpus,
         accumulation=accumulation,
-        steps=arguments.max_steps if arguments.max_steps > 0 else steps,
+        steps=steps,
         largest_batch_tokens=batch.tokens,
         memory_gb={use: amount / 2**30 for use, amount in memory.items()},
+        offloaded_gb=host_bytes(model, zero) / 2**30,
+        checkpoint_gb=checkpoint_bytes(model, zero) / 2**30,
+        disk_gb=_checkpoints_at_once(arguments, steps) * checkpoint_bytes(model, zero) / 2**30,
+        warnings=_warnings(recipe, zero, sum(memory.values()) / 2**30),
         sample_id=shown.dialogue.id,
         sample=_render(model, shown),
     )
+
+
+def _checkpoints_at_once(arguments: TrainingArguments, steps: int) -> int:
+    """The oldest goes only after the newest is whole. The final model counts as one more."""
+    every = arguments.save_steps if arguments.save_steps >= 1 else arguments.save_steps * steps
+    saves = {"no": 0, "steps": math.ceil(steps / max(every, 1))}.get(arguments.save_strategy)
+    saves = math.ceil(arguments.num_train_epochs) if saves is None else saves
+    return min(saves, arguments.save_total_limit or saves) + 1
+
+
+def _warnings(recipe: Recipe, zero: ZeroPlan | None, gigabytes: float) -> list[str]:
+    needs = {
+        "deepspeed": zero is not None,
+        "flash_attn": recipe.attn_implementation == "flash_attention_2",
+    }
+    found = [
+        f"The run needs {name}, which is not installed here." for name in needs if needs[name] and not find_spec(name)
+    ]
+    if too_small := [size for size in (40, 80) if gigabytes > 0.9 * size]:
+        found.append(
+            f"This is too much, or too close, for GPUs of {too_small[-1]} GB. Try more GPUs with ZeRO-3, a lower "
+            "per_device_train_batch_size, bptt_turns, LoRA, or zero3_offload.json."
+        )
+    return found
 
 
 def check_labels(backbone: Backbone, dialogues: list[Dialogue]) -> None:

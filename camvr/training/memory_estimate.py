@@ -1,4 +1,4 @@
-"""A rough bound on one GPU's memory in training, from a model on the meta device."""
+"""Rough bounds on the memory and the disk that training takes, from a model on the meta device."""
 
 import heapq
 import itertools
@@ -106,3 +106,19 @@ def estimate_bytes(
     activations = activation_bytes(model, batch, itemsize, checkpointing)
     parts = {"weights": weights, "gradients": gradients, "optimizer": optimizer, "activations": activations}
     return parts | {"overhead": overhead}
+
+
+def host_bytes(model: CamvrModel, zero: ZeroPlan | None) -> float:
+    """What ZeRO keeps in CPU memory, over all the machines."""
+    if zero is None:
+        return 0
+    trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    weights = sum(weight.nbytes for weight in model.parameters())
+    return 16 * trained * zero.offloads_optimizer + weights * zero.offloads_weights
+
+
+def checkpoint_bytes(model: CamvrModel, zero: ZeroPlan | None) -> float:
+    """The trained weights and AdamW's two moments. DeepSpeed adds float32 weights and, before stage 3, its own."""
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    copies = 2 if zero and zero.stage < 3 else 1
+    return sum(copies * weight.nbytes + (12 if zero else 8) * weight.numel() for weight in trained)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
 import yaml
-from transformers import TrainingArguments
+from transformers import AttentionInterface, TrainingArguments
 
 from camvr.backbones.parts import part_names
 from camvr.dialogue.config import CamvrConfig
-from camvr.errors import InputError
+from camvr.errors import InputError, did_you_mean
 from camvr.files import StrPath, read_text
 from camvr.settings import coerce, coerce_fields, is_unset, reject_unknown, require_at_least
 from camvr.training.sources import parse_sources
@@ -83,6 +83,9 @@ class Recipe:
             )
         if refused := next((key for key in _UNSUPPORTED if self.trainer.get(key)), None):
             raise InputError(f"{refused} is not supported by camvr. Remove it.")
+        attentions = ["eager", *AttentionInterface().valid_keys()]
+        if (attention := self.attn_implementation) and attention not in attentions:
+            raise InputError(f"attn_implementation {attention!r} is unknown.{did_you_mean(attention, attentions)}")
         if self.trainer.get("train_sampling_strategy", "random") not in ("random", "sequential"):
             raise InputError("train_sampling_strategy must be random or sequential.")
 

@@ -1,16 +1,17 @@
 """Decides whether an output folder may be used, and where in it a run continues."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from transformers import TrainingArguments
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
-from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE
 from camvr.dialogue.config import CamvrConfig
 from camvr.errors import InputError
-from camvr.files import read_json
+from camvr.files import check_resumable, read_json
+from camvr.training.arguments import resolve_values
 from camvr.training.corpus import Corpus
 from camvr.training.recipe import Recipe
 
@@ -22,6 +23,13 @@ _INCIDENTAL = {
     *("images", "val_images", "fetch_urls", "skip_bad"),
     *("local_rank", "hub_token", "report_to", "run_name", "ddp_timeout", "save_total_limit"),
     *("activation_checkpointing", "gradient_checkpointing", "per_device_eval_batch_size"),
+    *("save_steps", "logging_steps", "eval_steps", "dataloader_num_workers", "disable_tqdm"),
+    *("per_device_train_batch_size", "gradient_accumulation_steps"),  # their product is recorded
+}
+# Until there is a checkpoint, the folder holds only the warm-up, on which these have no bearing.
+_AFTER_WARMUP = {item.name for item in fields(TrainingArguments)} - {"seed"} | {
+    *("processes", "global_batch_size", "bptt_turns", "max_length", "cropped_samples", "random_crop"),
+    *("module_learning_rate", "pretrained_learning_rate"),
 }
 
 
@@ -41,6 +49,10 @@ def run_identity(recipe: Recipe, corpus: Corpus, processes: int) -> dict[str, An
         "data_weights": corpus.weights(),
         "cropped_samples": sum(sample.random_crop for sample in corpus.samples()),
     }
+    sizes = resolve_values(recipe, processes)
+    kept["global_batch_size"] = (
+        sizes["per_device_train_batch_size"] * sizes.get("gradient_accumulation_steps", 1) * processes
+    )
     return {"format_version": FORMAT_VERSION, "processes": processes, **data, **kept}
 
 
@@ -52,14 +64,15 @@ def _is_whole(checkpoint: Path) -> bool:
     return True
 
 
-def resume_point(arguments: TrainingArguments, out: Path) -> str | None:
-    """The checkpoint that the user named, or else the newest whole one."""
+def resume_point(arguments: TrainingArguments, out: Path, identity: dict[str, Any]) -> str | None:
+    """The checkpoint that the user named, or else the newest whole one. A folder of another run is refused."""
     found = arguments.resume_from_checkpoint
     if not found or found.lower() == "true":
         steps = {int(path.name[11:]): path for path in out.glob("checkpoint-*") if path.name[11:].isdecimal()}
         found = next((str(steps[step]) for step in sorted(steps, reverse=True) if _is_whole(steps[step])), None)
     elif not _is_whole(Path(found)):
         raise InputError(f"{found}: is not a whole training checkpoint. Name one of a run's checkpoint-N folders.")
+    check_resumable(out / RUN_FILE, identity, "output_dir", ignore=() if found else _AFTER_WARMUP)
     if found and not (Path(found) / SCHEDULER_NAME).is_file():
         raise InputError(
             f"{found}: was saved with save_only_model, so it cannot be resumed. Choose another output_dir."

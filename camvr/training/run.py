@@ -15,7 +15,7 @@ from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
-from camvr.files import check_resumable, write_json
+from camvr.files import write_json
 from camvr.sharding import gathered
 from camvr.training import processes
 from camvr.training.arguments import training_arguments, zero_plan
@@ -26,6 +26,7 @@ from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
 from camvr.training.trainer import CamvrTrainer
 from camvr.training.warmup import warm_up
+from camvr.training.zero import BUCKET_KEYS
 
 WARMUP_FOLDER = "warmup"
 
@@ -44,8 +45,7 @@ def train(recipe: Recipe) -> CamvrModel:
         arguments = training_arguments(recipe)
         corpus = Corpus.read(recipe, arguments.seed)
         identity = run_identity(recipe, corpus, processes.count())
-        check_resumable(out / RUN_FILE, identity, "output_dir")
-        resume = resume_point(arguments, out)
+        resume = resume_point(arguments, out, identity)
 
         set_seed(arguments.seed)
         model = _load(recipe, arguments)
@@ -92,12 +92,8 @@ def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
 def _size_buckets(config: dict[str, Any], width: int) -> None:
     """transformers' values for "auto", which it would look for in a config that CamvrModel does not have."""
     zero = config.get("zero_optimization", {})
-    sizes = {
-        "reduce_bucket_size": width**2,
-        "stage3_prefetch_bucket_size": int(0.9 * width**2),
-        "stage3_param_persistence_threshold": 10 * width,
-    }
-    zero.update({key: size for key, size in sizes.items() if zero.get(key) == "auto"})
+    sizes = zip(BUCKET_KEYS, (width**2, int(0.9 * width**2), 10 * width), strict=True)
+    zero.update({key: size for key, size in sizes if zero.get(key) == "auto"})
 
 
 def _claim(out: Path, identity: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from tqdm import trange
-from transformers import Trainer
+from transformers import Trainer, TrainerCallback
 from transformers.integrations.deepspeed import deepspeed_load_checkpoint
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
@@ -25,11 +25,18 @@ from camvr.training.samples import collate
 _MEND = "Lower the learning rates, or use a precision with more range."
 
 
+class _CurrentIntervals(TrainerCallback):
+    """A resumed Trainer would keep saving, logging and validating as often as its checkpoint says."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.compute_steps(args, state.max_steps)
+
+
 class CamvrTrainer(Trainer):
     def __init__(self, model: CamvrModel, recipe: Recipe, corpus: Corpus, **trainer: Any) -> None:
         validation: Any = corpus.validation.samples if corpus.validation else None
         data: dict[str, Any] = {"train_dataset": corpus.samples(), "eval_dataset": validation, "data_collator": collate}
-        super().__init__(model=model, **data, **trainer)
+        super().__init__(model=model, callbacks=[_CurrentIntervals()], **data, **trainer)
         self.camvr, self.recipe, self.corpus = model, recipe, corpus
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:

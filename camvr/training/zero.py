@@ -1,7 +1,9 @@
 """Reads a DeepSpeed configuration, and finds now what DeepSpeed would only find after the model has loaded."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,10 @@ from transformers import TrainingArguments
 
 from camvr.errors import InputError
 from camvr.files import read_json
+
+BUCKET_KEYS = ("reduce_bucket_size", "stage3_prefetch_bucket_size", "stage3_param_persistence_threshold")
+
+_OFFLOADS = ("offload_optimizer", "offload_param")
 
 
 @dataclass(frozen=True)
@@ -20,8 +26,9 @@ class ZeroPlan:
     @classmethod
     def of(cls, config: dict[str, Any]) -> "ZeroPlan":
         zero = config.get("zero_optimization", {})
-        offloads = (zero.get(key, {}).get("device", "none") != "none" for key in ("offload_optimizer", "offload_param"))
-        return cls(zero.get("stage", 0), *offloads)
+        optimizer, weights = ((zero.get(key) or {}).get("device", "none") != "none" for key in _OFFLOADS)
+        stage = zero.get("stage", 0)
+        return cls(stage, optimizer and stage > 0, weights and stage == 3)
 
 
 def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: int) -> dict[str, Any]:
@@ -36,6 +43,14 @@ def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: 
     zero = config.get("zero_optimization", {})
     if not isinstance(zero, dict) or zero.get("stage", 0) not in range(4):
         raise InputError(f"{where}: zero_optimization must be an object whose stage is 0, 1, 2 or 3.")
+    if not zero and (typo := next(iter(get_close_matches("zero_optimization", config, cutoff=0.85)), None)):
+        raise InputError(f"{where}: '{typo}' is empty or misspelt. Give zero_optimization a stage, or remove it.")
+    for holder, keys in ((zero, _OFFLOADS), (config, ("bf16", "fp16"))):
+        for key in keys:
+            if holder.get(key) is None:
+                holder.pop(key, None)
+            elif not isinstance(holder[key], dict):
+                raise InputError(f"{where}: {key} must be an object, as in recipes/deepspeed/zero3_offload.json.")
     batch, accumulation, clipping, bf16, fp16 = (
         values.get(key, getattr(TrainingArguments, key))
         for key in ("per_device_train_batch_size", "gradient_accumulation_steps", "max_grad_norm", "bf16", "fp16")
@@ -51,6 +66,28 @@ def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: 
     for path, value in agreed.items():
         block, _, key = path.rpartition(".")
         holder = config.setdefault(block, {}) if block else config
-        if not isinstance(holder, dict) or holder.setdefault(key, "auto") not in ("auto", value):
+        if holder.setdefault(key, "auto") not in ("auto", value):
             raise InputError(f'{where}: {path} disagrees with the recipe, which makes it {value}. Set it to "auto".')
+    filled = {*agreed, *(f"zero_optimization.{key}" for key in BUCKET_KEYS)}
+    if unfilled := next((path for path in _automatic(config) if path not in filled), None):
+        raise InputError(f'{where}: {unfilled} is "auto", which nothing fills in. Give it a value, or remove it.')
     return config
+
+
+def _automatic(config: dict[str, Any]) -> Iterator[str]:
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{path}" for path in _automatic(value))
+        elif value == "auto":
+            yield key
+
+
+def validate(config: dict[str, Any]) -> None:
+    """With DeepSpeed's own rules. It would apply them while the backbone loads, and seem to blame that."""
+    from deepspeed.runtime.zero.config import get_zero_config
+
+    try:
+        get_zero_config(deepcopy(config))
+    except (ValueError, AssertionError) as error:
+        causes = [f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in getattr(error, "errors", list)()]
+        raise InputError(f"DeepSpeed refuses zero_optimization ({'; '.join(causes) or error}). Mend it.") from error

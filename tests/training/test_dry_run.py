@@ -130,3 +130,50 @@ def test_an_answer_that_the_tokenizer_would_garble_is_named(recipe, tmp_path):
     write_dialogues(tmp_path / "d.jsonl", [Dialogue("menu", [Turn("Where?", ["the café"])])])
     with pytest.raises(InputError, match=r"Dialogue 'menu': the answer 'the café' comes back"):
         dry_run(recipe(backbone=str(folder), train_data=str(tmp_path / "d.jsonl")))
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"zero_optimization": {"stage": 3, "overlap_com": True}}, "overlap_com: Extra inputs"),
+        ({"zero_optimization": {"stage": 3, "offload_optimizer": {"device": "gpu"}}}, "offload_optimizer.device"),
+        ({"zero_optimization": {"stage": 3, "offload_optimizer": "cpu"}}, "offload_optimizer must be an object"),
+        ({"zero_optimization": {"stage": 3, "sub_group_size": "auto"}}, 'sub_group_size is "auto"'),
+        ({"zero_optimisation": {"stage": 3}}, "'zero_optimisation' is empty or misspelt"),
+        ({"bf16": True}, "bf16 must be an object"),
+    ],
+)
+def test_what_deepspeed_would_refuse_is_found(recipe, config, message):
+    with pytest.raises(InputError, match=message):
+        dry_run(recipe(deepspeed=config))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"attn_implementation": "flash_attn"}, "Did you mean 'flash_attention"),
+        ({"resume_from_checkpoint": "absent"}, "not a whole training checkpoint"),
+        ({"per_device_train_batch_size": 4, "dataloader_drop_last": True}, "does not fill one batch"),
+    ],
+)
+def test_what_trainer_would_refuse_is_found(recipe, values, message):
+    with pytest.raises(InputError, match=message):
+        dry_run(recipe(**values))
+
+
+def test_only_stage_3_offloads_weights_and_a_plan_that_cannot_fit_says_so(shipped):
+    def plan(stage, gpus=8):
+        zero = {"stage": stage, "offload_param": {"device": "cpu"}, "offload_optimizer": None}
+        return dry_run(shipped("llava_1_5_13b.yaml", deepspeed={"zero_optimization": zero}), gpus)
+
+    kept, offloaded = plan(2, gpus=1), plan(3)
+    assert kept.memory_gb["weights"] == pytest.approx(2 * kept.parameters / GB) == offloaded.offloaded_gb
+    assert "GPUs of 80 GB" in kept.warnings[0] and kept.offloaded_gb == offloaded.memory_gb["weights"] == 0
+
+
+def test_the_size_of_a_checkpoint_is_near_the_real_one(recipe, tmp_path):
+    settings = recipe(unfreeze="all", lora_rank=0, max_steps=1)
+    expected = dry_run(settings).checkpoint_gb * GB
+    train(settings)
+    files = [path for path in (tmp_path / "run" / "checkpoint-1").rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) == pytest.approx(expected, rel=0.1)

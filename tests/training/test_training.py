@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -87,10 +88,32 @@ def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, lost):
     earlier = {
         path: path.stat().st_mtime_ns for name in ("warmup", "checkpoint-2") for path in tmp_path.glob(f"run/{name}/*")
     }
-    with pytest.raises(InputError, match="differs in learning_rate"):
-        train(recipe(**options | {"learning_rate": 0.5}))
+    changed = {"learning_rate": 0.5} if "checkpoint-2" not in lost else {"seed": 1}
+    with pytest.raises(InputError, match=f"differs in {min(changed)}"):
+        train(recipe(**options | changed))
     assert_close(trained(train(recipe(**options))), unbroken, 0)
     assert all(path.stat().st_mtime_ns == time for path, time in earlier.items())
+
+
+def test_a_run_goes_on_with_smaller_batches_and_other_intervals(recipe, dialogues, tmp_path):
+    write_dialogues(tmp_path / "d.jsonl", [replace(one, id=f"{n}{one.id}") for n in "abcd" for one in dialogues])
+    same = {"train_data": str(tmp_path / "d.jsonl"), "global_batch_size": 2, "optim": "sgd", "learning_rate": 0.1}
+    unbroken = trained(train(recipe(per_device_train_batch_size=2, save_steps=2, **same)))
+    (tmp_path / "run" / "camvr_config.json").unlink()
+    shutil.rmtree(tmp_path / "run" / "checkpoint-4")
+    with pytest.raises(InputError, match="differs in global_batch_size"):
+        train(recipe(**same | {"global_batch_size": 1}))
+    assert_close(trained(train(recipe(per_device_train_batch_size=1, save_steps=1, **same))), unbroken, 1e-5)
+    assert (tmp_path / "run" / "checkpoint-3").is_dir()
+
+
+def test_before_the_first_checkpoint_only_the_warm_ups_settings_are_fixed(recipe, tmp_path):
+    with pytest.raises(InputError, match="loss is nan"):
+        train(recipe(module_learning_rate=1e30))
+    with pytest.raises(InputError, match="differs in memory_slots"):
+        train(recipe(memory_slots=64))
+    train(recipe(per_device_train_batch_size=2, bptt_turns=2, max_steps=1))
+    assert (tmp_path / "run" / "camvr_config.json").is_file()
 
 
 def test_the_feature_cache_does_not_change_the_result(recipe, tmp_path):
