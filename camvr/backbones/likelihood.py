@@ -1,6 +1,7 @@
 """How likely the decoder finds each of several answers to one prompt."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -25,11 +26,7 @@ def _passes(answers: Sequence[list[int]]) -> Iterator[list[list[int]]]:
 
 def _after_first(backbone: Backbone, answers: list[list[int]], cache: Any, last_position: Tensor) -> Tensor:
     """The log-probability of each answer's tokens but its first."""
-    places = [
-        (owner, step, *pair)
-        for owner, ids in enumerate(answers)
-        for step, pair in enumerate(zip(ids, ids[1:], strict=False))
-    ]
+    places = [(owner, step, *pair) for owner, ids in enumerate(answers) for step, pair in enumerate(pairwise(ids))]
     totals = torch.zeros(len(answers))
     if not places:
         return totals

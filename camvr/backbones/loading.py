@@ -107,14 +107,16 @@ def load_backbone(
             missing = sorted(outcome["missing_keys"])
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, ImportError, SafetensorError) as error:
+    except ImportError as error:
+        raise InputError(f"Loading {name} this way needs a package that is missing: {first_line(error)}") from error
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
     except TypeError as error:
         raise InputError(f"A loading argument is not one of transformers' ({first_line(error)}).") from error
     if missing:
         raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")
     for layer in model.modules():
-        # On some CPUs, bitsandbytes would repack a layer at its first inference, into a form that cannot train or merge.
+        # On some CPUs, bitsandbytes repacks a layer at its first inference, into a form that cannot train or merge.
         if hasattr(layer, "support_avx512bf16_for_cpu"):
             layer.support_avx512bf16_for_cpu = False
     return family(model, processor, source)

@@ -39,7 +39,7 @@ class TurnMetric(evaluate.Metric):
         return _info(f"camvr's {self.metric_name}", *forms)
 
     def _compute(self, *, predictions: Sequence[str], references: Sequence[Any], **columns: Any) -> dict[str, Any]:
-        """`compute` takes each of `_TURN_FIELDS` as a list with an item for each prediction, in the order of the turns."""
+        """Each of `_TURN_FIELDS` is a list with an item for each prediction, in the order of the turns."""
         for key, column in columns.items():
             if key not in _TURN_FIELDS or len(column) != len(predictions):
                 raise InputError(f"{key} is not one of {', '.join(_TURN_FIELDS)} with an item for each prediction.")

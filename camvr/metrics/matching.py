@@ -33,7 +33,7 @@ def _named(row: Prediction, options: set[str]) -> set[str]:
         if f" {option} " in rest:
             named.add(option)
             rest = rest.replace(f" {option} ", " | ")
-    return named if _NEGATIONS.isdisjoint(rest.split()) else set()
+    return named if named == {"no"} or _NEGATIONS.isdisjoint(rest.split()) else set()  # "No, it is not." agrees
 
 
 def is_correct(row: Prediction) -> bool:

@@ -10,8 +10,8 @@ _CLITIC = rf"{_APOSTROPHE}(?i:[smd]|re|ve|ll)"
 _PART = rf"(?:[dDoOlL]{_APOSTROPHE}{_ALNUM})?{_ALNUM}+"
 _SLASHED = r"[A-Za-z0-9]+(?:-[A-Za-z]+){0,2}"
 _ABBREVIATIONS = (
-    "mr mrs ms dr drs prof profs sen rep gov gen col lt maj sgt cpl pvt capt adm rev hon pres lieut messrs mt ft st ste "
-    "ave blvd rd jr sr bros esq etc al seq vs cf inc co cos corp ltd plc dept univ assn intl bldg tel est ext sq "
+    "mr mrs ms dr drs prof profs sen rep gov gen col lt maj sgt cpl pvt capt adm rev hon pres lieut messrs mt ft st "
+    "ste ave blvd rd jr sr bros esq etc al seq vs cf inc co cos corp ltd plc dept univ assn intl bldg tel est ext sq "
     "jan feb mar apr jun jul aug sep sept oct nov dec mon tue tues wed thu thurs fri calif colo conn fla mich minn"
 )
 

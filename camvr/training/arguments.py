@@ -25,7 +25,7 @@ class OneDeviceArguments(TrainingArguments):
 
 def resolve_values(recipe: Recipe, process_count: int) -> dict[str, Any]:
     """The arguments as plain values, with all that follows from the recipe and the number of processes."""
-    values = _DEFAULTS | {"output_dir": recipe.output_dir} | recipe.trainer
+    values: dict[str, Any] = {**_DEFAULTS, "output_dir": recipe.output_dir, **recipe.trainer}
     # Its new name, which raises no warning.
     for key in ("checkpointing", "checkpointing_kwargs"):
         if f"gradient_{key}" in values:
@@ -64,6 +64,7 @@ def training_arguments(recipe: Recipe) -> TrainingArguments:
     if uses_deepspeed:
         timeout = values.get("ddp_timeout", TrainingArguments.ddp_timeout)
         zero.start_deepspeed(on_cpu=values.get("use_cpu", False), timeout=timeout)
+        zero.validate(values.get("deepspeed") or {})
     return build_arguments(values)
 
 

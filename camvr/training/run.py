@@ -15,7 +15,6 @@ from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.files import check_resumable
 from camvr.sharding import gathered
 from camvr.training.arguments import training_arguments, zero_plan
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
@@ -25,6 +24,7 @@ from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
 from camvr.training.trainer import CamvrTrainer
 from camvr.training.warmup import warm_up
+from camvr.training.zero import BUCKET_KEYS
 
 WARMUP_FOLDER = "warmup"
 
@@ -43,8 +43,7 @@ def train(recipe: Recipe) -> CamvrModel:
         arguments = training_arguments(recipe)
         corpus = Corpus.read(recipe, arguments.seed)
         identity = run_identity(recipe, corpus, processes.count())
-        check_resumable(out / RUN_FILE, identity, "output_dir")
-        resume = resume_point(arguments, out)
+        resume = resume_point(arguments, out, identity)
 
         set_seed(arguments.seed)
         model = _load(recipe, arguments)
@@ -91,12 +90,8 @@ def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
 def _size_buckets(config: dict[str, Any], width: int) -> None:
     """transformers' values for "auto", which it would look for in a config that CamvrModel does not have."""
     zero = config.get("zero_optimization", {})
-    sizes = {
-        "reduce_bucket_size": width**2,
-        "stage3_prefetch_bucket_size": int(0.9 * width**2),
-        "stage3_param_persistence_threshold": 10 * width,
-    }
-    zero.update({key: size for key, size in sizes.items() if zero.get(key) == "auto"})
+    sizes = zip(BUCKET_KEYS, (width**2, int(0.9 * width**2), 10 * width), strict=True)
+    zero.update({key: size for key, size in sizes if zero.get(key) == "auto"})
 
 
 def _warm_up_once(model: CamvrModel, corpus: Corpus, recipe: Recipe, folder: Path, seed: int) -> None:
@@ -116,6 +111,6 @@ def _cache_features(model: CamvrModel, corpus: Corpus, folder: Path) -> None:
         logger.info("Images are encoded at every step, not cached: they are cropped at random, or the encoder trains")
         return
     paths = [*dict.fromkeys(path for one in corpus.dialogues(with_validation=True) for path in one.image_paths())]
-    own = [*paths, BLANK_IMAGE][processes.share()]
+    own: list[Any] = [*paths, BLANK_IMAGE][processes.share()]
     model.features.cache(folder, own, quiet=processes.rank() > 0)
     processes.wait_for_all()

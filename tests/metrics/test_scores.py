@@ -34,6 +34,8 @@ def row(dialogue, turn, right, **fields):
         ("It is a white bag", "white bag", ("bag", "white bag"), True),
         ("It is a white bag", "bag", ("bag", "white bag"), False),
         ("The sign says no parking", "no parking", ("no parking", "stop"), True),
+        ("No, it is not.", "no", ("yes", "no"), True),
+        ("Yes, it is not.", "yes", ("yes", "no"), False),
         ("Answer: B", "square", SHAPES, True),
         ("A.", "square", SHAPES, False),
         ("A", "circle", SHAPES, True),
