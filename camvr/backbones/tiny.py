@@ -16,6 +16,7 @@ import transformers
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers.convert_slow_tokenizer import bytes_to_unicode
+from transformers.models.blip.image_processing_pil_blip import BlipImageProcessorPil
 from transformers.models.clip.image_processing_pil_clip import CLIPImageProcessorPil
 from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLImageProcessorPil
 
@@ -73,10 +74,32 @@ def _save(folder: Path, config: Any, unspoken: Sequence[int] = ()) -> None:
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
-def _llava(folder: Path) -> None:
+def _llama_tokenizer() -> Any:
     base = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", *map(chr, range(33, 127))]
     tokenizer = transformers.LlamaTokenizer(**_vocabulary(base, "▁"))
     tokenizer.add_special_tokens({"pad_token": "<pad>", "extra_special_tokens": ["<image>"]})
+    return tokenizer
+
+
+def _instructblip(folder: Path) -> None:
+    tokenizer, pictures = _llama_tokenizer(), BlipImageProcessorPil(size={"height": 16, "width": 16})
+    transformers.InstructBlipProcessor(pictures, tokenizer, _llama_tokenizer(), 4).save_pretrained(folder)
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    words = {"vocab_size": len(tokenizer), "num_attention_heads": 2}
+    config = transformers.InstructBlipConfig(
+        vision_config={**small, "image_size": 16, "patch_size": 8},
+        qformer_config={**small, **words, "encoder_hidden_size": 16, "max_position_embeddings": 2048},
+        text_config={"model_type": "llama", **words, **_TEXT},
+        num_query_tokens=4,
+        image_token_index=tokenizer.get_vocab()["<image>"],
+    )
+    config.save_pretrained(folder)
+    weights = _random_weights(lambda: transformers.InstructBlipForConditionalGeneration(config))
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+
+
+def _llava(folder: Path) -> None:
+    tokenizer = _llama_tokenizer()
     pictures = CLIPImageProcessorPil(size={"shortest_edge": 48}, crop_size={"height": 48, "width": 48})
     transformers.LlavaProcessor(pictures, tokenizer, 8, "default", num_additional_image_tokens=1).save_pretrained(
         folder
@@ -154,12 +177,14 @@ BUILDERS: dict[str, Callable[[Path], None]] = {
         {"num_position_embeddings": 16, "deepstack_visual_indexes": [0, 1], **_LATER_VISION},
     ),
 }
+_BASELINES = {"tiny:instructblip": _instructblip}  # for evaluation alone
 
 
 @cache
 def folder(name: str) -> Path:
     """The model's files, which last as long as this process."""
-    if name not in BUILDERS:
-        raise InputError(f"There is no backbone {name}. The tiny ones are {', '.join(BUILDERS)}.")
-    BUILDERS[name](path := scratch_folder())
+    builders = BUILDERS | _BASELINES
+    if name not in builders:
+        raise InputError(f"There is no backbone {name}. The tiny ones are {', '.join(builders)}.")
+    builders[name](path := scratch_folder())
     return path

@@ -196,6 +196,17 @@ def test_batched_equals_single(whole, dialogues):
             assert_close(reply.focus_maps, single[step].focus_maps)
 
 
+@pytest.mark.parametrize("pass_tokens", [8, 512])
+def test_answers_scored_on_a_shared_cache_equal_separate_passes(whole, pictures, pass_tokens, monkeypatch):
+    monkeypatch.setattr("camvr.backbones.likelihood._PASS_TOKENS", pass_tokens)
+    told = Turn("Call it Tom.", ["OK."], pictures[:1])
+    answers = ["red", "", "a red circle and a square", "red", "the circle"]
+    outputs = [whole([Dialogue("d", [told, Turn("Tom?", [text])])], [[False, True]]) for text in answers]
+    expected = torch.stack([-output.loss * len(output.labels) for output in outputs])
+    state = whole.remember(told.question, told.target, told.images)
+    assert_close(whole.score_answers("Tom?", answers, state=state), expected, 1e-3)
+
+
 def test_save_and_load_round_trip(name, dialogues, tmp_path):
     model, dialogues = make_model(name, lora=True, focus_norm="batch"), dialogues[1:]
     model.train()(dialogues)  # moves BatchNorm's statistics, which have to travel too

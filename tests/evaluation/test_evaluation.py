@@ -77,7 +77,7 @@ def test_a_stopped_evaluation_resumes_and_repeats_no_batch(settings, tmp_path, m
             raise KeyboardInterrupt
         return predict(model, dialogues, batch, **options)
 
-    monkeypatch.setattr("camvr.evaluation.run.predict", stop_once)
+    monkeypatch.setattr("camvr.evaluation.systems.own.predict", stop_once)
     with pytest.raises(KeyboardInterrupt):
         evaluate(settings)
     assert not (tmp_path / "out" / "predictions.jsonl").exists()

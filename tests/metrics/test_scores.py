@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from camvr import InputError
 from camvr.data import Prediction
 from camvr.metrics import is_correct, score
 
@@ -65,6 +66,7 @@ def test_buckets_and_instructions_match_a_count_by_hand():
     assert list(scores["metrics"]["acc"]) == ["all", "turn_1", "turn_2_3", "turn_4_plus", "dependent"]
     assert found["acc"] == [(4 / 6, 6), (1 / 2, 2), (2 / 3, 3), (1, 1), (1, 2)]
     assert found["ifsr"] == [(2 / 4, 4), (1, 1), (0, 2), (1, 1), (1 / 2, 2)]
+    assert found["ifsr_step"] == found["acc"]
     assert scores["by_kind"]["acc"]["result"]["n"] == 2 and scores["unscored_turns"] == 1
 
 
@@ -77,3 +79,22 @@ def test_the_interval_is_the_binomial_one_over_dialogues_however_many_turns_repe
     rows = [row(str(index), turn + 1, index % 4 > 0) for index in range(400) for turn in range(turns)]
     cell, half_width = score(rows, ["acc"])["metrics"]["acc"]["all"], 1.96 * math.sqrt(0.75 * 0.25 / 400)
     assert (cell["low"], cell["high"]) == pytest.approx((0.75 - half_width, 0.75 + half_width), abs=0.006)
+
+
+def test_other_buckets_and_the_breakdowns_by_turn_and_by_distance():
+    rows = [row("a", turn, turn % 2, depends_on=[1, turn - 1] if turn > 1 else []) for turn in range(1, 26)]
+    scores = score(rows, ["acc"], buckets="1-5, 20+")
+
+    def counts(section):
+        return {name: cell["n"] for name, cell in scores[section]["acc"].items()}
+
+    assert counts("metrics") == {"all": 25, "turn_1_5": 5, "turn_20_plus": 6, "dependent": 24}
+    assert counts("by_distance") == {"1": 1, "2": 1, "3-4": 2, "5-8": 4, "9-16": 8, "17-32": 8}
+    assert counts("by_turn") == dict.fromkeys(map(str, range(1, 11)), 1) | {"11-20": 10, "21-40": 5}
+    assert scores["by_turn"]["acc"]["21-40"]["value"] == 3 / 5
+
+
+@pytest.mark.parametrize("buckets", ["", "0", "3-2", "1-", "one"])
+def test_bad_buckets(buckets):
+    with pytest.raises(InputError, match="--buckets takes"):
+        score([row("a", 1, True)], buckets=buckets)

@@ -3,12 +3,9 @@
 import json
 import os
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -19,10 +16,10 @@ from camvr import CamvrModel
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.training import Recipe, train
 from tests.helpers import ROOT, SMALL, assert_close
+from tests.launching import launcher, run, started
 
 pytestmark = pytest.mark.slow
 
-BIN = Path(sys.executable).parent
 SMOKE = ["recipes/train.py", "--config", "recipes/configs/smoke.yaml"]
 MODES = ["zero2", "zero3", "ddp"]
 SHARED = SMALL | {
@@ -56,41 +53,6 @@ BFLOAT16 = SCENARIOS["lora"] | {"bf16": True, "dtype": "auto", "focus_norm": "ba
 
 def deepspeed_config(mode):
     return {} if mode == "ddp" else {"deepspeed": str(ROOT / "recipes" / "deepspeed" / f"{mode}.json")}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def launcher(name):
-    port = free_port()
-    return {
-        "deepspeed": [BIN / name, "--num_accelerators", 2, "--master_addr", "127.0.0.1", "--master_port", port],
-        "torchrun": [BIN / name, "--nproc_per_node", 2, "--master_addr", "127.0.0.1", "--master_port", port],
-        "accelerate": [BIN / name, "launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port],
-    }[name]
-
-
-@contextmanager
-def started(command, log):
-    """Ends by killing the whole process group: killing a launcher alone leaves its ranks alive."""
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    with log.open("w") as file:
-        options = {"stdout": file, "stderr": file, "env": environment, "cwd": ROOT, "start_new_session": True}
-        process = subprocess.Popen(list(map(str, command)), **options)
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-def run(command, log, code=0):
-    with started(command, log) as process:
-        assert process.wait(timeout=900) == code, log.read_text()[-6000:]
-    return log.read_text()
 
 
 def stored(folder):
