@@ -1,37 +1,117 @@
-"""Scores as a table, in percent."""
+"""Scores as a table. Files hold fractions, and tables show them times 100."""
 
-from collections.abc import Mapping
+import logging
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-Table = list[list[str]]  # the first row is the header
+from camvr.metrics.intervals import Summary
+from camvr.metrics.styles import EMPTY, Table, format_table, printable
 
-_TITLES = {"all": "all", "turn_1": "turn 1", "turn_2_3": "turns 2-3", "turn_4_plus": "turns 4+"}
+__all__ = ["Runs", "Table", "format_interval", "format_scores", "format_table", "score_notes", "score_table"]
+
+Runs = Mapping[str, Mapping[str, Any]]  # by name, the content of each run's metrics.json
+
+_UNSCALED = ("mean_rank",)
+_ENDS = ("value", "low", "high")
+_GROUPS = {"metrics": "turns", "parts": "turns", "by_kind": "kind", "by_distance": "distance", "by_turn": "turn"}
+_NOTHING = {"by_kind": "No scored turn has a kind.", "by_distance": "No scored turn has depends_on."}
+
+logger = logging.getLogger(__name__)
 
 
-def _cell(summary: Mapping[str, float] | None) -> str:
+def scale(metric: str) -> int:
+    return 1 if metric in _UNSCALED else 100
+
+
+def format_interval(summary: Summary | None, factor: int = 100, *, signed: bool = False) -> str:
     if summary is None:
-        return "-"
-    return f"{100 * summary['value']:.1f} [{100 * summary['low']:.1f}, {100 * summary['high']:.1f}]"
+        return EMPTY
+    spec = f"{'+' if signed else ''}z.{1 if factor == 100 else 2}f"
+    return "{} [{}, {}]".format(*(format(factor * summary[end], spec) for end in _ENDS))
 
 
-def score_table(runs: Mapping[str, Mapping[str, Any]], section: str = "metrics") -> Table:
-    """A column for each run of the same data, and a row for each metric and bucket (or kind, for "by_kind")."""
-    rows = [["metric", "turns", "n", *runs]]
-    for metric, buckets in next(iter(runs.values()))[section].items():
-        for bucket, summary in buckets.items():
-            cells = [_cell(scores[section][metric][bucket]) for scores in runs.values()]
-            rows.append([metric, _TITLES.get(bucket, bucket), str(summary["n"] if summary else 0), *cells])
+def _title(group: str, section: str) -> str:
+    found = re.fullmatch(r"turn_(\d+)(_plus|_\d+)?", group) if section == "metrics" else None
+    if not found:
+        return group
+    return f"turns {found[1]}{found[2].replace('_plus', '+').replace('_', '-')}" if found[2] else f"turn {found[1]}"
+
+
+def _places(runs: Runs, sections: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Each section, metric and group that any run has."""
+    places: dict[tuple[str, str], dict[str, Any]] = {}
+    for section in sections:
+        for scores in runs.values():
+            for metric, groups in scores.get(section, {}).items():
+                places.setdefault((section, metric), {}).update(groups)
+    return [(*key, group) for key, groups in places.items() for group in groups]
+
+
+def _at(scores: Mapping[str, Any], section: str, metric: str, group: str) -> Summary | None:
+    return scores.get(section, {}).get(metric, {}).get(group)
+
+
+def score_table(runs: Runs, *sections: str, differences: Runs | None = None) -> Table:
+    """A row for each metric and group, and a column for each run, then for each difference from the first run."""
+    differences, sections = differences or {}, sections or ("metrics",)
+    against = [f"{name} vs {next(iter(runs))}" for name in differences]
+    rows = [["metric", _GROUPS[sections[0]], "n", *runs, *against]]
+    for section, metric, group in _places(runs, sections):
+        own = [_at(scores, section, metric, group) for scores in runs.values()]
+        gaps = [_at(scores, section, metric, group) for scores in differences.values()]
+        counts = "/".join(dict.fromkeys(str(summary["n"]) for summary in own if summary)) or "0"
+        cells = [format_interval(summary, scale(metric)) for summary in own]
+        cells += [format_interval(gap, scale(metric), signed=True) for gap in gaps]
+        rows.append([metric, _title(group, section), counts, *cells])
     return rows
 
 
-def format_scores(runs: Mapping[str, Mapping[str, Any]], *, section: str = "metrics", style: str = "terminal") -> str:
-    table = score_table(runs, section)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join(cell.ljust(widths[i]) if i < 2 else cell.rjust(widths[i]) for i, cell in enumerate(row))
-        for row in table
-    ]
-    lines.append("Percent, with a 95% bootstrap interval over dialogues.")
-    if unscored := next(iter(runs.values())).get("unscored_turns"):
-        lines.append(f"Turns that have no references, and so are not scored: {unscored}.")
-    return "\n".join(lines)
+def figures(summary: Summary | None, factor: int = 100) -> list[str]:
+    """The value, low, high and n, as CSV has them."""
+    if summary is None:
+        return ["", "", "", "0"]
+    return [*(f"{factor * summary[end]:z.4f}" for end in _ENDS), str(summary["n"])]
+
+
+def _long_table(runs: Runs, sections: Sequence[str], differences: Runs) -> Table:
+    """One number a cell."""
+    paired = ["difference", "difference_low", "difference_high", "difference_n"] if differences else []
+    rows = [["run", "metric", _GROUPS[sections[0]], *_ENDS, "n", *paired]]
+    for name, scores in runs.items():
+        for section, metric, group in _places(runs, sections):
+            sources = [scores, differences.get(name, {})] if differences else [scores]
+            cells = [cell for one in sources for cell in figures(_at(one, section, metric, group), scale(metric))]
+            rows.append([name, metric, group, *cells])
+    return rows
+
+
+def score_notes(runs: Runs, *, paired: bool = False) -> list[str]:
+    """How to read the tables, then what the metrics have to say. A note that not every run has names its runs."""
+    unscaled = [name for name in _UNSCALED if any(name in scores["metrics"] for scores in runs.values())]
+    but = f" (but for {', '.join(unscaled)})" if unscaled else ""
+    notes = [f"Scores times 100{but}, with a 95% bootstrap interval over dialogues."]
+    if paired:
+        notes.append("'B vs A' is B minus A on the same turns, with a 95% paired bootstrap interval.")
+    owners: dict[str, list[str]] = {}
+    for name, scores in runs.items():
+        own = list(scores.get("notes", ()))
+        if unscored := scores.get("unscored_turns"):
+            own.append(f"Turns that have no references, and so are not scored: {unscored}.")
+        for note in dict.fromkeys(own):
+            owners.setdefault(note, []).append(name)
+    return notes + [note if len(own) == len(runs) else f"({', '.join(own)}) {note}" for note, own in owners.items()]
+
+
+def format_scores(
+    runs: Runs, *, section: str = "metrics", style: str = "terminal", differences: Runs | None = None
+) -> str:
+    """Sub-scores follow the buckets. For CSV the notes are logged, so that the text is a table and nothing else."""
+    sections = (section, "parts") if section == "metrics" else (section,)
+    notes = score_notes(runs, paired=bool(differences))
+    if section in _NOTHING and not _places(runs, sections):
+        notes.insert(0, _NOTHING[section])
+    if style == "csv":
+        logger.info("%s", "\n".join(map(printable, notes)))
+        return format_table(_long_table(runs, sections, differences or {}), style)
+    return format_table(score_table(runs, *sections, differences=differences), style, notes=notes, labels=2)
