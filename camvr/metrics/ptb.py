@@ -14,6 +14,10 @@ _ABBREVIATIONS = (
     "ste ave blvd rd jr sr bros esq etc al seq vs cf inc co cos corp ltd plc dept univ assn intl bldg tel est ext sq "
     "jan feb mar apr jun jul aug sep sept oct nov dec mon tue tues wed thu thurs fri calif colo conn fla mich minn"
 )
+_SENTENCE_STARTS = (
+    "A About According Additionally After An As At But Earlier He Her Here However If In It Last Many More Now Once "
+    "One Other Our She Since So Some Such That The Their Then There These They This We What When While Yet You"
+)
 
 # The longest match wins, and of equals the first. Text after the group `token` counts for length, and is read again.
 _RULES = [
@@ -33,19 +37,24 @@ _RULES = [
         r"[A-Za-z0-9][A-Za-z0-9.,]*(?:-[A-Za-z0-9]+)+|(?i:pro-|anti-)",
         rf"{_SLASHED}(?:/{_SLASHED}){{1,2}}",
         r"[A-Z]+(?:[+&][A-Z]+)+|[A-Z]*\$|[Cc]\+\+|[CcFf]#",
+        rf"(?P<token>[A-Za-z])\. (?:{'|'.join(_SENTENCE_STARTS.split())})(?!\S)",
         r"[A-Za-z](?:\.[A-Za-z])*\.",
+        r"(?P<token>'[tT])(?:is|was)",
         rf"(?i:(?:{'|'.join(_ABBREVIATIONS.split())})\.|(?:no|nos|fig|figs|pp|ca)\.(?= ?\d))",
         rf"{_ALNUM}+\.(?=[,;:])",
         r"https?://[^\s\"<>|()]+[^\s\"<>|.!?(){},-]|[A-Za-z0-9][\w.+-]*@[\w-]+(?:\.[\w-]+)*",
         rf"#{_LETTER}+|@[A-Za-z_]\w*|</?[A-Za-z][\w:.-]* ?/?>",
         r"[<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]](?![A-Za-z])",
-        r"\.{3,}|-+|[?!]+|\*+|_+|#+|@+|<<|>>|\S",
+        r"\.{3,}|-+|[?!]+|\*+|_+|#+|@+|<<|>>|''|\S",
     )
 ]
 _PLAIN = re.compile(r"(?!(?i:cannot|gonna|wanna|gotta|lemme|gimme))[A-Za-z]+(?= |$)")
-_BRACKETS = str.maketrans({"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"})
+_RESPELLED = str.maketrans(
+    {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+    | {"£": "#", "€": "$", "¢": "cents", "¼": "1/4", "½": "1/2", "¾": "3/4"}
+)
 # The scorers mean to remove brackets too, but look for them in upper case.
-_REMOVED = re.compile(r"[.?!,:;'`\"\u2018\u2019\u201c\u201d\u00ab\u00bb\u2013\u2014\u2026]|\.{3,}|-{1,4}")
+_REMOVED = re.compile(r"[.?!,:;'`\"\u2018\u2019\u201c\u201d\u00ab\u00bb\u2013\u2014\u2026]|''|\.{3,}|-{1,4}")
 _LONGEST_TOKEN = 200  # bounds each rule's look ahead, so that time stays linear in a text without spaces
 
 
@@ -66,5 +75,5 @@ def tokenize(text: str) -> tuple[str, ...]:
         is_unknown = len(token) == 1 and (token > "\uffff" or unicodedata.category(token)[0] in "CM")  # as emoji are
         if not (is_unknown or _REMOVED.fullmatch(token)):
             is_clitic = re.match("n?\u2019", token, re.IGNORECASE)
-            tokens += (token.replace("\u2019", "'") if is_clitic else token).lower().translate(_BRACKETS).split()
+            tokens += (token.replace("\u2019", "'") if is_clitic else token).lower().translate(_RESPELLED).split()
     return tuple(tokens)

@@ -67,7 +67,7 @@ def test_instructblip_gets_its_history_as_text(evaluate, dialogues):
         evaluate("tiny:instructblip", dialogues, out="a"), "Turn 1 of dialogue 'late' does not have one image"
     )
     assert_refused(evaluate("tiny:instructblip", [talk], "--context", "memory", out="a"), "needs a model with a memory")
-    for text, phrase in (("<image>?", "spells <image>"), ("x " * 2000, "the limit for tiny:instructblip is 2,048")):
+    for text, phrase in (("</s>?", "spells </s>"), ("x " * 2000, "the limit for tiny:instructblip is 2,048")):
         assert_refused(
             evaluate("tiny:instructblip", [Dialogue("d", [Turn(text, ["a"], other.image_paths())])], out="a"), phrase
         )

@@ -33,6 +33,18 @@ def test_all_3000_tokeniser_pairs():
     assert len(pairs) == 3000 and [" ".join(tokenize(text)) for text, _ in pairs] == [tokens for _, tokens in pairs]
 
 
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("it''s up", "it s up"),
+        ("B. The dog is plan B. It runs", "b the dog is plan b it runs"),
+        (":) 猫 🐈 £5 €3 ½ a.m. y'all 'tis the '90s", ":-rrb- 猫 # 5 $ 3 1/2 a.m. y' all 't is the '90s"),
+    ],
+)
+def test_rarer_forms_as_corenlp_3_4_1_splits_them(text, tokens):
+    assert " ".join(tokenize(text)) == tokens
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_tokeniser_loses_no_letter_or_digit(seed):
     rng = Random(seed)

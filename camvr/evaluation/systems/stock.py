@@ -47,6 +47,8 @@ class StockModel(TextHistorySystem):
         self.has_template = bool(getattr(self.processor, "chat_template", None))
         self.text_config = self.model.config.get_text_config()
         self.tokenizer.padding_side = "right" if self.text_config.is_encoder_decoder else "left"
+        if qformer := getattr(self.processor, "qformer_tokenizer", None):
+            qformer.padding_side = "right"  # it counts positions from the first token, padding or not
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
 
     def describe(self) -> dict[str, Any]:
