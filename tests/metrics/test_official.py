@@ -148,7 +148,7 @@ def test_visdial(camvr, tmp_path):
         expected["ranks"],
     )
     assert values(run(ranks[::-1], "--dense", dense, "--json")) == wanted
-    assert values(run(ranks, "--json"))["ndcg"] is None and "28.3" in run(ranks).out
+    assert values(run(ranks, "--json"))["ndcg"] is None and "28.26" in run(ranks).out
     assert_refused(run(ranks[1:]), "lacks 1 of the 970 rounds")
     assert_refused(run([ranks[0] | {"ranks": list(range(100))}]), "from 1 to 100")
     assert_refused(run([ranks[0] | {"round_id": 0}]), "Rounds count from 1")
