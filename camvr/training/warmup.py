@@ -12,11 +12,11 @@ from torch.nn import functional as F
 from tqdm import trange
 from transformers import get_cosine_schedule_with_warmup
 
+from camvr import processes
 from camvr.backbones import Backbone
 from camvr.data import Dialogue
 from camvr.dialogue.model import CamvrModel
 from camvr.modules import WordSpace
-from camvr.training import processes
 from camvr.training.warmup_text import sample_dialogue, whole_words
 
 _BATCH_SIZE = 16

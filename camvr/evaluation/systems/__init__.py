@@ -26,8 +26,8 @@ def open_system(settings: EvalSettings) -> System:
     device_map = gpus if torch.cuda.is_available() else None
     if not settings.stock:
         try:
-            loading = {"backbone": settings.backbone, "dtype": settings.dtype, "device_map": device_map}
-            return CamvrSystem(load_model(settings.model, **loading), settings)
+            model = load_model(settings.model, backbone=settings.backbone, dtype=settings.dtype, device_map=device_map)
+            return CamvrSystem(model, settings)
         except UnsupportedBackbone:
             if settings.backbone:
                 raise

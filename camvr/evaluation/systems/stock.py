@@ -34,7 +34,7 @@ class StockModel(TextHistorySystem):
         try:
             self.processor: Any = AutoProcessor.from_pretrained(source.location, **source.arguments())
             self.tokenizer = self.processor.tokenizer
-            self.model, outcome = AutoModelForImageTextToText.from_pretrained(
+            loaded: Any = AutoModelForImageTextToText.from_pretrained(
                 source.location, output_loading_info=True, **loading, **source.arguments()
             )
         except (OSError, ValueError, KeyError, ImportError, AttributeError, SafetensorError) as error:
@@ -42,7 +42,8 @@ class StockModel(TextHistorySystem):
                 f"{settings.model}: transformers cannot load it as an image-text model ({first_line(error)}). "
                 "If it needs code of its own, serve it and use --endpoint."
             ) from error
-        if missing := sorted(outcome["missing_keys"]):
+        self.model: Any = loaded[0]
+        if missing := sorted(loaded[1]["missing_keys"]):
             raise InputError(f"{settings.model}: lacks {len(missing)} of its weights, such as {missing[0]}.")
         self.has_template = bool(getattr(self.processor, "chat_template", None))
         self.text_config = self.model.config.get_text_config()
