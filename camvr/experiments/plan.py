@@ -1,0 +1,126 @@
+"""Turns a sweep's rows into steps. Rows and sweeps that ask for the same work get the same step."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from camvr.errors import InputError
+from camvr.evaluation import Context, EvalSettings
+from camvr.experiments.entries import Row
+from camvr.experiments.inputs import Inputs
+from camvr.experiments.machine import describe_machine
+from camvr.experiments.places import located
+from camvr.experiments.steps import Step
+from camvr.experiments.sweep import Sweep, eval_settings, recipe_of
+from camvr.files import read_json
+from camvr.training import Recipe
+from camvr.training.corpus import Corpus
+from camvr.training.resuming import run_identity
+from camvr.training.sources import parse_sources
+
+# Of a training run's own identity. The data is added by content, and the global batch stands for the processes.
+_REPLACED = ("format_version", "processes", "data_digest", "data_weights", "cropped_samples")
+
+
+@dataclass(frozen=True)
+class RowSteps:
+    row: Row
+    training: Step | None
+    evaluations: dict[str, Step]  # by test
+    cost: Step | None
+
+    def steps(self) -> list[Step]:
+        return [step for step in (self.cost, self.training, *self.evaluations.values()) if step]
+
+
+@dataclass(frozen=True)
+class Plan:
+    sweep: Sweep
+    out: Path
+    gpus: int
+    rows: list[RowSteps]
+
+    def steps(self) -> list[Step]:
+        """Each once. What needs no training comes first, so that its faults show before days are spent."""
+        every = [(bool(own.training) and step.kind != "cost", step) for own in self.rows for step in own.steps()]
+        unique: dict[Path, Step] = {}
+        for _, step in sorted(every, key=lambda pair: pair[0]):
+            unique.setdefault(step.folder, step)
+        return list(unique.values())
+
+
+def make_plan(sweep: Sweep, data: Path, out: Path, gpus: int) -> Plan:
+    """Reads the data, and writes nothing."""
+    inputs, runs, rows = Inputs(data), out.absolute() / "runs", []
+    inputs.require(_data_names(sweep))
+    for row in sweep.rows:
+        with located(f"{sweep.path}: row '{row.name}'"):
+            training = _training(row, inputs, runs, gpus) if row.train and sweep.tests else None
+            evaluations = {name: _evaluation(sweep, row, name, training, inputs, runs) for name in sweep.tests}
+            cost = _cost(sweep, row, inputs, runs) if any(column.cost for column in sweep.columns) else None
+        rows.append(RowSteps(row, training, evaluations, cost))
+    return Plan(sweep, out, gpus, rows)
+
+
+def _data_names(sweep: Sweep) -> list[str]:
+    recipes = [recipe_of(row.train) for row in sweep.rows if row.train and sweep.tests]
+    return [
+        *(source.path for recipe in recipes for source in parse_sources(recipe.train_data)),
+        *(recipe.val_data for recipe in recipes if recipe.val_data),
+        *(eval_settings(test).data for test in sweep.tests.values()),
+    ]
+
+
+def _recipe_identity(recipe: Recipe, inputs: Inputs, gpus: int) -> dict[str, Any]:
+    """All that training itself would refuse to resume across, apart from the data."""
+    identity = {
+        key: value for key, value in run_identity(recipe, Corpus([], None), gpus).items() if key not in _REPLACED
+    }
+    if isinstance(deepspeed := identity.get("deepspeed"), str):
+        identity["deepspeed"] = read_json(Path(deepspeed))
+    return identity | {"backbone": inputs.model_digest(recipe.backbone)}
+
+
+def _training(row: Row, inputs: Inputs, runs: Path, gpus: int) -> Step:
+    recipe = recipe_of(row.train)
+    sources = [replace(one, path=str(inputs.path(one.path, "train"))) for one in parse_sources(recipe.train_data)]
+    validation = inputs.path(recipe.val_data) if recipe.val_data else None
+    identity = _recipe_identity(recipe, inputs, gpus) | {
+        "train_data": [
+            {"digest": inputs.data_digest(Path(one.path)), "weight": one.weight, "random_crop": one.random_crop}
+            for one in sources
+        ]
+    }
+    if validation and recipe.trainer.get("load_best_model_at_end"):  # otherwise it has no say in the weights
+        identity["val_data"] = inputs.data_digest(validation)
+    paths = {
+        "train_data": list(map(asdict, sources)),
+        "val_data": validation and str(validation),
+        "output_dir": None,
+        "feature_cache": recipe.feature_cache or str(runs.parent / "features"),
+    }
+    return Step("train", f"Train '{row.name}'", runs, identity, row.train | paths)
+
+
+def _evaluation(sweep: Sweep, row: Row, test: str, training: Step | None, inputs: Inputs, runs: Path) -> Step:
+    settings = eval_settings(sweep.tests[test] | row.eval)
+    data = inputs.path(settings.data)
+    digest, model = inputs.data_digest(data), str(training.output if training else row.model)
+    if training:
+        settings.context = settings.context or Context.of(recipe_of(row.train).model).name
+        if digest in [training.identity.get("val_data"), *(one["digest"] for one in training.identity["train_data"])]:
+            raise InputError(f"is trained or selected on {data}, the data of test '{test}'. Test on another split.")
+    values = asdict(settings) | {"model": model, "data": str(data), "out": None}
+    # Defaults are left out, so that a release can add settings.
+    defaults = {item.name: item.default for item in fields(EvalSettings)} | {"out": None}
+    identity = {key: value for key, value in values.items() if value != defaults[key] and key != "feature_cache"}
+    identity |= {"model": training.folder.name if training else inputs.model_digest(model), "data": digest}
+    # Inside its model's folder, an evaluation goes when that is deleted.
+    return Step("eval", f"Score '{row.name}' on {test}", training.folder if training else runs, identity, values)
+
+
+def _cost(sweep: Sweep, row: Row, inputs: Inputs, runs: Path) -> Step:
+    model = inputs.model_digest(row.model) if row.model else _recipe_identity(recipe_of(row.train), inputs, 1)
+    identity = {"model": model, "cost": asdict(sweep.cost), "machine": describe_machine(1)}
+    settings = {"model": row.model, "recipe": row.train, "cost": asdict(sweep.cost)}
+    return Step("cost", f"Time '{row.name}'", runs, identity, settings)

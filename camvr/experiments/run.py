@@ -1,0 +1,93 @@
+"""A sweep from its file to its table."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from camvr import processes
+from camvr.errors import InputError, check_format_version
+from camvr.experiments.checks import check_plan
+from camvr.experiments.launch import run_step
+from camvr.experiments.plan import Plan, make_plan
+from camvr.experiments.results import collect_results
+from camvr.experiments.smoke import shrink
+from camvr.experiments.stand_ins import write_stand_ins
+from camvr.experiments.sweep import Sweep
+from camvr.experiments.table import write_tables
+from camvr.files import StrPath, read_json, require_unused, scratch_folder, write_json
+
+FORMAT_VERSION = 1
+MARKER_FILE = "camvr_sweeps.json"
+
+logger = logging.getLogger(__name__)
+
+
+def check_sweep(
+    sweep: Sweep, data: StrPath, out: StrPath, *, gpus: int = 1, smoke: bool = False
+) -> list[dict[str, Any]]:
+    """Check everything, write nothing, and return the steps in order with their state."""
+    root = _usable(out)
+    if smoke:
+        write_stand_ins(data := scratch_folder() / "data")
+    plan = _plan(sweep, Path(data), root, gpus, smoke)
+    estimates = {
+        name: {"steps": one.steps, "gpu_memory_gb": sum(one.memory_gb.values()), "disk_gb": one.disk_gb}
+        for name, one in check_plan(plan, will_run=False).items()
+    }
+    return [
+        {"title": step.title, "kind": step.kind, "state": step.state, "folder": str(step.folder)}
+        | {"estimate": estimates.get(step.folder.name)}
+        for step in plan.steps()
+    ]
+
+
+def run_sweep(sweep: Sweep, data: StrPath, out: StrPath, *, gpus: int = 1, smoke: bool = False) -> dict[str, Any]:
+    """Run the steps that `out` does not hold yet, write the table, and return its JSON. `smoke` ignores `data`."""
+    root = _usable(out)
+    _require_devices(gpus, smoke)
+    if smoke and not (data := root / "smoke" / "data").exists():
+        _claim(root)
+        write_stand_ins(data)
+    plan = _plan(sweep, Path(data), root, gpus, smoke)
+    check_plan(plan, will_run=True)
+    _claim(root)
+    steps = plan.steps()
+    for number, step in enumerate(steps, start=1):
+        remark = {"done": " (already done)", "stopped": " (resuming)", "to do": ""}[step.state]
+        logger.info("[%d/%d] %s%s", number, len(steps), step.title, remark)
+        if step.state != "done":
+            run_step(step, gpus)
+    results = collect_results(plan)
+    files = write_tables(results, plan.out / "tables", sweep.path.stem)
+    logger.info("Wrote %s", ", ".join(map(str, files)))
+    return results
+
+
+def _plan(sweep: Sweep, data: Path, root: Path, gpus: int, smoke: bool) -> Plan:
+    if smoke:  # in a folder of its own, so that its tables never replace real ones
+        sweep, root = shrink(sweep, gpus), root / "smoke"
+    return make_plan(sweep, data.expanduser(), root, gpus)
+
+
+def _usable(out: StrPath) -> Path:
+    root = Path(out).expanduser()
+    if (marker := root / MARKER_FILE).is_file():
+        check_format_version(read_json(marker).get("format_version"), FORMAT_VERSION, marker)
+    else:
+        require_unused(root, "--out")
+    return root
+
+
+def _claim(root: Path) -> None:
+    write_json(root / MARKER_FILE, {"format_version": FORMAT_VERSION})
+
+
+def _require_devices(gpus: int, smoke: bool) -> None:
+    if processes.count() > 1:
+        raise InputError("A sweep starts its own processes. Run it without a launcher, and with --num_gpus.")
+    if 0 < (found := torch.cuda.device_count()) < gpus:
+        raise InputError(f"--num_gpus is {gpus}, and this machine has {found}. Lower it, or add --dry_run.")
+    if not found and not smoke:
+        logger.warning("There is no GPU here, so every step runs on the CPU.")

@@ -1,0 +1,39 @@
+"""Reads nested YAML, in which a repeated key is a mistake and not an override."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from camvr.errors import InputError, first_line
+from camvr.files import read_text
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
+# Left as text, `save_strategy: no` is read by the setting's own type, and a title may be a date.
+_Loader.add_constructor(
+    "tag:yaml.org,2002:bool",
+    lambda loader, node: "no" if node.value.lower() == "no" else loader.construct_yaml_bool(node),
+)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.load(read_text(path), _Loader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line, cause = f":{mark.line + 1}" if mark else "", getattr(error, "problem", None) or first_line(error)
+        raise InputError(f"{path}{line}: is not valid YAML ({cause}).") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: must be lines of `key: value`.")
+    return values

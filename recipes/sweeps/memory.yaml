@@ -1,0 +1,31 @@
+# Not in the paper: whether the memory carries the dialogue, on the turns that need an earlier one.
+#   camvr sweep --config recipes/sweeps/memory.yaml --data data --out runs/paper --num_gpus 8
+format_version: 1
+title: The memory and its controls, on LLaVA-1.5-13B + AVFG
+notes:
+  - The first three rows are one model. Each of the others had the same training, without a memory.
+  - The memory adds as many decoder tokens as the question has, which is about one turn of text or less.
+
+recipe: recipes/configs/llava_1_5_13b.yaml
+train:
+  train_data: [visdial_train.jsonl, aokvqa_train.jsonl, {path: mtif/train.jsonl, random_crop: false}]
+
+tests:
+  mtif: {data: mtif/test.jsonl, metrics: [acc, ifsr]}
+
+rows:
+  - {name: Memory}
+  - {name: Memory of another dialogue, eval: {context: swapped}}
+  - {name: Memory wiped before each turn, eval: {context: none}}
+  - {name: No history, train: {use_memory: false}}
+  - {name: Last turn as text, train: {use_memory: false, history_window: 1}}
+  - {name: All turns as text, train: {use_memory: false, history_window: null}}
+
+columns:
+  - {name: MTIF dependent turns, test: mtif, metric: acc, bucket: dependent}
+  - name: Retention
+    test: mtif
+    metric: acc
+    bucket: dependent
+    retention: {none: No history, full: All turns as text}
+  - {name: MTIF IFSR, test: mtif, metric: ifsr}
