@@ -8,8 +8,6 @@ from typing import Any
 from camvr.metrics.intervals import Summary
 from camvr.metrics.styles import EMPTY, Table, format_table, printable
 
-__all__ = ["Runs", "Table", "format_interval", "format_scores", "format_table", "score_notes", "score_table"]
-
 Runs = Mapping[str, Mapping[str, Any]]  # by name, the content of each run's metrics.json
 
 _UNSCALED = ("mean_rank",)
@@ -93,6 +91,8 @@ def score_notes(runs: Runs, *, paired: bool = False) -> list[str]:
     notes = [f"Scores times 100{but}, with a 95% bootstrap interval over dialogues."]
     if paired:
         notes.append("'B vs A' is B minus A on the same turns, with a 95% paired bootstrap interval.")
+        if any(list(groups) == ["all"] for scores in runs.values() for groups in scores["metrics"].values()):
+            notes.append("A benchmark's own metrics are not kept turn by turn, so they have no paired difference.")
     owners: dict[str, list[str]] = {}
     for name, scores in runs.items():
         own = list(scores.get("notes", ()))

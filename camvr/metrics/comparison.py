@@ -1,0 +1,98 @@
+"""Runs side by side, with paired bootstrap differences from the first."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from camvr.metrics.buckets import DEFAULT_BUCKETS, SECTIONS, parse_buckets
+from camvr.metrics.measured import Item, Measured, MetricOptions
+from camvr.metrics.runs import Results, place, require_same_turns
+from camvr.metrics.scores import DEFAULT_METRICS, METRICS, check_metrics, summarize_all
+from camvr.metrics.stored import measure_run, rescore
+
+FORMAT_VERSION = 1
+
+_SHARED_SETTINGS = ("data_digest", "history", "decoding", "ranking")
+_SHARED_FIELDS = ("question", "choices", "depends_on", "kind", "instruction_id")
+
+
+def _subtract(own: Mapping[str, Sequence[Item]], first: Mapping[str, Sequence[Item]]) -> dict[str, list[Item]]:
+    """The mean of these is the difference of the means, and resampling them draws the same dialogues for both."""
+    gaps = {}
+    for name in [name for name in first if name in own]:
+        values = {place(item.row): float(item.value) for item in own[name]}
+        gaps[name] = [Item(row, values[place(row)] - value) for row, value in first[name] if place(row) in values]
+    return gaps
+
+
+def _differences(own: Mapping[str, Measured], first: Mapping[str, Measured], buckets: str) -> dict[str, Any]:
+    gaps = {
+        metric: Measured(_subtract(one.items, first[metric].items), _subtract(one.parts, first[metric].parts))
+        for metric, one in own.items()
+    }
+    summary = summarize_all((), gaps, buckets)
+    return {section: summary[section] for section in ("metrics", *SECTIONS, "parts")}
+
+
+def described_details(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """The metrics' details, one value a key."""
+
+    def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, Mapping):
+            for key, inner in value.items():
+                yield from leaves(f"{name} {key}".strip(), inner)
+        else:
+            yield name, value
+
+    return dict(leaves("", scores.get("details", {})))
+
+
+def _method(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """Details in words name a parser or a model. Those in numbers are results, which may well differ."""
+    settings = {key: value for key, value in scores["run"].items() if key in _SHARED_SETTINGS}
+    return settings | {key: value for key, value in described_details(scores).items() if isinstance(value, str)}
+
+
+def _warnings(runs: Mapping[str, Results], scores: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    methods = {name: _method(own) for name, own in scores.items()}
+    for key in dict.fromkeys(key for method in methods.values() for key in method):
+        values = {name: method[key] for name, method in methods.items() if key in method}
+        if len(set(map(str, values.values()))) > 1:
+            yield f"The runs differ in {key}: " + "; ".join(f"'{name}' has {v}" for name, v in values.items()) + "."
+    (first, baseline), *others = runs.items()
+    rows = {place(row): row for row in baseline.predictions}
+    for name, run in others:
+        for field in _SHARED_FIELDS:
+            if count := sum(getattr(row, field) != getattr(rows[place(row)], field) for row in run.predictions):
+                yield f"'{first}' and '{name}' differ in {field} on {count:,} of {len(rows):,} turns."
+
+
+def _buckets_of(run: Results) -> str:
+    names = dict.fromkeys(name for groups in run.scores.get("metrics", {}).values() for name in groups)
+    spans = [name.removeprefix("turn_") for name in names if name.startswith("turn_")]
+    return ",".join(span.replace("_plus", "+").replace("_", "-") for span in spans) or DEFAULT_BUCKETS
+
+
+def compare(
+    runs: Mapping[str, Results],
+    metrics: Sequence[str] | None = None,
+    *,
+    buckets: str | None = None,
+    options: MetricOptions | None = None,
+) -> dict[str, Any]:
+    """By default, with every metric that any run was evaluated with, and in the first run's buckets."""
+    require_same_turns(runs)
+    first, *others = runs
+    if metrics is None:
+        scored = {name for run in runs.values() for name in run.scores.get("metrics", ())}
+        metrics = [name for name in METRICS if name in scored] or DEFAULT_METRICS
+    check_metrics(metrics)
+    parse_buckets(buckets := buckets or _buckets_of(runs[first]))
+    measured = {name: measure_run(name, run, metrics, options or MetricOptions()) for name, run in runs.items()}
+    scores = {name: rescore(run, measured[name], buckets) for name, run in runs.items()}
+    return {
+        "format_version": FORMAT_VERSION,
+        "baseline": first,
+        "runs": scores,
+        "differences": {name: _differences(measured[name], measured[first], buckets) for name in others},
+        "warnings": list(_warnings(runs, scores)),
+    }

@@ -1,0 +1,113 @@
+"""The dialogues that a report shows, within limits that keep the page small."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from camvr.data import Prediction
+from camvr.data.pages import data_url
+from camvr.errors import InputError
+from camvr.metrics import is_correct
+from camvr.metrics.runs import Results
+from camvr.reports.pictures import PictureFinder, focus_veil
+
+SAMPLE_DIALOGUES = 24  # the first ones in the data, so never a flattering choice
+MAX_TURNS = 40
+MAX_CHARACTERS = 600
+
+_PICTURE_SIDE = 224
+_PICTURE_BYTES = 4_000_000  # for the whole page
+_FOCUS_WIDTH = 96
+
+
+class Picture(NamedTuple):
+    url: str
+    size: tuple[int, int]
+
+
+@dataclass
+class Gallery:
+    """Encodes each picture once, until the page's allowance is spent."""
+
+    finder: PictureFinder
+
+    def __post_init__(self) -> None:
+        self.found: dict[str, Picture | str] = {}
+        self.backdrops: dict[str, int] = {}  # under focus maps; each is one CSS class, however many maps lie on it
+        self.spent = 0
+
+    def get(self, name: str) -> Picture | str:
+        """The picture, or the reason that there is none."""
+        if name not in self.found:
+            self.found[name] = self._encode(name)
+        if isinstance(picture := self.found[name], Picture):
+            self.spent += len(picture.url)
+        return picture if self.spent <= _PICTURE_BYTES else "A picture is left out, to keep this page small."
+
+    def _encode(self, name: str) -> Picture | str:
+        try:
+            picture = self.finder.open(name, _PICTURE_SIDE)
+        except InputError as error:
+            return str(error)
+        return Picture(data_url(picture), picture.size)
+
+    def backdrop(self, picture: Picture) -> int:
+        return self.backdrops.setdefault(picture.url, len(self.backdrops))
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…"
+
+
+def _focus_view(focus: Any, in_view: Picture | str, gallery: Gallery) -> dict[str, Any] | None:
+    if focus is None or not isinstance(in_view, Picture):
+        return None
+    width, height = (max(1, round(side * _FOCUS_WIDTH / max(in_view.size))) for side in in_view.size)
+    span = f"{focus.min():.3f} to {focus.max():.3f}"
+    return {"url": focus_veil(focus), "on": gallery.backdrop(in_view), "width": width, "height": height, "span": span}
+
+
+def _sample(
+    by_run: Sequence[Sequence[Prediction]], maps: Sequence[Mapping[int, Any]], gallery: Gallery, *, marks: bool
+) -> dict[str, Any]:
+    turns = []
+    names: Sequence[str] = ()
+    in_view: Picture | str = ""
+    for rows in islice(zip(*by_run, strict=True), MAX_TURNS):
+        now = next((row.image for row in rows if row.image), names)
+        arrived = [gallery.get(name) for name in now] if now != names else []
+        names, in_view = now, arrived[0] if arrived else in_view
+        answers = [
+            {
+                "text": _clip(row.prediction),
+                "right": is_correct(row) if marks and row.references else None,
+                "focus": _focus_view(own.get(row.turn), in_view, gallery),
+            }
+            for row, own in zip(rows, maps, strict=True)
+        ]
+        first = rows[0]
+        texts = {"question": _clip(first.question), "reference": _clip(" | ".join(dict.fromkeys(first.references)))}
+        turns.append({"row": first, "pictures": arrived, "answers": answers, **texts})
+    tallies = [[is_correct(row) for row in rows if marks and row.references] for rows in by_run]
+    return {
+        "id": _clip(by_run[0][0].dialogue_id),
+        "caption": _clip(by_run[0][0].caption or ""),
+        "turns": turns,
+        "left_out": len(by_run[0]) - len(turns),
+        "tallies": [f"{sum(tally)}/{len(tally)}" for tally in tallies if tally],
+    }
+
+
+def sample_dialogues(runs: Sequence[Results], gallery: Gallery, *, marks: bool) -> list[dict[str, Any]]:
+    """With `marks`, each answer says whether accuracy counts it as right."""
+    dialogues = [run.dialogues() for run in runs]
+    return [
+        _sample(
+            [own[key] for own in dialogues],
+            [run.focus(list(own).index(key)) for run, own in zip(runs, dialogues, strict=True)],
+            gallery,
+            marks=marks,
+        )
+        for key in islice(dialogues[0], SAMPLE_DIALOGUES)
+    ]
