@@ -50,7 +50,8 @@ def _run(args: Namespace) -> None:
     runs, options = open_runs(args.runs), MetricOptions(nli_model=args.nli_model, spice_jars=args.spice_jars)
     comparison = compare(runs, args.metrics, buckets=args.buckets, options=options)
     if args.out:
-        write_page(args.out, "camvr comparison", runs, comparison, images=args.images)
+        title = "camvr comparison" if len(runs) > 1 else "camvr evaluation"
+        write_page(args.out, title, runs, comparison, images=args.images)
     if args.json:
         print_json(comparison)
     else:

@@ -47,9 +47,10 @@ def described_details(scores: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _method(scores: Mapping[str, Any]) -> dict[str, Any]:
-    """Details in words name a parser or a model. Those in numbers are results, which may well differ."""
+    """Details in words name a parser or a model. Numbers, but for versions, are results that may well differ."""
     settings = {key: value for key, value in scores["run"].items() if key in _SHARED_SETTINGS}
-    return settings | {key: value for key, value in described_details(scores).items() if isinstance(value, str)}
+    details = described_details(scores).items()
+    return settings | {key: value for key, value in details if isinstance(value, str) or key.endswith("version")}
 
 
 def _warnings(runs: Mapping[str, Results], scores: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

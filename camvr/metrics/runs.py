@@ -105,12 +105,12 @@ def require_same_turns(runs: Mapping[str, Results]) -> None:
             if absent := [key for key in turns[has] if key not in turns[lacks]]:
                 raise InputError(
                     f"'{lacks}' lacks {len(absent):,} of the {len(turns[has]):,} turns of '{has}', such as turn "
-                    f"{absent[0][1]} of '{absent[0][0]}'. Evaluate both on the same dialogues."
+                    f"{absent[0][1]} of {absent[0][0]!r}. Evaluate both on the same dialogues."
                 )
         if changed := [key for key in expected if found[key] != expected[key]]:
             key = changed[0]
             raise InputError(
                 f"'{first}' and '{name}' have different references on {len(changed):,} of {len(expected):,} turns, "
-                f"such as turn {key[1]} of '{key[0]}': {expected[key]!r:.60} and {found[key]!r:.60}. "
+                f"such as turn {key[1]} of {key[0]!r}: {expected[key]!r:.60} and {found[key]!r:.60}. "
                 "Evaluate both on the same data."
             )

@@ -75,7 +75,7 @@ function showProgress() {
   const title = (count, index) => `Dialogue ${index + 1} (${count}/${slots[index].length})`;
   byId("jump").replaceChildren(...counts.map((count, index) => new Option(title(count, index))));
   byId("jump").selectedIndex = current;
-  byId("progress").textContent = `${rater}: ${rated} of ${total} rated`;
+  byId("progress").textContent = `${rater}: ${rated}/${total} rated`;
   byId("unrated").disabled = rated === total;
 }
 

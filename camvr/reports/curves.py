@@ -11,7 +11,7 @@ _MAX_LABELS = 12
 
 def _ticks(low: float, high: float) -> list[float]:
     """At most six round numbers that enclose both ends, and start at 0 unless a value lies below."""
-    low, high = min(low, 0), max(high, 1)
+    low, high = min(low, 0), max(high, 10)  # an axis that ends at 1 would read as fractions
     power = 10 ** math.floor(math.log10((high - low) / 5))
     step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if (high - low) / (power * factor) <= 5)
     return [step * count for count in range(math.floor(low / step), math.ceil(high / step) + 1)]

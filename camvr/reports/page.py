@@ -6,6 +6,7 @@ from typing import Any
 
 from camvr.data.pages import render_page
 from camvr.files import write_text
+from camvr.metrics.buckets import SECTIONS
 from camvr.metrics.comparison import described_details
 from camvr.metrics.runs import Results
 from camvr.metrics.styles import EMPTY, Table
@@ -15,14 +16,25 @@ from camvr.reports.pictures import PictureFinder
 from camvr.reports.samples import MAX_CHARACTERS, Gallery, sample_dialogues
 
 
-def _side_by_side(by_run: Sequence[Mapping[str, Any]]) -> Table:
-    """A row for each key, which has one value only where all runs agree."""
+def _tables(scores: Runs, differences: Runs) -> dict[str, Table]:
+    tables = {name: score_table(scores, name, differences=differences) for name in ("metrics", "parts", *SECTIONS)}
+    header, *rows = tables["metrics"]
+    bucketed = {metric for metric, group, *_ in rows if group != "all"}
+    return tables | {
+        "official": [header, *(row for row in rows if row[0] not in bucketed)],
+        "metrics": [header, *(row for row in rows if row[0] in bucketed)],
+    }
+
+
+def _side_by_side(by_run: Sequence[Mapping[str, Any]]) -> tuple[Table, Table]:
+    """The keys on which all runs agree, with their value; and the others, with each run's."""
 
     def text(value: Any) -> str:
         return EMPTY if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
     rows = {key: [text(own.get(key)) for own in by_run] for values in by_run for key in values}
-    return [[key, *(cells if len(set(cells)) > 1 else cells[:1])] for key, cells in rows.items()]
+    shared = [[key, cells[0]] for key, cells in rows.items() if len(set(cells)) == 1]
+    return shared, [[key, *cells] for key, cells in rows.items() if len(set(cells)) > 1]
 
 
 def write_page(
@@ -41,7 +53,6 @@ def write_page(
     gallery = Gallery(PictureFinder([run.folder for run in runs.values()], images))
     # Where answers are free text and only CIDEr or SPICE were asked for, a cross beside each would mislead.
     samples = sample_dialogues(list(runs.values()), gallery, marks=bool(metrics & {"acc", "ifsr"}))
-    sections = ("metrics", "parts", "by_turn", "by_distance", "by_kind")
     page = render_page(
         "reports/report.html",
         title=title,
@@ -50,7 +61,7 @@ def write_page(
         notes=notes,
         warnings=comparison["warnings"] if comparison else (),
         score_notes=score_notes(scores, paired=bool(differences)),
-        tables={section: score_table(scores, section, differences=differences) for section in sections},
+        tables=_tables(scores, differences),
         curves={section: curves(scores, section) for section in ("by_turn", "by_distance")},
         samples=samples,
         backdrops=gallery.backdrops,

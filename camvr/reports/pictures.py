@@ -34,7 +34,7 @@ class PictureFinder:
         try:
             found = next(filter(Path.is_file, self._candidates(Path(name).expanduser())))
         except (StopIteration, OSError, RuntimeError) as error:  # the name may be no path at all
-            raise InputError(f"The picture {name:.200} was not found. Give its folder as --images.") from error
+            raise InputError(f"The picture {name!r:.200} was not found. Give its folder as --images.") from error
         return thumbnail(found, side)
 
 
