@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.camvr-installed
 
-.PHONY: demo test test-all lint bench install
+.PHONY: demo test test-all lint bench install fetch
 
 demo: $(INSTALLED)
 	$(BIN)/camvr demo $(ARGS)
@@ -14,7 +14,7 @@ test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # The slow tests use every core themselves.
-test-all: test
+test-all: test fetch
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(INSTALLED)
@@ -30,6 +30,10 @@ bench: $(INSTALLED)
 	$(BIN)/python -m eval.benchmarks.visdial_scale
 
 install: $(INSTALLED)
+
+# The parser, WordNet and the NLI model, for SPICE and CCS.
+fetch: $(INSTALLED)
+	$(BIN)/camvr fetch
 
 # A torch that is already in the environment is kept.
 $(INSTALLED): pyproject.toml

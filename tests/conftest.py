@@ -8,7 +8,10 @@ from PIL import Image
 
 from camvr.cli import main
 from camvr.data import Dialogue, MtifSettings, Turn, build_mtif
+from camvr.metrics.resources import resource_folder
 from tests.helpers import make_model, shared_data
+
+FETCHED = resource_folder()  # before any test moves the cache
 
 
 @pytest.fixture(scope="session")
@@ -79,5 +82,10 @@ def qwen_vl_files():
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("CAMVR_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+def own_cache(tmp_path_factory, monkeypatch, request):
+    """Only slow tests see what `camvr fetch` has downloaded."""
+    is_slow = request.node.get_closest_marker("slow")
+    monkeypatch.setenv("CAMVR_CACHE", str(tmp_path_factory.getbasetemp() / ("slow-cache" if is_slow else "cache")))
+    if is_slow and not resource_folder().is_symlink():
+        resource_folder().parent.mkdir(exist_ok=True)
+        resource_folder().symlink_to(FETCHED)
