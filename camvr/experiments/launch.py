@@ -36,9 +36,12 @@ def run_step(step: Step, gpus: int) -> None:
             else:
                 with redirect_stdout(sys.stderr):
                     perform(step.folder)
-        except InputError as error:
-            mend = "Finished steps are kept: once that is mended, repeat the command."
-            raise InputError(f'The step "{step.title}" failed, in {step.folder}. {error}\n{mend}') from error
+        except Exception as error:
+            place = f'The step "{step.title}" failed, in {step.folder}'
+            if not isinstance(error, InputError | OSError):
+                error.add_note(place)
+                raise
+            raise InputError(f"{place}: {error}\nFinished steps are kept: mend it, and repeat the command.") from error
         step.drop_checkpoints()
 
 
@@ -70,7 +73,7 @@ def _command(step: Step, processes: int) -> list[str]:
 
 @contextmanager
 def _interrupted_by_signals() -> Iterator[None]:
-    """A scheduler's kill and a closed terminal then stop the children as Ctrl-C does. Under nohup, the latter cannot."""
+    """A scheduler's kill and a closed terminal then stop the children as Ctrl-C does. nohup is respected."""
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [one for one in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(one) == signal.SIG_DFL]
     for number in numbers:
@@ -105,5 +108,5 @@ def _run_child(step: Step, processes: int, lock: IO[str]) -> None:
             _end(child)
     if code or step.state != "done":
         failure = step.folder / FAILURE_FILE
-        ending = f"`{shlex.join(command)}` ended with status {code}; its output is above."
-        raise InputError(failure.read_text(encoding="utf-8") if failure.is_file() else ending)
+        cause = f"{failure.read_text(encoding='utf-8')}\n" if failure.is_file() else ""
+        raise InputError(f"{cause}`{shlex.join(command)}` ended with status {code}, and its output is above.")

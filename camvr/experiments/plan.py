@@ -51,13 +51,13 @@ class Plan:
 
 def make_plan(sweep: Sweep, data: Path, out: Path, gpus: int) -> Plan:
     """Reads the data, and writes nothing."""
-    inputs, runs, rows = Inputs(data), out.absolute() / "runs", []
+    inputs, home, rows = Inputs(data), out.absolute() / "steps", []
     inputs.require(_data_names(sweep))
     for row in sweep.rows:
         with located(f"{sweep.path}: row '{row.name}'"):
-            training = _training(row, inputs, runs, gpus) if row.train and sweep.tests else None
-            evaluations = {name: _evaluation(sweep, row, name, training, inputs, runs) for name in sweep.tests}
-            cost = _cost(sweep, row, inputs, runs) if any(column.cost for column in sweep.columns) else None
+            training = _training(row, inputs, home, gpus) if row.train and sweep.tests else None
+            evaluations = {name: _evaluation(sweep, row, name, training, inputs, home) for name in sweep.tests}
+            cost = _cost(sweep, row, inputs, home) if any(column.cost for column in sweep.columns) else None
         rows.append(RowSteps(row, training, evaluations, cost))
     return Plan(sweep, out, gpus, rows)
 
@@ -81,7 +81,7 @@ def _recipe_identity(recipe: Recipe, inputs: Inputs, gpus: int) -> dict[str, Any
     return identity | {"backbone": inputs.model_digest(recipe.backbone)}
 
 
-def _training(row: Row, inputs: Inputs, runs: Path, gpus: int) -> Step:
+def _training(row: Row, inputs: Inputs, home: Path, gpus: int) -> Step:
     recipe = recipe_of(row.train)
     sources = [replace(one, path=str(inputs.path(one.path, "train"))) for one in parse_sources(recipe.train_data)]
     validation = inputs.path(recipe.val_data) if recipe.val_data else None
@@ -97,12 +97,12 @@ def _training(row: Row, inputs: Inputs, runs: Path, gpus: int) -> Step:
         "train_data": list(map(asdict, sources)),
         "val_data": validation and str(validation),
         "output_dir": None,
-        "feature_cache": recipe.feature_cache or str(runs.parent / "features"),
+        "feature_cache": recipe.feature_cache or str(home.parent / "features"),
     }
-    return Step("train", f"Train '{row.name}'", runs, identity, row.train | paths)
+    return Step("train", f"Train '{row.name}'", home, identity, row.train | paths)
 
 
-def _evaluation(sweep: Sweep, row: Row, test: str, training: Step | None, inputs: Inputs, runs: Path) -> Step:
+def _evaluation(sweep: Sweep, row: Row, test: str, training: Step | None, inputs: Inputs, home: Path) -> Step:
     settings = eval_settings(sweep.tests[test] | row.eval)
     data = inputs.path(settings.data)
     digest, model = inputs.data_digest(data), str(training.output if training else row.model)
@@ -116,11 +116,11 @@ def _evaluation(sweep: Sweep, row: Row, test: str, training: Step | None, inputs
     identity = {key: value for key, value in values.items() if value != defaults[key] and key != "feature_cache"}
     identity |= {"model": training.folder.name if training else inputs.model_digest(model), "data": digest}
     # Inside its model's folder, an evaluation goes when that is deleted.
-    return Step("eval", f"Score '{row.name}' on {test}", training.folder if training else runs, identity, values)
+    return Step("eval", f"Score '{row.name}' on {test}", training.folder if training else home, identity, values)
 
 
-def _cost(sweep: Sweep, row: Row, inputs: Inputs, runs: Path) -> Step:
+def _cost(sweep: Sweep, row: Row, inputs: Inputs, home: Path) -> Step:
     model = inputs.model_digest(row.model) if row.model else _recipe_identity(recipe_of(row.train), inputs, 1)
     identity = {"model": model, "cost": asdict(sweep.cost), "machine": describe_machine(1)}
     settings = {"model": row.model, "recipe": row.train, "cost": asdict(sweep.cost)}
-    return Step("cost", f"Time '{row.name}'", runs, identity, settings)
+    return Step("cost", f"Time '{row.name}'", home, identity, settings)

@@ -47,10 +47,11 @@ def run_sweep(sweep: Sweep, data: StrPath, out: StrPath, *, gpus: int = 1, smoke
     """Run the steps that `out` does not hold yet, write the table, and return its JSON. `smoke` ignores `data`."""
     root = _usable(out)
     _require_devices(gpus, smoke)
-    if smoke and not (data := root / "smoke" / "data").exists():
+    folder = root / "smoke" / "data" if smoke else Path(data)
+    if smoke and not folder.exists():
         _claim(root)
-        write_stand_ins(data)
-    plan = _plan(sweep, Path(data), root, gpus, smoke)
+        write_stand_ins(folder)
+    plan = _plan(sweep, folder, root, gpus, smoke)
     check_plan(plan, will_run=True)
     _claim(root)
     steps = plan.steps()

@@ -50,6 +50,7 @@ def _shrink_recipe(values: dict[str, Any], gpus: int) -> dict[str, Any]:
         **values,
         **_BRIEF,
         **({} if torch.cuda.is_available() else _ON_CPU),
+        "eval_steps": 1 if recipe.trainer.get("eval_steps") else None,
         "deepspeed": values.get("deepspeed") if gpus > 1 else None,
         "backbone": _tiny(recipe.backbone),
         "train_data": list(map(asdict, sources)),
@@ -80,7 +81,7 @@ def shrink(sweep: Sweep, gpus: int) -> Sweep:
     left_out = [column for column in sweep.columns if str(column.metric).partition("_")[0] in _NEED_DOWNLOADS]
     columns = [column for column in sweep.columns if column not in left_out]
     if not columns:
-        raise InputError(f"{sweep.path}: every column needs a download, and --smoke makes none. Add one of acc.")
+        raise InputError(f"{sweep.path}: every column needs a download, and --smoke makes none. Add a column of acc.")
     notes = ["SMOKE RUN: tiny random models, two training steps and stand-in data. These numbers mean nothing."]
     if left_out:
         notes.append(f"Left out, as they need downloads: {'; '.join(column.name for column in left_out)}.")

@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 _KEYS = ("format_version", "title", "notes", "recipe", "train", "tests", "cost", "rows", "columns")
 _READING = ("images", "val_images", "fetch_urls", "skip_bad")
 _CONVERT = "a sweep reads files that are whole as they stand. Remove it, and make one with `camvr data convert`."
+_COST_OF_A_CHAT = "a cost is that of the model as it chats. Move the cost columns to a sweep of their own."
 _OF_A_TEST = ("data", "metrics", "task", "buckets")
 _OF_A_GIVEN_MODEL = ("stock", "endpoint", "backbone")
 _LATER = "?"  # for a path that the plan fills in
@@ -51,6 +52,9 @@ class Sweep:
             for column in columns:
                 with located(f"column '{column.name}'"):
                     _check_column(column, tests, [row.name for row in rows])
+            for row in rows if any(column.cost for column in columns) else ():
+                with located(f"row '{row.name}'"):
+                    _refuse(row.eval, ("context", *_OF_A_GIVEN_MODEL), _COST_OF_A_CHAT)
             tests = {name: test for name, test in tests.items() if any(column.test == name for column in columns)}
             recipe = coerce("recipe", values.get("recipe"), str | None)
             shared = coerce("train", values.get("train", {}), dict)
@@ -95,7 +99,13 @@ def _entries(kind: Any, values: Mapping[str, Any], key: str) -> list[Any]:
     items = values.get(key)
     if not isinstance(items, list) or not items or not all(isinstance(item, dict) for item in items):
         raise InputError(f"{key} must be a list of one or more entries, each starting with `- name: ...`.")
-    entries = [from_mapping(kind, item, f"{key}, entry {number}") for number, item in enumerate(items, start=1)]
+    known, entries = [item.name for item in fields(kind)], []
+    for number, item in enumerate(items, start=1):
+        where = f"{key}, entry {number}"
+        if unknown := next((str(name) for name in item if name not in known), None):
+            mend = " A setting goes under train or eval." if kind is Row else " Remove it."
+            raise InputError(f"{where}: unknown key '{unknown}'.{did_you_mean(unknown, known) or mend}")
+        entries.append(from_mapping(kind, {name: value for name, value in item.items() if value is not None}, where))
     names = [entry.name.strip() for entry in entries]
     if "" in names:
         raise InputError(f"{key}, entry {names.index('') + 1}: has no name. Give it one.")

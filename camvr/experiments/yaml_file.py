@@ -18,13 +18,11 @@ class _Loader(yaml.SafeLoader):
             seen.add(str(key.value))
         return node
 
-
-# Left as text, `save_strategy: no` is read by the setting's own type, and a title may be a date.
-_Loader.add_constructor(
-    "tag:yaml.org,2002:bool",
-    lambda loader, node: "no" if node.value.lower() == "no" else loader.construct_yaml_bool(node),
-)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # Left as text, `save_strategy: no` is read by the setting's own type, and a title may be a date.
+        if node.tag.endswith(":bool") and str(node.value).lower() == "no":
+            return "no"
+        return node.value if node.tag.endswith(":timestamp") else super().construct_object(node, deep)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

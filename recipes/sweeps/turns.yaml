@@ -4,7 +4,7 @@ format_version: 1
 title: Scores by turn
 notes:
   - Stock rows were not taught these data sets' answer formats, so judge CAMVR against the fine-tuned rows.
-  - An instruction counts at its last step, so on turn 1 IFSR sees only those of one step.
+  - MTIF opens with a setup, answered "OK.". No instruction ends there, so turn 1 has only the success of that step.
 
 recipe: recipes/configs/llava_1_5_13b.yaml
 train:
@@ -25,6 +25,6 @@ columns:
   - {name: VisDial CCS turn 1, test: visdial, metric: ccs, bucket: turn_1}
   - {name: VisDial CCS turns 2-3, test: visdial, metric: ccs, bucket: turn_2_3}
   - {name: VisDial CCS turns 4+, test: visdial, metric: ccs, bucket: turn_4_plus}
-  - {name: MTIF IFSR turn 1, test: mtif, metric: ifsr, bucket: turn_1}
+  - {name: MTIF step at turn 1, test: mtif, metric: ifsr_step, bucket: turn_1}
   - {name: MTIF IFSR turns 2-3, test: mtif, metric: ifsr, bucket: turn_2_3}
   - {name: MTIF IFSR turns 4+, test: mtif, metric: ifsr, bucket: turn_4_plus}
