@@ -40,6 +40,7 @@ class Shown:
 class Key:
     study: str
     seed: int
+    baseline: str  # the system that differences are taken from
     systems: Mapping[str, Any]  # by name, the settings of its run
     dialogues: Sequence[Shown]  # in the page's order
 
@@ -54,9 +55,9 @@ class Key:
             dialogues = [
                 Shown(str(one["id"]), list(map(int, one["turns"])), one["order"]) for one in record["dialogues"]
             ]
-            key = cls(str(record["study"]), record["seed"], dict(record["systems"]), dialogues)
-            if key.systems and dialogues and all(sorted(one.order) == sorted(key.systems) for one in dialogues):
-                return key
+            systems = dict(record["systems"])
+            if record["baseline"] in systems and all(sorted(one.order) == sorted(systems) for one in dialogues):
+                return cls(str(record["study"]), record["seed"], record["baseline"], systems, dialogues)
         except (KeyError, TypeError, ValueError):
             pass
         raise InputError(f"{path}: is not a study's key. Give --key the file that `camvr ratings sample` wrote.")

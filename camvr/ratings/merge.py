@@ -43,14 +43,14 @@ def merge_ratings(key_file: Path, paths: Sequence[Path]) -> dict[str, Any]:
     rated = {file.rater: sum(map(len, file.ratings.values())) for file in files}
     if not any(rated.values()):
         raise InputError(f"{', '.join(map(str, paths))}: nothing is rated. Rate some answers, and save again.")
-    baseline, *others = key.systems
+    baseline, others = key.baseline, [system for system in key.systems if system != key.baseline]
     merged: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "study": key.study,
         "dialogues": len(key.dialogues),
         "raters": {name: {"rated": n, "unrated": len(responses) * len(DIMENSIONS) - n} for name, n in rated.items()},
         "baseline": baseline,
-        "systems": {system: {} for system in key.systems},
+        "systems": {system: {} for system in (baseline, *others)},
         "differences": {system: {} for system in others},
         "agreement": {},
     }

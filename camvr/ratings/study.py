@@ -101,7 +101,8 @@ def write_study(
         shown.append(Shown(one, [turn["turn"] for turn in blind[-1]["turns"]], order))
     for name, run in runs.items():
         _warn(name, run, {one.id for one in shown})
-    made = Key(f"study-{_digest(blind)[:12]}", seed, {name: run.settings for name, run in runs.items()}, shown)
+    systems = {name: run.settings for name, run in runs.items()}
+    made = Key(f"study-{_digest(blind)[:12]}", seed, next(iter(runs)), systems, shown)
     with staged(page) as scratch:  # a page without its key would waste the raters' work
         scratch.write_text(_page(made.study, blind, len(runs)), encoding="utf-8")
         made.save(key)

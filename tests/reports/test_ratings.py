@@ -146,6 +146,13 @@ def test_a_rating_may_come_back_from_a_data_frame(camvr, edited, spelling):
     assert merge(camvr, edited('"coherence": 1', f'"coherence": {spelling}')).out == merge(camvr, V1).out
 
 
+def test_the_key_names_the_baseline(camvr, edited):
+    merged = json.loads(
+        merge(camvr, edited('"baseline": "synthetic-x"', '"baseline": "synthetic-y"', "key.json"), "--json").out
+    )
+    assert merged["differences"]["synthetic-x"]["correctness"]["value"] == 2
+
+
 def test_the_key_and_a_raters_file_are_not_taken_for_each_other(camvr):
     assert_refused(camvr("ratings", "merge", V1 / "key.json", "--key", V1 / "key.json"), "not a rater's file")
     assert_refused(camvr("ratings", "merge", V1 / "rater-1.json", "--key", V1 / "rater-2.json"), "not a study's key")
