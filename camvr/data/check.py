@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,6 +38,10 @@ class CheckResult:
         """How many dialogues have each number of turns."""
         return dict(sorted(Counter(len(dialogue.turns) for dialogue in self.dialogues).items()))
 
+    def unused_keys(self) -> list[str]:
+        """Those that are kept, and that no model reads."""
+        return list(dict.fromkeys(key for extra in _extras(self.dialogues) for key in extra))
+
     def accept(self, *, skip_bad: bool = False) -> list[Dialogue]:
         """The dialogues, or an error with the first problem. With `skip_bad`, the sound ones, and a log of the rest."""
         if self.problems and not (skip_bad and self.is_whole and self.sound):
@@ -50,6 +54,19 @@ class CheckResult:
             total = len(self.sound) + len(self.skipped)
             logger.warning("Skipped %d of the %d dialogues of %s", len(self.skipped), total, self.path)
         return self.sound
+
+
+def _extras(dialogues: Sequence[Dialogue]) -> Iterator[Mapping[str, Any]]:
+    return (part.extra for dialogue in dialogues for part in (dialogue, *dialogue.turns))
+
+
+def _overlooked_images(path: Path, dialogues: Sequence[Dialogue]) -> list[Entry]:
+    """For a file without images, which would otherwise train on its text alone."""
+    for key, value in (pair for extra in _extras(dialogues) for pair in extra.items()):
+        if isinstance(value, str) and value.lower().endswith((".jpg", ".jpeg", ".png", ".webp")):
+            problem = f"{path}: has no images, but '{key}' holds {value!r:.60}. Rename it to 'image', or remove it."
+            return [Entry(str(path), "", None, [problem], is_fatal=True)]
+    return []
 
 
 def _faults(task: Callable[[Any], object], images: Sequence[Any], title: str) -> Faults:
@@ -85,7 +102,7 @@ def _result(path: Path, entries: list[Entry], faults: Faults, images: int) -> Ch
         named.update(image for image, _ in broken)
         if entry.dialogue and not broken:
             sound.append(entry.dialogue)
-        else:
+        elif not entry.is_fatal:
             skipped.append(entry.where)
     dialogues = [entry.dialogue for entry in entries if entry.dialogue]
     shapes = dict(Counter(entry.shape for entry in entries if entry.shape))
@@ -112,6 +129,8 @@ def check_dialogues(
     scan = scan_dialogues(file, store, rename_duplicates=rename_duplicates)
     entries = list(tqdm(scan, desc=f"Reading {file.name}", unit=" dialogues", delay=2))
     every = list(dict.fromkeys(image for entry in entries for image in entry.images))
+    if not every:
+        entries += _overlooked_images(file, [entry.dialogue for entry in entries if entry.dialogue])
     own, faults = every[image_share], {}
     if fetch_urls:
         # Its own share first: by then, the others on this machine have fetched most of the rest.

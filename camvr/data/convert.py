@@ -10,6 +10,7 @@ from camvr.data.check import check_dialogues
 from camvr.data.dialogue_file import write_dialogues
 from camvr.data.image_store import on_disk
 from camvr.data.records import Dialogue
+from camvr.errors import InputError
 from camvr.files import StrPath, require_new_file, require_unused
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,8 @@ def convert_dialogues(
     this machine, unless `skip_bad` asks for a file in which every one is sound."""
     file = Path(out).expanduser()
     require_new_file(file)
+    if file.suffix.lower() in (".csv", ".tsv", ".parquet"):
+        raise InputError(f"{file}: the output is JSON Lines. Give --out a name that ends in .jsonl.")
     folder = file.with_name(f"{file.stem}_images")
     require_unused(folder, "--out")
     partial = folder.with_name(f".{folder.name}.partial")
@@ -67,5 +70,9 @@ def convert_dialogues(
         logger.warning("Images not found: %d, such as %s. --images says where they are.", len(missing), missing[0])
     if urls:
         logger.warning("Images left as URLs: %d, such as %s. --fetch_urls downloads them.", len(urls), urls[0])
+    if unused := result.unused_keys():
+        logger.info("Kept, and not shown to a model: %s", ", ".join(unused[:20]))
+    if unanswered := sum(not turn.answers for dialogue in dialogues for turn in dialogue.turns):
+        logger.warning("Turns without an answer, which are neither trained on nor scored: %d", unanswered)
     turns = sum(len(dialogue.turns) for dialogue in dialogues)
     return Conversion(result.shapes, len(dialogues), turns, result.skipped, result.problems, len(missing), len(urls))

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from camvr.data.json_records import too_deep
@@ -14,11 +15,12 @@ from camvr.errors import InputError
 
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # What other tools call our keys.
+_ANSWER_WORDS = ("answer", "response", "reply", "output", "completion", "target", "label", "gold", "ground_truth")
 _SYNONYMS = {
-    **dict.fromkeys(("img", "image_path", "image_paths", "image_file", "image_url", "photo", "picture"), "image"),
-    **dict.fromkeys(("response", "reply", "output", "target", "label"), "answers"),
-    **dict.fromkeys(("answer", "answers", "gold", "ground_truth"), "references"),
-    "options": "choices",
+    "image": ("img", "image_path", "image_paths", "image_file", "image_url", "photo", "picture"),
+    "answers": _ANSWER_WORDS,
+    "references": ("answer", "answers", "gold", "ground_truth"),
+    "choices": ("options",),
 }
 
 
@@ -31,8 +33,9 @@ def id_text(value: Any) -> str:
 def _meant(key: str, absent: tuple[str, ...]) -> str | None:
     if key.endswith("_id") or len(key) > 40:
         return None
-    spellings = (key.lower(), f"{key.lower()}s", _SYNONYMS.get(key.lower(), ""))
-    return next((name for word in spellings for name in get_close_matches(word, absent, n=1, cutoff=0.8)), None)
+    word = key.lower()
+    close = (name for spelling in (word, f"{word}s") for name in get_close_matches(spelling, absent, n=1, cutoff=0.8))
+    return next(chain((name for name in absent if word in _SYNONYMS.get(name, ())), close), None)
 
 
 def _storable(value: Any, where: str, depth: int = 1) -> Any:

@@ -1,5 +1,6 @@
 """A page of a file's dialogues with their pictures, as camvr reads them."""
 
+import logging
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,8 @@ from camvr.files import StrPath, write_text
 
 _PICTURE_SIDE, _BOXED_SIDE = 280, 110
 _MARK = b"<title>camvr data: "
+
+logger = logging.getLogger(__name__)
 
 
 def _pick(entries: Iterable[Entry], count: int, seed: int | None) -> list[Entry]:
@@ -78,5 +81,7 @@ def show_dialogues(
     if not any(entry.dialogue for entry in entries):
         raise InputError(entries[0].problems[0])
     samples = [(entry, _turns(entry.dialogue, store, fetch_urls) if entry.dialogue else []) for entry in entries]
+    if faulty := sum(bool(entry.problems) or any(row["faults"] for row in rows) for entry, rows in samples):
+        logger.warning("%d of these have a problem, which the page shows.", faulty)
     write_text(page, render_page("data/show.html", title=f"camvr data: {file.name}", samples=samples, seed=seed))
     return len(samples)

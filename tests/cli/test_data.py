@@ -63,8 +63,8 @@ def test_check_lists_every_problem_in_one_pass_with_counts(camvr, faulty):
 def test_the_histogram_counts_every_dialogue(camvr, tmp_path):
     records = [{"id": index, "turns": [{"question": "Hi"}] * size} for index, size in enumerate([2, 2, 3, 30])]
     lines = camvr("data", "check", write_lines(tmp_path / "d.jsonl", *records)).out.splitlines()
-    assert lines[2].split()[:2] == ["2-4", "3"] and lines[-2].split()[:2] == ["29-31", "1"]
-    assert lines[-1] == "dialogues: 4, turns: 37, images: 0, problems: 0"
+    assert lines[2].split()[:2] == ["2-4", "3"] and lines[-3].split()[:2] == ["29-31", "1"]
+    assert lines[-2:] == ["Turns without an answer: 37", "dialogues: 4, turns: 37, images: 0, problems: 0"]
 
 
 def test_a_skip_is_opt_in_counted_and_listed(camvr, faulty, tmp_path):

@@ -89,6 +89,24 @@ def test_a_dialogue_file_survives_a_trip_through_datasets(dialogues, tmp_path):
         assert read_dialogues(tmp_path / name) == read_dialogues(tmp_path / "d.jsonl")
 
 
+@pytest.mark.parametrize("store", ["to_csv", "to_parquet", "save_to_disk"])
+def test_lists_labels_and_conversations_as_datasets_writes_them(store, tmp_path):
+    rows = {"id": [1, 1], "question": ["A?", "B?"], "answers": [["cat", "it's a cat"], ["7", "8"]], "kind": ["y", "x"]}
+    table = datasets.Dataset.from_dict(rows)
+    getattr(table if store == "to_csv" else table.class_encode_column("kind"), store)(tmp_path / "rows")
+    turns = Turn("A?", ("cat", "it's a cat"), kind="y"), Turn("B?", ("7", "8"), kind="x")
+    assert read_dialogues(tmp_path / "rows") == [Dialogue("1", turns)]
+    getattr(datasets.Dataset.from_list([chat("Hi } {", "1 2")]), store)(tmp_path / "chat")
+    assert read_dialogues(tmp_path / "chat") == [Dialogue("7", (Turn("Hi } {", ("1 2",)),))]
+
+
+def test_a_column_of_pictures_under_another_name_and_a_stray_quote_are_pointed_out(tmp_path, caplog):
+    (tmp_path / "d.csv").write_text('id,file_name,question\n1,a.jpg,"big\n2,b.jpg,a 12"\n')
+    with pytest.raises(InputError, match=r"has no images, but 'file_name' holds 'a\.jpg'"):
+        load_dialogues(tmp_path / "d.csv", skip_bad=True)
+    assert "d.csv:2: a quoted cell holds lines that look like rows" in caplog.text
+
+
 def test_a_folder_of_parquet_shards_is_one_split(tmp_path):
     for index, name in enumerate(["train-00000-of-00002", "train-00001-of-00002"]):
         shapes.as_plain_parquet(tmp_path / "data" / f"{name}.parquet", [{"conversation": [{"human": str(index)}]}])
@@ -140,6 +158,7 @@ SAVED = {
     "the image on its message": json.dumps(
         chat({"role": "user", "content": "Où?", "images": ["pics/é.png"]}, "2", "And?", "No.")
     ),
+    "a history": '{"id": 7, "query": "And?", "response": "No.", "history": [["Où?", 2]], "images": ["pics/é.png"]}',
     "a table": TABLE,
     "semicolons": "sep=;\n" + TABLE.replace(",", ";"),
     "a title": "Questions, week 3,,,\n\n" + TABLE,
@@ -243,8 +262,8 @@ def test_a_bad_record_is_one_problem_with_its_place_and_cause(record, message, t
         ("question,answer\nHi,Yes", ":2: has no dialogue_id"),
         ("id,question\na,Hi\n,Hi", ":3: has no dialogue_id"),
         ("id,question\na,Hi\nb,Hi\na,Hi", r":4: the id 'a' is already used at .*:2"),
-        ("id,turn,question\na,1,Hi\na,3,Hi", ":3: 'a' has turn 3 where turn 2 should be"),
-        ("id,turn,question\na,1,Hi\na,1,Hi", ":3: 'a' has turn 1 where turn 2 should be"),
+        ("id,turn,question\na,1,Hi\na,3,Hi", ":3: the dialogue 'a' has turn 3 where turn 2 should be"),
+        ("id,turn,question\na,1,Hi\na,1,Hi", ":3: the dialogue 'a' has turn 1 where turn 2 should be"),
         ("id,turn,question\na,one,Hi", ":2: the turn must be a whole number"),
         ("id,turn,question,depends_on\na,0,Hi,\na,1,Hi,1", "turns count from 0"),
         ("id,question,answer\na,Hi,\n", ":2: the answer is empty"),
@@ -255,6 +274,9 @@ def test_a_bad_record_is_one_problem_with_its_place_and_cause(record, message, t
         ("id,question,anwser\na,Hi,Ho", "Did you mean 'answers'"),
         ("id,caption,question\na,One,Hi\na,Two,Hi", ":3: gives 'a' a second caption"),
         ("id,question\na,<image>Hi", "1 image tags and 0 images"),
+        ("id,question,ground_truth\na,Hi,Ho", "Did you mean 'answers'"),
+        ('{"id": {"0": 1}, "question": {"0": "Hi"}}', "orient='records'"),
+        ('{"columns": ["id"], "data": [[1]]}', "wrapped in 'data'"),
         ("a,Hi,Yes", "nor a table with a header"),
         (CHAT[:-1], "never closed"),
         (CHAT[:60], r":\d: is not valid JSON"),

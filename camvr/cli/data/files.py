@@ -44,16 +44,22 @@ def _check(args: Namespace) -> int:
     result = check_dialogues(args.file, images=args.images, fetch_urls=args.fetch_urls)
     turns, histogram = sum(len(dialogue.turns) for dialogue in result.dialogues), result.turn_histogram()
     counts = {"dialogues": len(result.dialogues), "turns": turns, "images": result.images}
+    unanswered = sum(not turn.answers for dialogue in result.dialogues for turn in dialogue.turns)
     for problem in result.problems:
         print(problem, file=sys.stderr)
     if args.json:
         details = {"bad_dialogues": len(result.skipped), "shapes": result.shapes, "turn_histogram": histogram}
-        print_json({**counts, "problems": result.problems, **details})
+        others = {"unanswered_turns": unanswered, "unused_keys": result.unused_keys()}
+        print_json({**counts, "problems": result.problems, **details, **others})
     else:
         if histogram:
             print(f"Read as: {', '.join(result.shapes)}\n{format_histogram(histogram)}")
+        if unanswered:
+            print(f"Turns without an answer: {unanswered}")
+        if unused := result.unused_keys():
+            print(f"Kept, and not shown to a model: {', '.join(unused[:20])}")
         summary = ", ".join(f"{name}: {count}" for name, count in {**counts, "problems": len(result.problems)}.items())
-        print(summary + (f" (in {len(result.skipped)} of the records)" if result.problems else ""))
+        print(summary + (f" (in {len(result.skipped)} of the records)" if result.skipped else ""))
     return 2 if result.problems else 0
 
 

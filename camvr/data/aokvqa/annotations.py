@@ -1,14 +1,13 @@
 """Reads A-OKVQA's question files, and exports of its Hugging Face copies."""
 
-import ast
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
 from camvr.data.fields import Fields
 from camvr.data.published import BLANK, read_records, tidy_text, whole_number
+from camvr.data.readers.draft import unpacked
 from camvr.errors import InputError
 
 _KEYS = (
@@ -40,8 +39,7 @@ class Question(NamedTuple):
 def _texts(fields: Fields, key: str) -> list[str]:
     values = fields.values.get(key, [])
     if isinstance(values, str):  # Hugging Face's copies hold Python's repr of the list
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            values = ast.literal_eval(values.strip() or "[]")
+        values = unpacked(values.strip() or "[]", fields.where)
     if not isinstance(values, list):
         raise fields.error(f"'{key}' must be a list of texts, not {fields.values[key]!r:.40}.")
     return [" ".join(tidy_text(value, f"{fields.where}: each of '{key}'").split()) for value in values]

@@ -37,6 +37,13 @@ def _plain(value: Any, kind: Any) -> Any:
     return value if isinstance(value, str | bytes | int | float) else str(value)
 
 
+def _label_names(schema: Any) -> dict[str, dict[int, str]]:
+    """`datasets` stores a ClassLabel column as numbers, and their names beside it."""
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    labels = {key: one for key, one in features.items() if isinstance(one, dict) and one.get("_type") == "ClassLabel"}
+    return {key: dict(enumerate(one["names"])) for key, one in labels.items()}
+
+
 def arrow_records(path: Path) -> Iterator[Located]:
     try:
         with path.open("rb") as file:
@@ -44,9 +51,10 @@ def arrow_records(path: Path) -> Iterator[Located]:
             batches = ipc.open_stream(file) if is_stream else parquet.ParquetFile(file).iter_batches(_BATCH_ROWS)
             number = 0
             for batch in batches:
-                kind = pyarrow.struct(batch.schema)
+                kind, labels = pyarrow.struct(batch.schema), _label_names(batch.schema)
                 for row in batch.to_pylist():
                     number += 1
-                    yield f"{path} (row {number})", _plain(row, kind)
+                    named = {key: names.get(row[key]) for key, names in labels.items() if key in row}
+                    yield f"{path} (row {number})", _plain(row, kind) | named
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read ({first_line(error)}). Fetch or save it again.") from error

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from camvr.data.readers.draft import IMAGE_TAG, Draft, as_list, caption_of, join_around_tags, unpacked
-from camvr.data.readers.names import MESSAGE_KEYS, ROLES, folded, sort_keys
+from camvr.data.readers.names import MESSAGE_KEYS, ROLES, ROW_KEYS, folded, sort_keys
 from camvr.errors import InputError
 
 _TAG = re.compile(rf"{IMAGE_TAG}|(?:Picture ?\d{{1,4}}: ?)?<img>([^<>\n]*)</img>")
@@ -119,6 +119,17 @@ def _shape(items: list[Any], has_inline_paths: bool) -> str:
     if "from" in first:
         return "Qwen-VL conversations" if has_inline_paths else "LLaVA or ShareGPT conversations"
     return "messages" if "role" in first else "paired turns"
+
+
+def with_history(known: dict[str, Any], extra: dict[str, Any], where: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Older trainers keep the last turn in `query` and `response`, and the earlier ones as pairs in `history`."""
+    last, _ = sort_keys(extra, ROW_KEYS, where)
+    pairs = [*as_list(unpacked(extra["history"], where)), [last.get("question"), last.get("answer")]]
+    if not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+        raise InputError(f"{where}: 'history' must be a list of [question, answer] pairs.")
+    used = ("question", "answer")
+    rest = {key: value for key, value in extra.items() if key != "history" and ROW_KEYS.get(folded(key)) not in used}
+    return known | {"messages": [{"human": asked, "assistant": answer} for asked, answer in pairs]}, rest
 
 
 def conversation_draft(known: dict[str, Any], extra: dict[str, Any], where: str, number: int) -> Draft:

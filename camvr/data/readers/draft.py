@@ -1,6 +1,7 @@
 """A record on its way from any shape to camvr's own."""
 
 import ast
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,8 @@ from camvr.data.json_records import parse_json
 from camvr.errors import InputError
 
 IMAGE_TAG = "<image>"
+
+_PYTHON_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\}|\d)(\s+(?=['"{\d]))?""")
 
 
 @dataclass
@@ -40,14 +43,15 @@ def as_list(value: Any) -> list[Any]:
 
 
 def unpacked(value: Any, where: str) -> Any:
-    """A list that a table or a data frame stored as text, in JSON's spelling or in Python's. Other values pass."""
+    """A list that a table or a data frame stored as text, as JSON, Python or NumPy spells it. Other values pass."""
     if not (isinstance(value, str) and value.startswith("[") and value.endswith("]")):
         return value
     try:
         return parse_json(value, where)
     except InputError:
         try:
-            return ast.literal_eval(value)
+            # NumPy writes no commas, and Python would join the neighbouring texts.
+            return ast.literal_eval(_PYTHON_ITEM.sub(lambda item: item[1] + "," * bool(item[2]), value))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return value
 

@@ -9,7 +9,7 @@ from camvr.data.dialogue_file import parse_dialogue, parse_turn
 from camvr.data.image_store import ImageStore
 from camvr.data.limits import MAX_TURNS
 from camvr.data.readers.containers import read_records
-from camvr.data.readers.conversations import conversation_draft
+from camvr.data.readers.conversations import conversation_draft, with_history
 from camvr.data.readers.draft import IMAGE_TAG, Draft, as_list, caption_of, join_around_tags, unpacked
 from camvr.data.readers.names import RECORD_KEYS, sort_keys
 from camvr.data.readers.turn_rows import TurnRows, is_turn_row
@@ -35,6 +35,8 @@ def _unknown_shape(record: dict[str, Any], where: str) -> InputError:
         return InputError(f"{where}: holds VisDial's annotations. Use `camvr data build visdial`.")
     if "difficult_direct_answer" in record:
         return InputError(f"{where}: holds A-OKVQA's annotations. Use `camvr data build aokvqa`.")
+    if isinstance(record.get("data"), list):
+        return InputError(f"{where}: its records are wrapped in 'data'. Save them alone; in pandas, orient='records'.")
     return InputError(
         f"{where}: has none of 'turns', 'conversations', 'conversation', 'messages' and 'question', so its shape is "
         f"unknown. Its keys are {', '.join(record):.200}."
@@ -52,6 +54,8 @@ def _drafts(path: Path) -> Iterator[Draft]:
                 yield _own_draft(known, extra, where)
             elif "messages" in known:
                 yield conversation_draft(known, extra, where, number)
+            elif is_turn_row(record) and "history" in extra:
+                yield conversation_draft(*with_history(known, extra, where), where, number)
             elif is_turn_row(record) and "difficult_direct_answer" not in record:
                 rows.add(record, where)
             else:

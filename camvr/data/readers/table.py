@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from camvr.errors import InputError
 from camvr.files import open_text, require_decoded
 
 _HEADER_WITHIN = 50  # lines
+
+logger = logging.getLogger(__name__)
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -60,6 +63,9 @@ def table_records(path: Path) -> Iterator[Located]:
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
+            inner = [line for cell in cells for line in cell.split("\n")[1:]]
+            if len(header) > 2 and inner and all(line.count(delimiter) == len(header) - 1 for line in inner):
+                logger.warning("%s: a quoted cell holds lines that look like rows. Check for a stray quote.", where)
             if any(cells) and cells != header:  # files that were joined end to end repeat their header
                 yield where, _record(header, cells, where)
             where = f"{path}:{above + rows.line_num + 1}"

@@ -45,6 +45,8 @@ class TurnRows:
 
     def add(self, record: dict[str, Any], where: str) -> None:
         known, extra = sort_keys(record, ROW_KEYS, where)
+        if isinstance(known.get("question"), dict | list):
+            raise InputError(f"{where}: holds whole columns, not one row. In pandas, save with orient='records'.")
         columns, turn = {ROW_KEYS.get(folded(key)) for key in record}, _turn_number(known.get("turn"), where)
         if "dialogue_id" in columns and "id" in known:
             extra["id"] = known.pop("id")  # then it is the row's own
@@ -83,7 +85,8 @@ def _in_order(draft: Draft, name: str, rows: list[_Row]) -> list[_Row]:
     for number, row in enumerate(rows, start=first):
         if row.turn != number:
             found = "no turn number" if row.turn is None else f"turn {row.turn}"
-            draft.complain(f"'{name}' has {found} where turn {number} should be. Renumber its turns.", row.where)
+            mend = "Renumber its turns or, if that id is a row's own, add a column dialogue_id."
+            draft.complain(f"the dialogue '{name}' has {found} where turn {number} should be. {mend}", row.where)
             break
     if first == 0 and any("depends_on" in row.known for row in rows):
         draft.complain("its turns count from 0 and depends_on counts from 1. Number the turns from 1.")
