@@ -12,9 +12,9 @@ from camvr.data import MtifSettings, build_mtif, read_dialogues
 from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.evaluation import EvalSettings, evaluate
 from camvr.evaluation.report import write_report
-from camvr.evaluation.results import Results
 from camvr.files import check_resumable, write_json
 from camvr.metrics.run_files import METRICS_FILE
+from camvr.metrics.runs import Results
 from camvr.settings import require_at_least
 from camvr.training import Recipe, train
 

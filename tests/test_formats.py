@@ -7,8 +7,8 @@ import torch
 
 from camvr import CamvrModel, DialogueState
 from camvr.data import MtifSettings, Prediction, Turn, read_dialogues, read_predictions
-from camvr.evaluation.results import Results
 from camvr.metrics import score
+from camvr.metrics.runs import Results
 from tests.helpers import FIXTURES, TINY, assert_close
 
 V1, V2 = FIXTURES / "v1", FIXTURES / "v2"

@@ -12,13 +12,14 @@ from camvr.data import Dialogue, Prediction, check_dialogues, read_predictions, 
 from camvr.data.readers.containers import data_digest
 from camvr.errors import InputError
 from camvr.evaluation.answers import prediction_for
+from camvr.evaluation.focus_maps import save_focus
 from camvr.evaluation.report import write_report
-from camvr.evaluation.results import Results, save_focus
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems import System, open_system
 from camvr.files import check_resumable, require_unused, write_json, write_json_lines
 from camvr.metrics import check_metrics
 from camvr.metrics.run_files import ITEMS_FILE, METRICS_FILE, PREDICTIONS_FILE, SUBMISSION_FILE
+from camvr.metrics.runs import Results
 from camvr.metrics.scores import item_rows, measure, summarize_all
 from camvr.metrics.tasks import TASKS
 

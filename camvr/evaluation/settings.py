@@ -12,8 +12,6 @@ from camvr.settings import coerce_fields, require_at_least
 
 History = Literal["gold", "self"]
 
-SAMPLE_DIALOGUES = 24  # keep their focus maps: the first ones in the data, so never a flattering choice
-
 
 @dataclass(kw_only=True)
 class EvalSettings:

@@ -97,7 +97,7 @@ def test_the_report_is_self_contained_and_users_text_stays_text(settings, pictur
     tags, texts, page = [], [], HTMLParser()
     page.handle_starttag, page.handle_data = lambda tag, attributes: tags.append((tag, dict(attributes))), texts.append
     page.feed((tmp_path / "out" / "report.html").read_text())
-    assert "script" not in dict(tags) and texts.count(markup) == 6  # id, caption, question, answer, and kind twice
+    assert "script" not in dict(tags) and texts.count(markup) == 7  # id, caption, question, answer, and kind thrice
     assert [attributes["src"][:11] for tag, attributes in tags if tag == "img"] == ["data:image/"] * 2
 
 

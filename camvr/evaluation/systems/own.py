@@ -10,8 +10,9 @@ from camvr.dialogue.model import CamvrModel
 from camvr.evaluation.answers import Answered
 from camvr.evaluation.context import Context
 from camvr.evaluation.predict import predict
-from camvr.evaluation.settings import SAMPLE_DIALOGUES, EvalSettings
+from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import System
+from camvr.reports.samples import SAMPLE_DIALOGUES
 
 
 class CamvrSystem(System):

@@ -8,9 +8,7 @@ from torch import Tensor
 
 from camvr.dialogue.tensor_file import write_tensors
 from camvr.evaluation.answers import Answered
-from camvr.metrics.runs import Results, focus_file
-
-__all__ = ["Results", "save_focus"]
+from camvr.metrics.runs import focus_file
 
 
 def save_focus(folder: Path, answered: Iterable[Answered]) -> None:
