@@ -10,6 +10,7 @@ from camvr.experiments.plan import Plan, RowSteps
 from camvr.experiments.retention import retention, values_by_dialogue
 from camvr.experiments.steps import Step, read_record
 from camvr.files import read_json
+from camvr.metrics.table import scale
 
 FORMAT_VERSION = 1
 
@@ -77,9 +78,11 @@ def _cell(plan: Plan, own: RowSteps, column: Column) -> dict[str, float] | None:
 def _reading_notes(plan: Plan) -> list[str]:
     notes, cost = [], plan.sweep.cost
     if plan.sweep.tests:
+        unscaled = [column.name for column in plan.sweep.columns if column.metric and scale(column.metric) == 1]
+        but = f" (but for {', '.join(unscaled)})" if unscaled else ""
         notes.append(
-            "Scores are times 100, with a 95% bootstrap interval over the test's dialogues. It does not cover the "
-            "variation between trainings. A dash is an empty bucket."
+            f"Scores are times 100{but}, with a 95% bootstrap interval over the test's dialogues. It does not cover "
+            "the variation between trainings. A dash is an empty bucket."
         )
     notes += [
         f"{column.name} is (row - none) / (full - none), where none is '{column.retention['none']}' and full is "

@@ -53,6 +53,7 @@ def run_sweep(sweep: Sweep, data: StrPath, out: StrPath, *, gpus: int = 1, smoke
         write_stand_ins(folder)
     plan = _plan(sweep, folder, root, gpus, smoke)
     check_plan(plan, will_run=True)
+    torch.cuda.empty_cache()  # trying a metric may have used the GPU, which the steps need
     _claim(root)
     steps = plan.steps()
     for number, step in enumerate(steps, start=1):

@@ -1,8 +1,5 @@
 """What is timed and what is counted. The clock is a fake one, which only the model's work moves."""
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -12,7 +9,6 @@ from camvr.backbones import tiny
 from camvr.backbones.llava import Llava
 from camvr.experiments import cost
 from camvr.experiments.entries import CostSettings
-from camvr.experiments.machine import peak_resident_bytes
 from camvr.experiments.sweep import recipe_of
 from tests.helpers import OFF, SMALL
 
@@ -72,10 +68,3 @@ def test_parameters_agree_with_the_weights_file():
 def test_the_state_grows_with_the_slots():
     small, large = (_values({"memory_slots": slots})["state_mb"] * 2**20 for slots in (32, 96))
     assert large - small == pytest.approx(64 * 32 * 4, abs=16)
-
-
-@pytest.mark.slow
-def test_a_new_process_does_not_inherit_its_parents_peak():
-    ballast = torch.ones(2**28)  # 1 GB
-    code = "from camvr.experiments.machine import peak_resident_bytes as peak; print(peak())"
-    assert 2**26 < int(subprocess.check_output([sys.executable, "-c", code])) < ballast.nbytes < peak_resident_bytes()

@@ -1,8 +1,6 @@
 """Steps under the real launcher, on two CPU ranks."""
 
 import json
-import os
-import signal
 import sys
 import time
 
@@ -41,8 +39,7 @@ def test_a_childs_failure_is_quoted_with_its_step(camvr, stand_ins, tmp_path):
     assert "needs a model with a memory" in result.err and not list(tmp_path.glob("out/steps/train-*"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_launcher_and_its_ranks(stand_ins, tmp_path, number):
+def test_an_interrupt_ends_the_launcher_and_its_ranks(stand_ins, tmp_path):
     config, log = write_sweep(tmp_path, train=TRAIN | {"max_steps": 500}), tmp_path / "log"
     flags = ["--config", config, "--data", stand_ins, "--out", tmp_path / "out", "--num_gpus", 2]
     with started([sys.executable, "-m", "camvr", "sweep", *flags], log) as sweep:
@@ -51,7 +48,7 @@ def test_a_signal_ends_the_launcher_and_its_ranks(stand_ins, tmp_path, number):
             assert sweep.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.5)
             children = psutil.Process(sweep.pid).children(recursive=True)
-        os.killpg(sweep.pid, number)  # as a terminal does
+        sweep.terminate()  # it becomes a Ctrl-C, which itself would be ignored where the tests run in the background
         code = sweep.wait(timeout=120)
         survivors = [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
         for child in survivors:

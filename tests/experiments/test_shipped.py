@@ -83,7 +83,8 @@ def test_each_row_is_what_it_says_and_each_cell_is_its_own(smoke, root, name):
         assert not is_left_out or column.name in results["notes"][1]
 
 
-def test_costs_need_no_training(smoke):
+def test_costs_need_no_training_and_owe_nothing_to_this_process(smoke):
+    ballast = b"x" * 2**30
     results = smoke("cost")
     assert {step["kind"] for step in results["steps"].values()} == {"cost"}
     assert [row["context"] for row in results["rows"]] == ["full", "memory", "full", "memory"]
@@ -92,3 +93,4 @@ def test_costs_need_no_training(smoke):
     assert base == 0 < min(vcmu, avfg) and max(vcmu, avfg) < both
     assert len({total - own for total, own in zip(values["All parameters"], added, strict=True)}) == 1
     assert all(value > 0 for own in values.values() for value in own)
+    assert all(2**26 < peak * 2**30 < len(ballast) for peak in values["Peak memory (GB)"])
