@@ -10,12 +10,12 @@ from camvr.errors import InputError, check_format_version, did_you_mean
 from camvr.evaluation import EvalSettings
 from camvr.experiments.entries import Column, CostSettings, Row
 from camvr.experiments.places import located
-from camvr.experiments.yaml_file import read_yaml
 from camvr.files import StrPath
 from camvr.metrics.buckets import parse_buckets
 from camvr.settings import coerce, from_mapping, reject_unknown
 from camvr.training import Recipe
 from camvr.training.sources import parse_sources
+from camvr.yaml_file import read_yaml
 
 FORMAT_VERSION = 1
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
-import yaml
 from transformers import AttentionInterface, TrainingArguments
 
 from camvr.backbones.parts import part_names
 from camvr.dialogue.config import CamvrConfig
 from camvr.errors import InputError, did_you_mean
-from camvr.files import StrPath, read_text
+from camvr.files import StrPath
 from camvr.settings import coerce, coerce_fields, is_unset, reject_unknown, require_at_least
 from camvr.training.sources import parse_sources
+from camvr.yaml_file import read_yaml
 
 # Trainer would fail on these half-way, or ignore them.
 _UNSUPPORTED = (
@@ -113,7 +113,7 @@ class Recipe:
     @classmethod
     def load(cls, path: StrPath, overrides: Mapping[str, Any] | None = None) -> "Recipe":
         """Read a YAML recipe. `overrides` win over it, and may be text, as flags are."""
-        values = _read_yaml(Path(path))
+        values = read_yaml(Path(path))
         reject_unknown(values, _known_keys(), path)
         reject_unknown(overrides or {}, _known_keys(), "The command line")
         return cls.from_values({**values, **(overrides or {})}, f"{path} with its flags" if overrides else path)
@@ -125,25 +125,3 @@ def _keys(kind: Any) -> set[str]:
 
 def _known_keys() -> set[str]:
     return _keys(Recipe) | _keys(CamvrConfig) | _keys(TrainingArguments)
-
-
-def _read_yaml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        tree = yaml.compose(text, yaml.SafeLoader)
-        values = yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f":{mark.line + 1}" if mark else ""
-        raise InputError(f"{path}{line}: is not valid YAML ({getattr(error, 'problem', error)}).") from error
-    if tree is None or not isinstance(values, dict):
-        raise InputError(f"{path}: a recipe must be lines of `key: value`.")
-    seen = set()
-    for key, value in tree.value:
-        if key.value in seen:
-            raise InputError(f"{path}:{key.start_mark.line + 1}: the key '{key.value}' appears twice. Keep one.")
-        seen.add(key.value)
-        # YAML would turn `save_strategy: no` into False. Left as text, it is read by the field's own type.
-        if isinstance(values.get(key.value), bool) and value.value.lower() == "no":
-            values[key.value] = "no"
-    return values
