@@ -57,7 +57,9 @@ class CheckResult:
 
 
 def _extras(dialogues: Sequence[Dialogue]) -> Iterator[Mapping[str, Any]]:
-    return (part.extra for dialogue in dialogues for part in (dialogue, *dialogue.turns))
+    for dialogue in dialogues:
+        yield dialogue.extra
+        yield from (turn.extra for turn in dialogue.turns)
 
 
 def _overlooked_images(path: Path, dialogues: Sequence[Dialogue]) -> list[Entry]:
