@@ -9,12 +9,16 @@ from camvr.errors import InputError, first_line
 from camvr.files import read_text
 
 
+class _RepeatedKey(yaml.MarkedYAMLError):
+    pass
+
+
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark)
+                raise _RepeatedKey(problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return node
 
@@ -31,7 +35,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line, cause = f":{mark.line + 1}" if mark else "", getattr(error, "problem", None) or first_line(error)
-        raise InputError(f"{path}{line}: is not valid YAML ({cause}).") from error
+        problem = f"{cause}. Keep one" if isinstance(error, _RepeatedKey) else f"is not valid YAML ({cause})"
+        raise InputError(f"{path}{line}: {problem}.") from error
     if not isinstance(values, dict):
         raise InputError(f"{path}: must be lines of `key: value`.")
     return values

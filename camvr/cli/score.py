@@ -59,7 +59,9 @@ def _score_submission(args: Namespace) -> dict[str, Any]:
     if not args.annotations:
         raise InputError(f"--task {args.task} needs --annotations, the benchmark's file with the right answers.")
     if flag := next((key for key in ("metrics", "buckets", "by", "per_item") if getattr(args, key)), None):
-        raise InputError(f"--{flag} is for a predictions file, and --task scores a submission. Remove one.")
+        raise InputError(
+            f"--{flag.replace('_', '-')} is for a predictions file, and --task scores a submission. Remove one."
+        )
     scores = TASKS[args.task].score_file(Path(args.file), Path(args.annotations), args.dense and Path(args.dense))
     return {"format_version": FORMAT_VERSION, **scores}
 
@@ -79,6 +81,8 @@ def _score_predictions(args: Namespace) -> dict[str, Any]:
     rows = read_predictions(Path(args.file) / PREDICTIONS_FILE if Path(args.file).is_dir() else args.file)
     options = MetricOptions(nli_model=args.nli_model, spice_jars=args.spice_jars)
     measured = measure(rows, DEFAULT_METRICS if args.metrics is None else args.metrics, options)
+    if not any(items for one in measured.values() for items in one.items.values()):
+        raise InputError(f"{args.file}: no turn has 'references', so there is nothing to score. Add them.")
     if args.per_item:
         write_json_lines(Path(args.per_item), item_rows(rows, measured))
     return summarize_all(rows, measured, buckets)

@@ -41,7 +41,7 @@ def _parse(record: Any, where: str) -> Prediction:
     check_format_version(row.values.get("format_version", 1), FORMAT_VERSION, where)
     turns = row.turn_numbers("turn")
     if len(turns) != 1:
-        raise row.error("'turn' is required: one number, counted from 1.")
+        raise row.error("'turn' is required: one number, counted from 1. A leaderboard's file needs --task.")
     if "prediction" not in row.values:
         raise row.error("'prediction' is required. Give \"\" if the model said nothing.")
     return Prediction(

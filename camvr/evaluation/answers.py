@@ -25,7 +25,8 @@ def prediction_for(dialogue: Dialogue, step: int, text: str = "", ranks: Sequenc
         references=turn.answers,
         caption=dialogue.caption,
         image=tuple(map(str, in_view)),
-        choices=turn.choices,
+        # VisDial's candidates are for ranking. They overlap ("yes", "yes it is"), so naming one excludes no other.
+        choices=() if "round_id" in turn.extra else turn.choices,
         depends_on=turn.depends_on,
         kind=turn.kind,
         instruction_id=turn.instruction_id,

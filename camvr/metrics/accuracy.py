@@ -8,4 +8,7 @@ from camvr.metrics.measured import Item, Measured, MetricOptions
 
 
 def measure(rows: Sequence[Prediction], options: MetricOptions) -> Measured:
-    return Measured({"acc": [Item(row, is_correct(row)) for row in rows if row.references]})
+    items = [Item(row, is_correct(row)) for row in rows if row.references]
+    is_open = any(not item.value and not item.row.choices for item in items)
+    note = "acc needs an answer without choices to equal a reference, apart from case, articles and punctuation."
+    return Measured({"acc": items}, note=note if is_open else "")

@@ -35,8 +35,16 @@ class TurnMetric(evaluate.Metric):
         super().__init__(config_name=name, **keywords)
 
     def _info(self) -> evaluate.MetricInfo:
-        forms = ({"predictions": _TEXT, "references": kind} for kind in (datasets.List(_TEXT), _TEXT))
-        return _info(f"camvr's {self.metric_name}", *forms)
+        return _info(f"camvr's {self.metric_name}", {"predictions": _TEXT, "references": datasets.List(_TEXT)})
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
+        """Arrow would take every item to be of the first one's type, and split a text into letters."""
+        lists = references and [[item] if isinstance(item, str) else item for item in references]
+        super().add_batch(predictions=predictions, references=lists, **others)
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **others: Any) -> None:
+        """One prediction, with a reference or a list of them."""
+        self.add_batch(predictions=[prediction], references=[reference], **others)
 
     def _compute(self, *, predictions: Sequence[str], references: Sequence[Any], **columns: Any) -> dict[str, Any]:
         """Each of `_TURN_FIELDS` is a list with an item for each prediction, in the order of the turns."""
@@ -51,8 +59,7 @@ class TurnMetric(evaluate.Metric):
             given = {_TURN_FIELDS[key]: column[index] for key, column in columns.items() if column[index] is not None}
             given |= {"dialogue_id": str(given.get("dialogue_id", index)), "question": given.get("question", "")}
             turn = turns[given["dialogue_id"]] = turns.get(given["dialogue_id"], 0) + 1
-            texts = [expected] if isinstance(expected, str) else expected
-            rows.append(Prediction(turn=turn, prediction=said, references=[text for text in texts if text], **given))
+            rows.append(Prediction(turn=turn, prediction=said, references=[text for text in expected if text], **given))
         (result,) = measure(rows, [self.metric_name], self.options).values()
         every = {**result.items, **result.parts}
         means = {name: fmean(item.value for item in items) if items else None for name, items in every.items()}

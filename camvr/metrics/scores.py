@@ -37,6 +37,12 @@ def measure(
     return {name: _module(name).measure(predictions, options or MetricOptions()) for name in dict.fromkeys(metrics)}
 
 
+def _empty_answers(predictions: Sequence[Prediction]) -> str:
+    empty = sum(not row.prediction for row in predictions)
+    hint = "A model that reasons before it answers needs a higher --max_new_tokens."
+    return f"{empty:,} of {len(predictions):,} answers are empty. {hint}" if empty else ""
+
+
 def summarize_all(
     predictions: Sequence[Prediction], measured: Mapping[str, Measured], buckets: str = DEFAULT_BUCKETS
 ) -> dict[str, Any]:
@@ -50,7 +56,7 @@ def summarize_all(
     return scores | {
         "parts": {name: {"all": summarize(items)} for one in measured.values() for name, items in one.parts.items()},
         "details": {name: dict(one.details) for name, one in measured.items() if one.details},
-        "notes": [one.note for one in measured.values() if one.note],
+        "notes": [note for note in (*(one.note for one in measured.values()), _empty_answers(predictions)) if note],
         "unscored_turns": sum(not row.references for row in predictions),
     }
 

@@ -75,5 +75,5 @@ def rescore(run: Results, measured: dict[str, Measured], buckets: str) -> dict[s
     """New scores, with what only the evaluation could know: a benchmark's own metrics, and the settings."""
     scores = summarize_all(run.predictions, measured, buckets)
     official = {name: groups for name, groups in run.scores.get("metrics", {}).items() if not _owner(name)}
-    notes = [note for note in run.scores.get("notes", ()) if not _owner(note)]
+    notes = [note for note in run.scores.get("notes", ()) if not _owner(note) and note not in scores["notes"]]
     return scores | {"metrics": official | scores["metrics"], "notes": notes + scores["notes"], "run": run.settings}

@@ -97,7 +97,8 @@ def score_notes(runs: Runs, *, paired: bool = False) -> list[str]:
     for name, scores in runs.items():
         own = list(scores.get("notes", ()))
         if unscored := scores.get("unscored_turns"):
-            own.append(f"Turns that have no references, and so are not scored: {unscored}.")
+            reach = "only ccs_consistency scores" if "ccs_consistency" in scores["metrics"] else "are not scored"
+            own.append(f"Turns that have no references, and so {reach}: {unscored}.")
         for note in dict.fromkeys(own):
             owners.setdefault(note, []).append(name)
     return notes + [note if len(own) == len(runs) else f"({', '.join(own)}) {note}" for note, own in owners.items()]

@@ -158,7 +158,7 @@ def test_aokvqas_submission_holds_options_and_scores_as_the_file_does(camvr, ser
     assert submission[questions[0]["question_id"]]["direct_answer"] == direct
     assert (
         scores["metrics"]["mc"]["all"]["value"] == 2 / 3
-        and "1 of 3 answers name no single option" in scores["notes"][0]
+        and "1 of 3 answers are not the exact text" in scores["notes"][0]
     )
     again = camvr(
         "score", tmp_path / "out" / "submission.json", "--task", "aokvqa", "--annotations", annotations, "--json"
@@ -168,7 +168,10 @@ def test_aokvqas_submission_holds_options_and_scores_as_the_file_does(camvr, ser
 
 def test_visdials_candidates_are_ranked_by_likelihood_after_the_gold_history(evaluate, checkpoint, pictures, tmp_path):
     choices = ["a red circle", "yes", "the square", "no"]
-    turns = [Turn(f"Round {n}?", [choices[n]], pictures[n:1], choices, extra={"gt_index": n}) for n in range(2)]
+    turns = [
+        Turn(f"Round {n}?", [choices[n]], pictures[n:1], choices, extra={"gt_index": n, "round_id": n + 1})
+        for n in range(2)
+    ]
     result = evaluate(checkpoint, [Dialogue("9", turns, "A shape.", {"image_id": 9})], "--task", "visdial")
     model, expected = CamvrModel.from_pretrained(checkpoint, dtype="float32"), []
     for step in range(2):
@@ -180,6 +183,7 @@ def test_visdials_candidates_are_ranked_by_likelihood_after_the_gold_history(eva
             losses = [model([one], [[False] * step + [True]], num_items_in_batch=1).loss.item() for one in tried]
         expected.append({"image_id": 9, "round_id": step + 1, "ranks": [sorted(losses).index(x) + 1 for x in losses]})
     assert json.loads((tmp_path / "out" / "submission.json").read_text()) == expected
+    assert not any(row.choices for row in result.rows)
     assert (
         result.scores["metrics"]["mean_rank"]["all"]["value"] == (expected[0]["ranks"][0] + expected[1]["ranks"][1]) / 2
     )

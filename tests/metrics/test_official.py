@@ -110,6 +110,7 @@ def test_aokvqa(camvr, case, tmp_path):
     result = camvr("score", submission, "--task", "aokvqa", "--annotations", path, "--json")
     assert values(result) == pytest.approx(expected, abs=1e-9)
     assert ("572 of 1,145 questions have no" in result.out) == (case == "even_rows_only")
+    assert ("not the exact text" in result.out) == ("have capitals" in result.out) == (case == "capitalised")
     if all(said):
         kept = ("direct_answers", "difficult_direct_answer")
         truths = [
@@ -124,6 +125,7 @@ def test_aokvqa(camvr, case, tmp_path):
         ({"unknown": {"direct_answer": "a"}}, "val", "is not a question of"),
         ({"22jbM6gDxdaMaunuzgrsBB": {"multiple_choice": 2}}, "val", "as text"),
         ({"22jbM6gDxdaMaunuzgrsBB": "cigarette"}, "val", "must be an object"),
+        ({"22jbM6gDxdaMaunuzgrsBB": {"multiple_choice": "a", "direct_answers": "a"}}, "val", "mean 'direct_answer'"),
         ({}, "val", "holds no answers"),
     ],
 )
@@ -169,6 +171,8 @@ def test_an_evaluate_metric_takes_batches_and_combines():
     accuracy.add_batch(predictions=["A circle.", "no"], references=["circle", "yes"])
     accuracy.add(prediction="2", reference="2")
     assert accuracy.compute() == {"acc": 2 / 3}
+    for references in ([["x", "red"], "blue"], ["red", ["x", "blue"]]):
+        assert accuracy.compute(predictions=["red", "blue"], references=references) == {"acc": 1}
     columns = {"predictions": ["OK.", "red", "not a star"], "references": [["OK."], ["red"], ["star"]]}
     steps = {"dialogue_ids": ["d"] * 3, "instruction_ids": ["a", "b", "a"], "choices": [[], [], ["star", "moon"]]}
     assert ifsr.compute(**columns, **steps) == {"ifsr": 1 / 2, "ifsr_step": 2 / 3}
@@ -179,6 +183,12 @@ def test_an_evaluate_metric_takes_batches_and_combines():
     }
     with pytest.raises(InputError, match="question is not one of"):
         accuracy.compute(**columns, question=["?"] * 3)
+
+
+def test_empty_answers_are_counted_and_a_file_with_nothing_to_score_is_refused(camvr, tmp_path):
+    row = {"dialogue_id": "d", "turn": 1, "prediction": ""}
+    assert "1 of 1 answers are empty" in camvr("score", saved(tmp_path / "p.json", row | {"references": "a"})).out
+    assert_refused(camvr("score", saved(tmp_path / "p.json", row | {"gt": "a"})), "no turn has 'references'")
 
 
 def test_text_metrics_need_no_torch(tmp_path):

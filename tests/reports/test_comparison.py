@@ -76,7 +76,8 @@ def test_kept_values_are_reused_and_the_others_are_measured(camvr, tmp_path):
     assert gaps["parts"]["spice_object"]["all"] == {"value": 0.5, "low": 0.5, "high": 0.5, "n": 2}
     assert found["runs"]["a"]["notes"] == ["spice is made up."]
     other = compared(camvr, a, b, "--metrics", "acc")["runs"]["a"]
-    assert other["metrics"]["acc"]["all"]["value"] == 3 / 7 and not other["notes"] and not other["parts"]
+    assert other["metrics"]["acc"]["all"]["value"] == 3 / 7 and not other["parts"]
+    assert [note.split()[0] for note in other["notes"]] == ["acc"]
     assert_refused(camvr("compare", a, b, "--spice_jars", tmp_path / "nowhere"), "nowhere")
 
 

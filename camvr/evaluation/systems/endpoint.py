@@ -90,7 +90,9 @@ class Endpoint(TextHistorySystem):
                 return self._ask(conversation, pauses[1:])
             said = " ".join(error.read(400).decode(errors="replace").split()) if isinstance(error, HTTPError) else ""
             cause = f"{first_line(error)} {said.replace(self.key, '...') if self.key else said}".strip()
-            raise InputError(f"{self.shown}: {cause}. Check --endpoint, --model and {KEY_VARIABLE}.") from error
+            raise InputError(
+                f"{self.shown}: {cause}. Check --endpoint (it mostly ends in /v1), --model and {KEY_VARIABLE}."
+            ) from error
         try:
             message = json.loads(body)["choices"][0]["message"]
             return (message["content"] or message.get("refusal") or "").strip()

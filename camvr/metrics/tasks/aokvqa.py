@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from camvr.data import Dialogue, Prediction, Turn
 from camvr.data.aokvqa.annotations import read_questions
 from camvr.data.published import BLANK
-from camvr.errors import InputError
+from camvr.errors import InputError, did_you_mean
 from camvr.files import read_json
 from camvr.metrics.intervals import interval
 from camvr.metrics.matching import chosen_option
@@ -24,6 +24,7 @@ class Truth(NamedTuple):
     question_id: str
     field: str
     answers: Sequence[str]
+    choices: Sequence[str] = ()
 
 
 def _published(text: str) -> str:
@@ -42,6 +43,13 @@ def score_answers(answers: Mapping[str, Any], truths: Sequence[Truth]) -> dict[s
         metrics[name] = {"all": interval([truth.question_id for truth in own], values if missing < len(own) else [])}
         if 0 < missing < len(own):
             notes.append(f"{name}: {missing:,} of {len(own):,} questions have no {field}, and score 0.")
+        said = [(truth, text) for truth, text in zip(own, given, strict=True) if text is not None]
+        if stray := sum(bool(truth.choices) and text not in truth.choices for truth, text in said):
+            notes.append(f"mc: {stray:,} of {len(said):,} answers are not the exact text of an option, and are wrong.")
+        if untidy := sum(text != text.lower().rstrip(". ") for truth, text in said if name == "da"):
+            notes.append(
+                f"da: {untidy:,} answers have capitals or a full stop, which the official scorer does not ignore."
+            )
     return {"metrics": metrics, "notes": notes}
 
 
@@ -56,6 +64,9 @@ def score_file(path: Path, annotations: Path, dense: Path | None = None) -> dict
             raise InputError(
                 f"{path}: '{question_id}' must be an object with multiple_choice or direct_answer as text."
             )
+        for key in sorted(fields.keys() - _FIELDS.values()):
+            if meant := did_you_mean(key, _FIELDS.values() - fields.keys()):
+                raise InputError(f"{path}: '{question_id}' has the key '{key}'.{meant}")
         if question_id not in known:
             raise InputError(f"{path}: '{question_id}' is not a question of {annotations}. Give its own split's file.")
     if not answers:
@@ -64,7 +75,8 @@ def score_file(path: Path, annotations: Path, dense: Path | None = None) -> dict
     for question in questions:
         if question.correct_choice is None:
             raise InputError(f"{annotations}: has no answers, as the test split has none. Submit to the leaderboard.")
-        truths.append(Truth(question.id, "multiple_choice", [_published(question.correct_choice)]))
+        choices = list(map(_published, question.choices))
+        truths.append(Truth(question.id, "multiple_choice", [_published(question.correct_choice)], choices))
         if not question.is_difficult:
             truths.append(Truth(question.id, "direct_answer", list(map(_published, question.direct_answers))))
     return score_answers(answers, truths)
@@ -93,16 +105,13 @@ def submission(dialogues: Sequence[Dialogue], predictions: Sequence[Prediction])
 
 
 def score_submission(answers: Submission, dialogues: Sequence[Dialogue]) -> dict[str, Any]:
-    turns = [turn for _, turn in _official_turns(dialogues)]
-    scores = score_answers(
-        answers,
-        [
-            Truth(str(turn.extra["question_id"]), str(turn.kind), list(map(_published, turn.answers)))
-            for turn in turns
-            if turn.answers and (turn.choices or not turn.extra.get("difficult_direct_answer"))
-        ],
-    )
-    picks = [(answers[str(turn.extra["question_id"])]["multiple_choice"], turn) for turn in turns if turn.choices]
-    if unmatched := sum(text not in map(_published, turn.choices) for text, turn in picks):
-        scores["notes"].append(f"mc: {unmatched:,} of {len(picks):,} answers name no single option, and are wrong.")
-    return scores
+    truths = [
+        Truth(
+            str(turn.extra["question_id"]),
+            str(turn.kind),
+            *([*map(_published, texts)] for texts in (turn.answers, turn.choices)),
+        )
+        for _, turn in _official_turns(dialogues)
+        if turn.answers and (turn.choices or not turn.extra.get("difficult_direct_answer"))
+    ]
+    return score_answers(answers, truths)
