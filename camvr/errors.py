@@ -1,6 +1,7 @@
 """The exception that stands for a user's mistake."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class UnsupportedBackbone(InputError):
     """A model that camvr cannot add its modules to. It may still be evaluated as a baseline."""
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put the place before the message of a mistake that is found inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """The few things that the processes of one run do together. With one process, each is trivial."""
 
 import os
+import socket
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +30,11 @@ def local_rank() -> int:
 def share() -> slice:
     """This process's part of a list that all of them have."""
     return slice(rank(), None, count())
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def leave_launcher() -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from camvr.errors import InputError, did_you_mean
+from camvr.errors import InputError, did_you_mean, located
 
 _WORDS = {"true": True, "false": False, "yes": True, "no": False, "none": None, "null": None}
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
@@ -85,7 +85,5 @@ def reject_unknown(values: Mapping[str, Any], known: Iterable[str], where: objec
 def from_mapping(kind: Any, values: Mapping[str, Any], where: object) -> Any:
     """The dataclass `kind` with these values. Errors name `where` they came from."""
     reject_unknown(values, get_type_hints(kind), where)
-    try:
+    with located(where):
         return kind(**values)
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from error

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from camvr.backbones.chat_format import CONTEXT_SLOT, ChatFormat
-from camvr.backbones.prompt import ImageTokens, Message, Prompt
+from camvr.backbones.prompt import ImageTokens, Message, Prompt, chat_messages
 from camvr.backbones.source import Source
 from camvr.errors import InputError
 from camvr.sharding import gathered
@@ -102,13 +102,7 @@ class Backbone(nn.Module, ABC):
 
     def render(self, turns: Sequence[Message]) -> str:
         """The text of a dialogue up to where the last answer begins, with the image token once for each image."""
-        messages = []
-        for images, question, answer in turns:
-            content = [*[{"type": "image"}] * images, {"type": "text", "text": question}]
-            messages.append({"role": "user", "content": content})
-            if answer is not None:
-                messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
-        return self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        return self.processor.apply_chat_template(chat_messages(turns), add_generation_prompt=True, tokenize=False)
 
     @property
     def device(self) -> torch.device:

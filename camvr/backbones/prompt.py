@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -29,6 +29,17 @@ class Message(NamedTuple):
     images: int
     question: str
     answer: str | None  # None for the turn being asked
+
+
+def chat_messages(turns: Sequence[Message]) -> list[dict[str, Any]]:
+    """As transformers' chat templates take them."""
+    messages = []
+    for images, question, answer in turns:
+        content = [*[{"type": "image"}] * images, {"type": "text", "text": question}]
+        messages.append({"role": "user", "content": content})
+        if answer is not None:
+            messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
+    return messages
 
 
 class ImageTokens(NamedTuple):

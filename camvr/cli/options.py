@@ -29,6 +29,10 @@ def add_reading_options(parser: argparse.ArgumentParser, *, can_skip: bool) -> N
         parser.add_argument("--skip_bad", action="store_true", help="leave out, and list, dialogues with a problem")
 
 
+def add_format_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=["terminal", "csv", "markdown", "latex"], default="terminal")
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON value")
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from camvr.cli.compare import add_run_options, user_path
-from camvr.cli.options import Commands, add_command, add_json_option, positive, print_json
+from camvr.cli.options import Commands, add_command, add_format_option, add_json_option, positive, print_json
 
 
 def register(commands: Commands) -> None:
@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
     merge = add_command(actions, "merge", "Merge raters' files into means, intervals and agreement.")
     merge.add_argument("files", nargs="+", metavar="FILE", type=user_path, help="one from each rater")
     merge.add_argument("--key", metavar="KEY.json", type=user_path, required=True, help="the study's key")
-    merge.add_argument("--format", choices=["terminal", "csv", "markdown", "latex"], default="terminal")
+    add_format_option(merge)
     add_json_option(merge)
     merge.set_defaults(run=_merge)
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from camvr.cli.options import Commands, add_command, add_json_option, print_json
+from camvr.cli.options import Commands, add_command, add_format_option, add_json_option, print_json
 from camvr.errors import InputError
 from camvr.files import require_new_file, write_json_lines
 
@@ -20,7 +20,7 @@ def add_metric_options(parser: ArgumentParser) -> None:
     parser.add_argument("--by", choices=["kind", "distance", "turn"], help="print this breakdown, not the buckets")
     parser.add_argument("--nli_model", help="for CCS: another NLI model, as a folder or a Hub id")
     parser.add_argument("--spice_jars", metavar="DIR", help="for SPICE: run the original, from this folder")
-    parser.add_argument("--format", choices=["terminal", "csv", "markdown", "latex"], default="terminal")
+    add_format_option(parser)
     add_json_option(parser)
 
 

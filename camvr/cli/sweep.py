@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from camvr.cli.options import Commands, add_command, add_json_option, positive, print_json
+from camvr.cli.options import Commands, add_command, add_format_option, add_json_option, positive, print_json
 
 
 def register(commands: Commands) -> None:
@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--num_gpus", type=positive, default=1, help="processes for each step (default: 1)")
     parser.add_argument("--smoke", action="store_true", help="try every step on tiny models and stand-in data")
     parser.add_argument("--dry_run", "--dry-run", action="store_true", help="check everything, and list the steps")
-    parser.add_argument("--format", choices=["terminal", "csv", "markdown", "latex"], default="terminal")
+    add_format_option(parser)
     add_json_option(parser)
     parser.set_defaults(run=_run)
 

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from camvr.data.readers import Entry, scan_dialogues
 from camvr.data.records import Dialogue
 from camvr.errors import InputError
 from camvr.files import StrPath
+from camvr.threads import map_in_threads
 
 Faults = dict[str, str]  # by image
 
@@ -79,12 +79,8 @@ def _faults(task: Callable[[Any], object], images: Sequence[Any], title: str) ->
             return str(error)
         return None
 
-    pool = ThreadPoolExecutor()
-    try:
-        outcomes = tqdm(pool.map(fault, images), desc=title, total=len(images), unit="image", delay=2)
-        return {str(image): outcome for outcome, image in zip(outcomes, images, strict=True) if outcome}
-    finally:
-        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for every image
+    outcomes = map_in_threads(fault, images, title, "image")
+    return {str(image): outcome for outcome, image in zip(outcomes, images, strict=True) if outcome}
 
 
 def _with_downloads(dialogue: Dialogue, store: ImageStore) -> Dialogue:

@@ -24,6 +24,16 @@ _SYNONYMS = {
 }
 
 
+def tidy_text(value: Any, what: str) -> str:
+    """Trimmed and in NFC; it may be empty. `what` is the value's place and name."""
+    if type(value) not in (str, int, float):
+        raise InputError(f"{what} must be text, not {value!r:.40}.")
+    text = str(value)
+    if not text.isascii() and _HALF_CHARACTER.search(text):
+        raise InputError(f"{what} holds half of a Unicode character. Remove or complete it.")
+    return unicodedata.normalize("NFC", text).strip()
+
+
 def id_text(value: Any) -> str:
     """A data frame hands the id 7 back as 7.0."""
     return unicodedata.normalize("NFC", re.sub(r"^(\d+)\.0$", r"\1", str(value).strip()))
@@ -81,12 +91,7 @@ class Fields:
         return value if isinstance(value, list) else [value]
 
     def _text(self, key: str, value: Any) -> str:
-        if type(value) not in (str, int, float):
-            raise self.error(f"'{key}' must be text, not {value!r:.40}.")
-        text = str(value)
-        if not text.isascii() and _HALF_CHARACTER.search(text):
-            raise self.error(f"'{key}' holds half of a Unicode character. Remove or complete it.")
-        return unicodedata.normalize("NFC", text).strip()
+        return tidy_text(value, f"{self.where}: '{key}'")
 
     def optional_text(self, key: str) -> str | None:
         return self._text(key, self.values.get(key, "")) or None

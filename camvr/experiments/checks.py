@@ -11,11 +11,10 @@ from camvr.data import Dialogue, load_dialogues
 from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError, did_you_mean
+from camvr.errors import InputError, did_you_mean, located
 from camvr.evaluation import Context, EvalSettings
 from camvr.evaluation.answers import prediction_for
 from camvr.experiments.entries import Column
-from camvr.experiments.places import located
 from camvr.experiments.plan import Plan, RowSteps
 from camvr.experiments.steps import Step
 from camvr.experiments.sweep import eval_settings, recipe_of

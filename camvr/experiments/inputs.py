@@ -3,10 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-from tqdm import tqdm
 
 from camvr.data import check_dialogues
 from camvr.data.readers.containers import data_digest, data_files
@@ -14,6 +11,7 @@ from camvr.dialogue.backbone_weights import FOLDER as BACKBONE_FOLDER
 from camvr.dialogue.checkpoint import LORA_FOLDER
 from camvr.errors import InputError
 from camvr.files import file_digest
+from camvr.threads import map_in_threads
 from camvr.training.sources import locate
 
 _MTIF = ("mtif --dialogues 22000 --val_dialogues 1000 --test_dialogues 1000 --seed 0", "mtif")
@@ -28,14 +26,11 @@ KNOWN_FILES = {
 
 
 def _digest_of(files: Sequence[Path], title: str) -> str:
-    pool = ThreadPoolExecutor()
     try:
-        digests = tqdm(pool.map(file_digest, files), desc=title, total=len(files), unit="file", delay=2)
-        return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+        digests = map_in_threads(file_digest, files, title, "file")
     except OSError as error:
         raise InputError(f"{title}: {error.filename} cannot be read ({error.strerror}). Put it back.") from error
-    finally:
-        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for every file
+    return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
 
 
 class Inputs:

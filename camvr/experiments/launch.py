@@ -4,7 +4,6 @@ import fcntl
 import os
 import shlex
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -18,6 +17,7 @@ from camvr.errors import InputError
 from camvr.experiments.machine import describe_machine
 from camvr.experiments.steps import FAILURE_FILE, Step, perform
 from camvr.experiments.sweep import recipe_of
+from camvr.processes import free_port
 
 _GRACE = 60  # seconds; torchrun gives its own processes 30
 _STDERR = 2
@@ -65,8 +65,7 @@ def _locked(step: Step) -> Iterator[IO[str]]:
 def _command(step: Step, processes: int) -> list[str]:
     launcher = []
     if processes > 1:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            address = ["--master_addr", "127.0.0.1", "--master_port", str(probe.getsockname()[1])]
+        address = ["--master_addr", "127.0.0.1", "--master_port", str(free_port())]
         launcher = ["-m", "torch.distributed.run", "--nproc_per_node", str(processes), *address]
     return [sys.executable, *launcher, "-m", "camvr", "sweep-step", str(step.folder)]
 

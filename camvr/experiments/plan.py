@@ -4,12 +4,11 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from camvr.errors import InputError
+from camvr.errors import InputError, located
 from camvr.evaluation import Context, EvalSettings
 from camvr.experiments.entries import Row
 from camvr.experiments.inputs import Inputs
 from camvr.experiments.machine import describe_machine
-from camvr.experiments.places import located
 from camvr.experiments.steps import Step
 from camvr.experiments.sweep import Sweep, eval_settings, recipe_of
 from camvr.files import read_json

@@ -8,9 +8,9 @@ import numpy as np
 from camvr.data import read_predictions
 from camvr.files import parse_json_object, read_text
 from camvr.metrics.buckets import parse_buckets
+from camvr.metrics.intervals import resamples
 from camvr.metrics.run_files import ITEMS_FILE, PREDICTIONS_FILE
 
-_RESAMPLES = 2000
 _TAIL = 2.5  # percent on each side
 
 
@@ -43,8 +43,8 @@ def retention(
         means = sums / counts
         return means[[0, 2]] - means[1]
 
-    rng, size = np.random.default_rng(0), len(dialogues)
-    kept, possible = np.array([gains(rng.integers(size, size=size)) for _ in range(_RESAMPLES)]).T
+    size = len(dialogues)
+    kept, possible = np.array([gains(draw) for draw in resamples(size)]).T
     if np.percentile(possible, _TAIL) <= 0:
         return None
     low, high = np.percentile(kept[possible > 0] / possible[possible > 0], [_TAIL, 100 - _TAIL])

@@ -6,10 +6,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from camvr.errors import InputError, check_format_version, did_you_mean
+from camvr.errors import InputError, check_format_version, did_you_mean, located
 from camvr.evaluation import EvalSettings
 from camvr.experiments.entries import Column, CostSettings, Row
-from camvr.experiments.places import located
 from camvr.files import StrPath
 from camvr.metrics.buckets import parse_buckets
 from camvr.settings import coerce, from_mapping, reject_unknown

@@ -9,7 +9,7 @@ from transformers import AttentionInterface, TrainingArguments
 
 from camvr.backbones.parts import part_names
 from camvr.dialogue.config import CamvrConfig
-from camvr.errors import InputError, did_you_mean
+from camvr.errors import InputError, did_you_mean, located
 from camvr.files import StrPath
 from camvr.settings import coerce, coerce_fields, is_unset, reject_unknown, require_at_least
 from camvr.training.sources import parse_sources
@@ -104,11 +104,9 @@ class Recipe:
         every_hint = hints | get_type_hints(cls)
         values = {key: None if is_unset(value, every_hint.get(key)) else value for key, value in values.items()}
         model = {key: value for key, value in values.items() if key in _keys(CamvrConfig)}
-        try:
+        with located(where):
             rest = {key: coerce(key, value, hints[key]) for key, value in values.items() if key not in own | {*model}}
             return cls(**{key: values[key] for key in own & {*values}}, model=CamvrConfig(**model), trainer=rest)
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from error
 
     @classmethod
     def load(cls, path: StrPath, overrides: Mapping[str, Any] | None = None) -> "Recipe":

@@ -1,7 +1,6 @@
 """Starts DeepSpeed, and finds in its configuration what it would only find after the model has loaded."""
 
 import os
-import socket
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
@@ -16,6 +15,7 @@ from transformers import TrainingArguments
 
 from camvr.errors import InputError
 from camvr.files import read_json
+from camvr.processes import free_port
 
 BUCKET_KEYS = ("reduce_bucket_size", "stage3_prefetch_bucket_size", "stage3_param_persistence_threshold")
 
@@ -86,8 +86,7 @@ def start_deepspeed(*, on_cpu: bool, timeout: int) -> None:
     if on_cpu:
         os.environ["DS_ACCELERATOR"] = "cpu"
     if "RANK" not in os.environ:  # started without a launcher, DeepSpeed would look for MPI
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = str(probe.getsockname()[1])
+        port = str(free_port())
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
     import deepspeed
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from camvr.data.fields import Fields
-from camvr.data.published import BLANK, read_records, tidy_text, whole_number
+from camvr.data.fields import Fields, tidy_text
+from camvr.data.published import BLANK, read_records, whole_number
 from camvr.data.readers.draft import unpacked
 from camvr.errors import InputError
 

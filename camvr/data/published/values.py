@@ -1,6 +1,5 @@
-"""The records of an annotation file, and the numbers and texts in them."""
+"""The records of an annotation file, and the numbers in them."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,14 +27,3 @@ def whole_number(value: Any, what: str) -> int:
         problem = "is missing" if value is None else f"is {value!r:.40}"
         raise InputError(f"{what} {problem}, and must be a whole number from 0.")
     return int(digits)
-
-
-def tidy_text(value: Any, what: str) -> str:
-    """The text as `read_dialogues` will give it back. It may be empty."""
-    if type(value) not in (str, int, float):
-        raise InputError(f"{what} must be text, not {value!r:.40}.")
-    try:
-        str(value).encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"{what} holds half of a Unicode character. Remove or complete it.") from error
-    return unicodedata.normalize("NFC", str(value)).strip()

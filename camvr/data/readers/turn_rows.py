@@ -68,9 +68,7 @@ class TurnRows:
         self.last_id = name
 
     def drafts(self) -> Iterator[Draft]:
-        while self.rows:
-            rows, self.rows = self.rows, {}
-            yield from (_draft(name, own) for name, own in rows.items())
+        return (_draft(name, own) for name, own in self.rows.items())
 
 
 def _in_order(draft: Draft, name: str, rows: list[_Row]) -> list[_Row]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from camvr.data.fields import Fields
-from camvr.data.published import read_records, tidy_text, whole_number
+from camvr.data.fields import Fields, tidy_text
+from camvr.data.published import read_records, whole_number
 from camvr.data.visdial.large_json import read_large_json
 from camvr.errors import InputError
 

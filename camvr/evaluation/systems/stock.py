@@ -10,6 +10,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from camvr.backbones.loading import open_source, resolve_dtype
 from camvr.backbones.parts import sample_digest
+from camvr.backbones.prompt import Message, chat_messages
 from camvr.data import Dialogue, load_image
 from camvr.errors import InputError, first_line
 from camvr.evaluation.settings import EvalSettings
@@ -17,13 +18,7 @@ from camvr.evaluation.systems.base import Said, TextHistorySystem
 
 
 def _messages(conversation: Sequence[Said]) -> list[dict[str, Any]]:
-    messages = []
-    for images, question, answer in conversation:
-        content = [*({"type": "image"} for _ in images), {"type": "text", "text": question}]
-        messages.append({"role": "user", "content": content})
-        if answer is not None:
-            messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
-    return messages
+    return chat_messages([Message(len(images), question, answer) for images, question, answer in conversation])
 
 
 class StockModel(TextHistorySystem):
