@@ -1,5 +1,7 @@
 """Finds a pretrained model, and loads it as the right family in the right precision."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -78,6 +80,26 @@ def _four_bit(family: type[Backbone], dtype: torch.dtype) -> BitsAndBytesConfig:
     )
 
 
+@contextmanager
+def loading_errors(name: StrPath) -> Iterator[None]:
+    """Turn what transformers raises about a user's model into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ImportError as error:
+        raise InputError(f"Loading {name} this way needs a package that is missing: {first_line(error)}") from error
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
+    except TypeError as error:
+        raise InputError(f"A loading argument is not one of transformers' ({first_line(error)}).") from error
+
+
+def require_whole(name: StrPath, missing: Collection[str]) -> None:
+    if missing:
+        raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {min(missing)}. Fetch it again.")
+
+
 def load_backbone(
     name: StrPath,
     *,
@@ -97,24 +119,15 @@ def load_backbone(
     precision = resolve_dtype(dtype, on_gpu=torch.cuda.is_available() and device_map != "cpu")
     if load_in_4bit:
         loading["quantization_config"] = _four_bit(family, precision)
-    try:
+    with loading_errors(name):
         processor = family.load_processor(source)
         if device_map == "meta":
             with torch.device("meta"):
                 model, missing = family.build_model(source, precision), []
         else:
             model, outcome = family.load_model(source, dtype=precision, **loading)
-            missing = sorted(outcome["missing_keys"])
-    except InputError:
-        raise
-    except ImportError as error:
-        raise InputError(f"Loading {name} this way needs a package that is missing: {first_line(error)}") from error
-    except (OSError, ValueError, KeyError, SafetensorError) as error:
-        raise InputError(f"{name}: cannot be loaded ({first_line(error)}). Check that its files are whole.") from error
-    except TypeError as error:
-        raise InputError(f"A loading argument is not one of transformers' ({first_line(error)}).") from error
-    if missing:
-        raise InputError(f"{name}: lacks {len(missing)} of its weights, such as {missing[0]}. Fetch it again.")
+            missing = outcome["missing_keys"]
+    require_whole(name, missing)
     for layer in model.modules():
         # On some CPUs, bitsandbytes repacks a layer at its first inference, into a form that cannot train or merge.
         if hasattr(layer, "support_avx512bf16_for_cpu"):

@@ -52,13 +52,13 @@ def _vocabulary(base: list[str], space: str) -> dict[str, Any]:
     return {"vocab": {token: index for index, token in enumerate(tokens)}, "merges": _merges(space)}
 
 
-def _random_weights(build: Callable[[], nn.Module]) -> dict[str, Tensor]:
+def random_weights(build: Callable[[], nn.Module]) -> dict[str, Tensor]:
     """Large enough that a mistake of position or order shows in the logits, and with no help from torch's seed."""
     with torch.device("meta"):
         shapes = {name: weight.shape for name, weight in build().named_parameters()}
     weights = {}
     for name, shape in shapes.items():
-        noise = torch.from_numpy(np.random.RandomState(zlib.crc32(name.encode())).randn(*shape)).float()
+        noise = torch.from_numpy(np.random.RandomState(zlib.crc32(name.encode())).standard_normal(shape)).float()
         is_norm = len(shape) == 1 and name.endswith("weight")
         weights[name] = is_norm + noise * (0.1 if len(shape) == 1 else 1.5 / shape[1:].numel() ** 0.5)
     return weights
@@ -68,7 +68,7 @@ def _save(folder: Path, config: Any, unspoken: Sequence[int] = ()) -> None:
     """`unspoken` tokens are made unlikely, since an answer of special tokens is empty."""
     config.save_pretrained(folder)
     kind: Any = transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
-    weights = _random_weights(lambda: kind(config))
+    weights = random_weights(lambda: kind(config))
     head = "lm_head.weight" if "lm_head.weight" in weights else "model.language_model.embed_tokens.weight"
     weights[head][list(unspoken)] *= 0.25
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
@@ -94,7 +94,7 @@ def _instructblip(folder: Path) -> None:
         image_token_index=tokenizer.get_vocab()["<image>"],
     )
     config.save_pretrained(folder)
-    weights = _random_weights(lambda: transformers.InstructBlipForConditionalGeneration(config))
+    weights = random_weights(lambda: transformers.InstructBlipForConditionalGeneration(config))
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
@@ -156,7 +156,7 @@ def _qwen_vl(chat_format: str, folder: Path) -> None:
     }
     write_json(folder / "config.json", config)
     write_json(folder / "generation_config.json", {"chat_format": chat_format})
-    weights = _random_weights(lambda: QwenVLModel(native_config(config)))
+    weights = random_weights(lambda: QwenVLModel(native_config(config)))
     weights["model.embed_tokens.weight"] *= 8  # or 256 image tokens drown the text, and answers repeat one word
     weights["lm_head.weight"][len(tokens) :] *= 0.25  # a quarter of the vocabulary is special
     save_file(to_published(weights, config), folder / "model.safetensors", {"format": "pt"})

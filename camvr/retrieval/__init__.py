@@ -1,0 +1,1 @@
+"""Image search: an index of embeddings, search by conversation (MAQIU), and composed search (OSrCIR)."""

@@ -1,0 +1,180 @@
+"""The interface of a two-tower encoder, and all that its families have in common.
+
+Shape legend:
+    b: batch    t: text tokens    w: the text tower's width    d: the width of the shared space
+"""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+from tqdm import trange
+
+from camvr.errors import InputError
+from camvr.retrieval.encoders.pieces import split_to_fit
+
+MAX_TEXT_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class EncoderIdentity:
+    """What an index, a checkpoint or a report records of its encoder. The digest alone decides whether two match."""
+
+    name: str
+    revision: str | None
+    digest: str
+    dim: int
+
+    def __str__(self) -> str:
+        return f"{self.name} (digest {self.digest})"
+
+
+class EncodedText(NamedTuple):
+    tokens: Tensor  # (b, t, w)
+    mask: Tensor  # (b, t): True on real tokens
+    summary: Tensor  # (b, w): the vector that the family pools, which for BLIP is [CLS]
+    embedding: Tensor  # (b, d): float32, of length 1
+
+    def rows(self) -> list["EncodedText"]:
+        """Each text as a batch of one, without its padding."""
+        return [
+            EncodedText(tokens[mask][None], mask[mask][None], summary[None], embedding[None])
+            for tokens, mask, summary, embedding in zip(*self, strict=True)
+        ]
+
+    @classmethod
+    def stack(cls, rows: Sequence["EncodedText"]) -> "EncodedText":
+        """The inverse of `rows`."""
+        tokens, masks, summaries, embeddings = ([part[0] for part in parts] for parts in zip(*rows, strict=True))
+        padded = pad_sequence(tokens, batch_first=True), pad_sequence(masks, batch_first=True)
+        return cls(*padded, torch.stack(summaries), torch.stack(embeddings))
+
+
+class Encoder(nn.Module, ABC):
+    """A family supplies the abstract members. The weights start frozen."""
+
+    title: ClassVar[str]
+    model_type: ClassVar[str]
+    model_class: ClassVar[str]  # its name in transformers
+    text_names: ClassVar[tuple[str, ...]]  # the modules that `_run_text` runs
+    padding: ClassVar[str] = "longest"
+
+    def __init__(self, model: Any, processor: Any, name: str, revision: str | None) -> None:
+        super().__init__()
+        self.model = model.requires_grad_(False)
+        self.tokenizer, self.image_processor = processor.tokenizer, processor.image_processor
+        self.text_dim: int = model.config.text_config.hidden_size
+        self.max_tokens: int = model.config.text_config.max_position_embeddings
+        self.identity = EncoderIdentity(name, revision, self._digest(), self.dim)
+        self.eval()
+
+    @property
+    @abstractmethod
+    def dim(self) -> int:
+        """d"""
+
+    @abstractmethod
+    def _run_text(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The tokens (b, t, w), the summary (b, w) and its projection (b, d)."""
+
+    @abstractmethod
+    def _run_images(self, pixels: Tensor) -> Tensor:
+        """(b, d)"""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+    def text_parameters(self) -> dict[str, nn.Parameter]:
+        """Those that embed a text. BLIP's cross-attention is for image-text matching, and never runs here."""
+        return {
+            name: weight
+            for name, weight in self.model.named_parameters()
+            if name.partition(".")[0] in self.text_names and ".crossattention." not in name
+        }
+
+    def _digest(self) -> str:
+        """Tells these weights from others wherever they are kept. Signs are the same in every precision."""
+        digest = hashlib.sha256()
+        for weight in self.model.parameters():
+            if weight.ndim > 1 and not weight.is_meta:
+                digest.update(weight.detach().flatten()[:4096].signbit().cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def count_tokens(self, text: str) -> int:
+        """With the tokens that open and close a text, as `max_tokens` counts."""
+        return len(self.tokenizer(text, split_special_tokens=True, verbose=False)["input_ids"])
+
+    def pieces(self, text: str) -> list[str]:
+        """The parts in which `encode_text` reads it: one, unless it is too long."""
+        check_text(text)
+        return split_to_fit(text, lambda piece: self.count_tokens(piece) <= self.max_tokens)
+
+    def encode_text(self, texts: Sequence[str], *, cut: bool = False) -> EncodedText:
+        """A text that is too long is read in pieces, whose tokens are joined and whose vectors are averaged.
+
+        With `cut`, its end is dropped, as the published baselines do.
+        """
+        groups = [[text] if cut else self.pieces(text) for text in texts]
+        options = {"padding": self.padding, "truncation": True, "max_length": self.max_tokens, "padding_side": "right"}
+        inputs = self.tokenizer(
+            [piece for group in groups for piece in group],
+            split_special_tokens=True,  # CLIP would stop reading at a typed <|endoftext|>
+            return_attention_mask=True,
+            return_tensors="pt",
+            **options,
+        ).to(self.device)
+        tokens, summary, projected = self._run_text(inputs["input_ids"], inputs["attention_mask"])
+        encoded = EncodedText(tokens, inputs["attention_mask"].bool(), summary, F.normalize(projected.float(), dim=-1))
+        if len(tokens) == len(texts):
+            return encoded
+        rows = iter(encoded.rows())
+        return EncodedText.stack([_join([next(rows) for _ in group]) for group in groups])
+
+    @torch.no_grad()
+    def embed_texts(self, texts: Sequence[str], *, cut: bool = False, batch_size: int = 32) -> np.ndarray:
+        """(texts, d) of length 1, with a progress bar if it takes long. A repeated text is encoded once."""
+        distinct = sorted(set(texts), key=lambda text: (len(text), text))
+        found: dict[str, np.ndarray] = {}
+        for start in trange(0, len(distinct), batch_size, desc="Encoding texts", unit="batch", delay=2):
+            batch = distinct[start : start + batch_size]
+            found.update(zip(batch, self.encode_text(batch, cut=cut).embedding.cpu().numpy(), strict=True))
+        return np.array([found[text] for text in texts], dtype=np.float32).reshape(len(texts), self.dim)
+
+    def preprocess(self, picture: Image.Image) -> Tensor:
+        """(3, H, W). Threads may call this at once."""
+        # The format is named, or a picture 1 or 3 pixels high would be taken for channels first.
+        inputs = self.image_processor(np.asarray(picture), input_data_format="channels_last", return_tensors="pt")
+        return inputs["pixel_values"][0]
+
+    @torch.no_grad()
+    def embed_pixels(self, pixels: Sequence[Tensor]) -> np.ndarray:
+        """One batch of what `preprocess` gives -> (b, d) of length 1."""
+        batch = torch.stack(list(pixels)).to(self.device, self.model.dtype)
+        return F.normalize(self._run_images(batch).float(), dim=-1).cpu().numpy()
+
+
+def check_text(text: object) -> None:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"A query must be text that is not empty, not {text!r:.40}.")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(f"A query has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. Shorten it.")
+    if any("\ud800" <= character <= "\udfff" for character in text):
+        raise InputError(f"The query {text!r:.60} holds bytes that are not UTF-8 text. Type it again.")
+
+
+def _join(pieces: Sequence[EncodedText]) -> EncodedText:
+    """Longer pieces weigh more."""
+    tokens, masks, summaries, embeddings = zip(*pieces, strict=True)
+    mask = torch.cat(masks, dim=1)
+    shares = torch.tensor([[own.shape[1] / mask.shape[1] for own in masks]], device=mask.device)
+    summary, embedding = shares.to(summaries[0]) @ torch.cat(summaries), shares @ torch.cat(embeddings)
+    return EncodedText(torch.cat(tokens, dim=1), mask, summary, F.normalize(embedding.float(), dim=-1))
