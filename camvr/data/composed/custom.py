@@ -1,0 +1,3 @@
+"""Users' own queries."""
+
+FORMAT_VERSION = 1
