@@ -1,12 +1,15 @@
 """`camvr score`, and the options that it shares with `camvr eval`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from camvr.cli.options import Commands, add_command, add_format_option, add_json_option, print_json
 from camvr.errors import InputError
 from camvr.files import require_new_file, write_json_lines
+
+COMPOSED_TASKS = ("circo", "cirr", "fashioniq", "genecis", "custom")
 
 
 def add_metric_options(parser: ArgumentParser) -> None:
@@ -24,8 +27,8 @@ def add_metric_options(parser: ArgumentParser) -> None:
     add_json_option(parser)
 
 
-def add_score_options(parser: ArgumentParser, task_help: str) -> None:
-    parser.add_argument("--task", choices=["aokvqa", "visdial"], help=task_help)
+def add_score_options(parser: ArgumentParser, task_help: str, more_tasks: Sequence[str] = ()) -> None:
+    parser.add_argument("--task", choices=["aokvqa", "visdial", *more_tasks], help=task_help)
     add_metric_options(parser)
 
 
@@ -41,7 +44,7 @@ def print_scores(args: Namespace, title: str, scores: dict[str, Any]) -> None:
 def register(commands: Commands) -> None:
     parser = add_command(commands, "score", "Score a predictions file by turn, or a benchmark's submission file.")
     parser.add_argument("file")
-    add_score_options(parser, "the file is a submission to this benchmark")
+    add_score_options(parser, "the file is a submission to this benchmark", COMPOSED_TASKS)
     parser.add_argument("--annotations", help="with --task: the benchmark's annotation file")
     parser.add_argument("--dense", help="with --task visdial: the dense annotations, for NDCG")
     parser.add_argument("--per-item", "--per_item", metavar="OUT.jsonl", help="write each turn's values to a new file")
@@ -55,6 +58,7 @@ def _run(args: Namespace) -> None:
 def _score_submission(args: Namespace) -> dict[str, Any]:
     from camvr.metrics.scores import FORMAT_VERSION
     from camvr.metrics.tasks import TASKS
+    from camvr.metrics.tasks.composed import score_composed
 
     if not args.annotations:
         raise InputError(f"--task {args.task} needs --annotations, the benchmark's file with the right answers.")
@@ -62,7 +66,12 @@ def _score_submission(args: Namespace) -> dict[str, Any]:
         raise InputError(
             f"--{flag.replace('_', '-')} is for a predictions file, and --task scores a submission. Remove one."
         )
-    scores = TASKS[args.task].score_file(Path(args.file), Path(args.annotations), args.dense and Path(args.dense))
+    if args.task not in COMPOSED_TASKS:
+        scores = TASKS[args.task].score_file(Path(args.file), Path(args.annotations), args.dense and Path(args.dense))
+    elif args.dense:
+        raise InputError("--dense goes with --task visdial. Remove it.")
+    else:
+        scores = score_composed(args.task, Path(args.file), Path(args.annotations))
     return {"format_version": FORMAT_VERSION, **scores}
 
 
@@ -74,7 +83,7 @@ def _score_predictions(args: Namespace) -> dict[str, Any]:
     from camvr.metrics.scores import item_rows, measure, summarize_all
 
     if args.annotations or args.dense:
-        raise InputError("--annotations and --dense go with --task. Add --task visdial or --task aokvqa.")
+        raise InputError("--annotations and --dense go with --task. Add --task and the benchmark's name.")
     if args.per_item:
         require_new_file(Path(args.per_item), "--per-item")
     parse_buckets(buckets := args.buckets or DEFAULT_BUCKETS)

@@ -50,11 +50,19 @@ def _at(scores: Mapping[str, Any], section: str, metric: str, group: str) -> Sum
     return scores.get(section, {}).get(metric, {}).get(group)
 
 
+def _counts_queries(runs: Runs) -> bool:
+    return any(scores.get("unit") == "queries" for scores in runs.values())
+
+
+def _group_heading(runs: Runs, section: str) -> str:
+    return "queries" if _counts_queries(runs) else _GROUPS[section]
+
+
 def score_table(runs: Runs, *sections: str, differences: Runs | None = None) -> Table:
     """A row for each metric and group, and a column for each run, then for each difference from the first run."""
     differences, sections = differences or {}, sections or ("metrics",)
     against = [f"{name} vs {next(iter(runs))}" for name in differences]
-    rows = [["metric", _GROUPS[sections[0]], "n", *runs, *against]]
+    rows = [["metric", _group_heading(runs, sections[0]), "n", *runs, *against]]
     for section, metric, group in _places(runs, sections):
         own = [_at(scores, section, metric, group) for scores in runs.values()]
         gaps = [_at(scores, section, metric, group) for scores in differences.values()]
@@ -75,7 +83,7 @@ def figures(summary: Summary | None, factor: int = 100) -> list[str]:
 def _long_table(runs: Runs, sections: Sequence[str], differences: Runs) -> Table:
     """One number a cell."""
     paired = ["difference", "difference_low", "difference_high", "difference_n"] if differences else []
-    rows = [["run", "metric", _GROUPS[sections[0]], *_ENDS, "n", *paired]]
+    rows = [["run", "metric", _group_heading(runs, sections[0]), *_ENDS, "n", *paired]]
     for name, scores in runs.items():
         for section, metric, group in _places(runs, sections):
             sources = [scores, differences.get(name, {})] if differences else [scores]
@@ -88,7 +96,8 @@ def score_notes(runs: Runs, *, paired: bool = False) -> list[str]:
     """How to read the tables, then what the metrics have to say. A note that not every run has names its runs."""
     unscaled = [name for name in _UNSCALED if any(name in scores["metrics"] for scores in runs.values())]
     but = f" (but for {', '.join(unscaled)})" if unscaled else ""
-    notes = [f"Scores times 100{but}, with a 95% bootstrap interval over dialogues."]
+    unit = "queries" if _counts_queries(runs) else "dialogues"
+    notes = [f"Scores times 100{but}, with a 95% bootstrap interval over {unit}."]
     if paired:
         notes.append("'B vs A' is B minus A on the same turns, with a 95% paired bootstrap interval.")
         if any(list(groups) == ["all"] for scores in runs.values() for groups in scores["metrics"].values()):
@@ -108,7 +117,7 @@ def format_scores(
     runs: Runs, *, section: str = "metrics", style: str = "terminal", differences: Runs | None = None
 ) -> str:
     """Sub-scores follow the buckets. For CSV the notes are logged, so that the text is a table and nothing else."""
-    sections = (section, "parts") if section == "metrics" else (section,)
+    sections = (section, "by_kind" if _counts_queries(runs) else "parts") if section == "metrics" else (section,)
     notes = score_notes(runs, paired=bool(differences))
     if section in _NOTHING and not _places(runs, sections):
         notes.insert(0, _NOTHING[section])
