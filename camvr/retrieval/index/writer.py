@@ -1,0 +1,166 @@
+"""The one process that may change a store. Vectors and records are only ever appended, or copied to new files."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from camvr.errors import InputError
+from camvr.files import require_unused
+from camvr.retrieval.encoders import EncoderIdentity
+from camvr.retrieval.index import approximate
+from camvr.retrieval.index.manifest import LOCK, MANIFEST, PART_NAME, Damaged, Manifest, Part, synced
+from camvr.retrieval.index.snapshot import RECORD, VECTOR, Snapshot
+from camvr.retrieval.index.table import Table
+
+logger = logging.getLogger(__name__)
+
+# A kill costs the work since the last commit.
+_COMMIT_SECONDS = 2
+_COMMIT_VECTORS = 512
+_MAX_WASTE = 0.25  # the share of slots that no row uses, past which the store is copied without them
+_COPY_ROWS = 8192
+
+
+def require_store_or_unused(folder: Path, flag: str) -> None:
+    # The lock is made first, so it also marks a store whose first writer has not committed yet.
+    try:
+        require_unused(folder, flag)
+    except InputError:
+        if not (folder / MANIFEST).is_file() and not (folder / LOCK).is_file():
+            raise
+
+
+@contextmanager
+def writing(folder: Path, encoder: EncoderIdentity, root: str | None) -> Iterator["Writer"]:
+    """Wait for the lock, and make the store if there is none. What was added is kept however the block ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        logger.info("Waiting for another process that is writing to %s.", folder)
+        lock.acquire()
+    try:
+        manifest = Manifest.read(folder)
+        if manifest is None:
+            (manifest := Manifest.empty(encoder, root)).write(folder)
+        if (manifest.root is None) != (root is None):
+            held = "a cache of embeddings, not an index" if root else "an index, not a cache of embeddings"
+            raise InputError(f"{folder}: holds {held}. Choose another folder.")
+        manifest.require_encoder(encoder, folder)
+        writer = Writer(folder, manifest)
+        try:
+            yield writer
+        finally:
+            writer.flush()
+    finally:
+        lock.release()
+
+
+class Writer:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+        self._vectors: list[np.ndarray] = []
+        self._records: list[tuple[bytes, bytes, int]] = []
+        self._flushed = time.monotonic()
+        try:
+            stored = self.snapshot()
+        except Damaged:
+            logger.warning("%s is damaged. What is whole is kept, and the rest is made again.", folder)
+            self._salvage()
+            stored = self.snapshot()
+        self.by_stamp, self.by_content = stored.slots_by("stamp"), stored.slots_by("content")
+        self._sweep()
+
+    def snapshot(self) -> Snapshot:
+        self.flush()
+        return Snapshot(self.folder, self.manifest)
+
+    def add(self, stamp: bytes, content: bytes, vector: np.ndarray | None = None) -> int:
+        """The picture's slot. Content that the store has already needs no vector."""
+        if content not in self.by_content:
+            slot = self.manifest.vectors.rows + len(self._vectors)
+            self._vectors.append(np.asarray(vector, VECTOR).reshape(self.manifest.encoder.dim))
+            self.by_content[content] = slot
+        slot = self.by_stamp[stamp] = self.by_content[content]
+        self._records.append((stamp, content, slot))
+        return slot
+
+    def flush_if_due(self) -> None:
+        if len(self._vectors) >= _COMMIT_VECTORS or time.monotonic() - self._flushed >= _COMMIT_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        """Keep what was added, for a later run. Searches do not see it before `publish`."""
+        # Taken first, so that the flush which follows a Ctrl-C in this one writes nothing twice.
+        vectors, records, self._vectors, self._records = self._vectors, self._records, [], []
+        if records:
+            self.commit(
+                vectors=self._append(self.manifest.vectors, np.array(vectors, VECTOR)),
+                records=self._append(self.manifest.records, np.array(records, RECORD)),
+            )
+        self._flushed = time.monotonic()
+
+    def publish(self, slots: Mapping[str, int], approximate_from: int, **changes: Any) -> None:
+        """Make these keys the index, in one step. This ends the writing, since slots may be numbered anew."""
+        stored, manifest = self.snapshot(), replace(self.manifest, **changes)
+        used = np.unique(np.fromiter(slots.values(), np.int64, len(slots)))
+        is_wasteful = len(used) < (1 - _MAX_WASTE) * len(stored.vectors)
+        if is_wasteful:
+            manifest = self._copy(manifest, stored.vectors, stored.records, used)
+            slots = dict(zip(slots, used.searchsorted(list(slots.values())).tolist(), strict=True))
+        if is_wasteful or slots != rows_in(stored):
+            manifest = replace(manifest, table=Table.write(self.folder, slots))
+        if self.manifest.faiss or len(slots) >= approximate_from:
+            manifest = approximate.updated(Snapshot(self.folder, manifest))
+        self.commit(manifest)
+        self._sweep()
+
+    def commit(self, manifest: Manifest | None = None, **changes: Any) -> None:
+        if (manifest := replace(manifest or self.manifest, **changes)) != self.manifest:
+            manifest.write(self.folder)
+            self.manifest = manifest
+
+    def _append(self, part: Part, rows: np.ndarray) -> Part:
+        if len(rows):
+            with synced(self.folder / part.file, "ab") as file:
+                file.truncate(part.rows * rows[:1].nbytes)  # what a killed run left, which no reader has mapped
+                file.write(rows.tobytes())
+        return replace(part, rows=part.rows + len(rows))
+
+    def _copy(self, manifest: Manifest, vectors: np.ndarray, records: np.ndarray, kept: np.ndarray) -> Manifest:
+        """New files with only the `kept` slots, which are sorted, and with no table."""
+        fresh = Manifest.empty(manifest.encoder, manifest.root)
+        pieces = (vectors[kept[start : start + _COPY_ROWS]] for start in range(0, len(kept), _COPY_ROWS))
+        copied = replace(Part.write(self.folder, "vectors", len(kept), pieces), crc32=None)
+        records = records[np.isin(records["slot"], kept)]
+        records["slot"] = kept.searchsorted(records["slot"])
+        return replace(fresh, vectors=copied, records=self._append(fresh.records, records))
+
+    def _salvage(self) -> None:
+        vectors = self._whole_rows(self.manifest.vectors, VECTOR, self.manifest.encoder.dim)
+        records = self._whole_rows(self.manifest.records, RECORD)
+        self.commit(self._copy(self.manifest, vectors, records, np.arange(len(vectors))))
+
+    def _whole_rows(self, part: Part, dtype: np.dtype, *width: int) -> np.ndarray:
+        path = self.folder / part.file
+        rows = path.stat().st_size // (dtype.itemsize * int(np.prod(width))) if path.exists() else 0
+        return part.map(self.folder, dtype, (min(rows, part.rows), *width))
+
+    def _sweep(self) -> None:
+        for path in self.folder.iterdir():
+            is_ours = PART_NAME.fullmatch(path.name) or path.name.startswith(f".{MANIFEST}.")
+            if is_ours and path.name not in self.manifest.files():
+                with suppress(PermissionError):  # Windows keeps a file that is mapped; a later run takes it
+                    path.unlink()
+
+
+def rows_in(stored: Snapshot) -> dict[str, int]:
+    return dict(zip(stored.table.keys, stored.table.slots.tolist(), strict=True)) if stored.table else {}
