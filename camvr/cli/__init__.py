@@ -9,7 +9,21 @@ import time
 from collections.abc import Sequence
 
 from camvr import __version__
-from camvr.cli import chat, compare, data, demo, evaluate, export, fetch, index, ratings, score, sweep, train
+from camvr.cli import (
+    chat,
+    compare,
+    data,
+    demo,
+    eval_composed,
+    evaluate,
+    export,
+    fetch,
+    index,
+    ratings,
+    score,
+    sweep,
+    train,
+)
 from camvr.errors import InputError
 
 _ECHO_DELAY = 15  # seconds
@@ -20,7 +34,21 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="camvr", description=description)
     parser.add_argument("--version", action="version", version=f"camvr {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (demo, data, train, export, fetch, evaluate, score, compare, ratings, sweep, index, chat):
+    for module in (
+        demo,
+        data,
+        train,
+        export,
+        fetch,
+        evaluate,
+        eval_composed,
+        score,
+        compare,
+        ratings,
+        sweep,
+        index,
+        chat,
+    ):
         module.register(commands)
     return parser
 
@@ -47,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"camvr: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        resumes = args.command in ("demo", "train", "eval", "sweep", "index")
+        resumes = args.command in ("demo", "train", "eval", "eval-composed", "sweep", "index")
         print("\nStopped." + (" Run the same command to resume." if resumes else ""), file=sys.stderr)
         return 130
     finally:

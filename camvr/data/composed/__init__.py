@@ -1,6 +1,7 @@
 """Queries of a reference picture and a change: the published benchmarks, users' own, and rendered edits.
 
 Each reader has `read(annotations)`, which is enough for scoring, and `with_pictures(split, images)`.
+The last, `custom`, is also told which files the gallery has.
 """
 
 from camvr.data.composed import circo, cirr, custom, fashioniq, genecis

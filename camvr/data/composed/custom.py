@@ -1,20 +1,19 @@
 """Users' own queries, as JSON Lines. Every path starts at the gallery's folder."""
 
-import os
 import posixpath
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from camvr.data.composed.records import Picture, Query, Split
-from camvr.data.fields import Fields
+from camvr.data.fields import Fields, tidy_text
 from camvr.data.published import read_records
 from camvr.errors import InputError, check_format_version
 
 FORMAT_VERSION = 1
 
 _KEYS = ("format_version", "id", "reference", "text", "targets", "kind")
-_SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
 def picture_name(path: str) -> str:
@@ -41,19 +40,13 @@ def read(annotations: Path) -> list[Split]:
     return [Split("custom", annotations, tuple(map(_query, read_records(annotations, _KEYS))), hides_reference=True)]
 
 
-def _gallery(images: Path) -> dict[str, Picture]:
-    """Hidden files are not pictures, though macOS gives them a picture's name."""
-    found = {}
-    for folder, inner, files in os.walk(images):
-        inner[:] = [name for name in inner if not name.startswith(".")]
-        for path in (Path(folder, name) for name in files if not name.startswith(".")):
-            if path.suffix.lower() in _SUFFIXES:
-                found[picture_name(path.relative_to(images).as_posix())] = Picture(path)
-    return dict(sorted(found.items()))
-
-
-def with_pictures(split: Split, images: Path) -> Split:
-    gallery = _gallery(images)
+def with_pictures(split: Split, images: Path, files: Iterable[str]) -> Split:
+    """`files` are the gallery's, as paths from `images`."""
+    gallery: dict[str, Picture] = {}
+    for file in files:
+        name = picture_name(tidy_text(file, f"{images}: the name {file!r}"))
+        if gallery.setdefault(name, Picture(images / file)).path != images / file:
+            raise InputError(f"{images}: two files have the name {name}, in different spellings. Rename one.")
     if strays := [(query.id, name) for query in split.queries for name in query.targets if name not in gallery]:
         raise InputError(
             f"{images}: lacks {len({name for _, name in strays}):,} of the targets, such as {strays[0][1]} of query "

@@ -19,7 +19,7 @@ def built(tmp_path_factory):
     build_edits(folder, 40, seed=1)
     rows = map(json.loads, (folder / "scenes.jsonl").read_text().splitlines())
     scenes = {row["image"]: {tuple(item.split()) for item in row["shapes"]} for row in rows}
-    return custom.with_pictures(*custom.read(folder / "queries.jsonl"), folder / "images"), scenes
+    return custom.with_pictures(*custom.read(folder / "queries.jsonl"), folder / "images", scenes), scenes
 
 
 def obey(query, scene):

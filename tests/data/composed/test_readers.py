@@ -11,6 +11,7 @@ from camvr.errors import InputError
 from tests.helpers import FIXTURES, shared_data, write_lines
 
 V1 = FIXTURES / "v1" / "composed"
+FILES = ("blue.png", "more/navy.png", "red.png")
 ROW = {"id": "q", "reference": "red.png", "text": "make it blue", "targets": ["blue.png"]}
 
 
@@ -79,18 +80,17 @@ def test_target_pad(size, padded):
 
 
 def test_v1_custom_queries():
-    split = custom.with_pictures(*custom.read(V1 / "queries.jsonl"), V1 / "images")
+    split = custom.with_pictures(*custom.read(V1 / "queries.jsonl"), V1 / "images", FILES)
     assert split.queries == (
         Query("q1", "red.png", "make it blue", ("blue.png", "more/navy.png"), kinds=("recolor",)),
         Query("q2", "../sketch.png", "paint it red", ("red.png",)),
     )
-    assert split.gallery == ("blue.png", "more/navy.png", "red.png")
+    assert split.gallery == FILES
     assert all(picture.path.is_file() for picture in split.pictures.values())
 
 
 def test_custom_paths_as_other_systems_write_them(tmp_path):
     images = shutil.copytree(V1 / "images", tmp_path / "images")
-    (images / "._red.png").write_bytes(b"macOS")
     (images / "blue.png").rename(images / "cafe\u0301.PNG")
     row = {
         "ID": 7.0,
@@ -99,7 +99,7 @@ def test_custom_paths_as_other_systems_write_them(tmp_path):
         "targets": [".\\more\\navy.png", "caf\xe9.PNG"],
     }
     (tmp_path / "q.jsonl").write_text(json.dumps(row) + "\r\n\r\n", encoding="utf-16")
-    split = custom.with_pictures(*custom.read(tmp_path / "q.jsonl"), images)
+    split = custom.with_pictures(*custom.read(tmp_path / "q.jsonl"), images, ["cafe\u0301.PNG", *FILES[1:]])
     assert split.queries == (Query("7", "red.png", "x", ("more/navy.png", "caf\xe9.PNG")),) and len(split.gallery) == 3
 
 
@@ -119,7 +119,7 @@ def test_custom_paths_as_other_systems_write_them(tmp_path):
 )
 def test_bad_custom_queries(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
-        custom.with_pictures(*custom.read(write_lines(tmp_path / "q.jsonl", *rows)), V1 / "images")
+        custom.with_pictures(*custom.read(write_lines(tmp_path / "q.jsonl", *rows)), V1 / "images", FILES)
 
 
 @pytest.mark.parametrize("reader", [circo, cirr, fashioniq, genecis])

@@ -1,0 +1,85 @@
+"""Turns queries into vectors by one method, and ranks with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from camvr.data.composed import Query, Split
+from camvr.errors import InputError
+from camvr.evaluation.composed.inputs import shown
+from camvr.evaluation.composed.ranking import Ranker
+from camvr.metrics.tasks.rankings import Ranking
+from camvr.retrieval.blend import blend
+from camvr.retrieval.encoders import Encoder
+from camvr.retrieval.encoders.base import check_text
+from camvr.retrieval.reasoning import Change, Reasoner, Reasoning
+
+
+@dataclass(frozen=True)
+class Result:
+    query: Query
+    ranking: Ranking
+    reasoning: Reasoning | None  # None for a baseline
+    pieces: int  # in how many the encoder read the text, if it read one
+
+    @property
+    def failure(self) -> str | None:
+        return self.reasoning.failure if self.reasoning else None
+
+    def best(self, count: int) -> list[tuple[str, bool]]:
+        """The first pictures, and whether each counts as right. A stand-in list is not a result."""
+        query, (gallery, places) = self.query, self.ranking
+        if self.failure:
+            return []
+        if gallery is not None:
+            return [(name, name in query.targets) for name in gallery[:count]]
+        return [(query.candidates[place], place == 0) for place in (places or ())[:count]]
+
+    def to_dict(self) -> dict[str, Any]:
+        query = self.query
+        return {
+            **{key: getattr(query, key) for key in ("id", "reference", "text", "targets", "kinds")},
+            "reasoning": self.reasoning and self.reasoning.to_dict(),
+            "pieces": self.pieces,
+            "results": [name for name, _ in self.best(10)],
+        }
+
+
+def _searchable(reasoning: Reasoning) -> Reasoning:
+    """One runaway reply must not end the run, and every repeat of it."""
+    try:
+        if not reasoning.failure:
+            check_text(reasoning.target_description)
+    except InputError as error:
+        return replace(reasoning, target_description=None, failure="not_searchable", detail=str(error))
+    return reasoning
+
+
+def reason(reasoner: Reasoner, split: Split) -> list[Reasoning]:
+    changes = [Change(partial(shown, split.pictures[query.reference]), query.text) for query in split.queries]
+    return list(map(_searchable, reasoner.reason(changes)))
+
+
+def search(encoder: Encoder, ranker: Ranker, weight: float, reasonings: Sequence[Reasoning] | None) -> list[Result]:
+    """With each query's target description, or without `reasonings` its own text. `weight` is the reference's share."""
+    queries, references = ranker.split.queries, ranker.references()
+    texts = [one.target_description for one in reasonings] if reasonings else [query.text for query in queries]
+    read = {row: text for row, text in enumerate(texts) if text and weight < 1}
+    vectors = np.zeros_like(references)
+    vectors[list(read)] = encoder.embed_texts(list(read.values()))
+    if not np.isfinite(vectors).all():
+        raise InputError(f"{encoder.identity.name}: gives embeddings that are not finite. Try --dtype float32.")
+    return [
+        Result(
+            query,
+            ranking if texts[row] else ranker.miss(query),
+            reasonings[row] if reasonings else None,
+            len(encoder.pieces(read[row])) if row in read else 0,
+        )
+        for row, (query, ranking) in enumerate(
+            zip(queries, ranker.rank(blend(vectors, references, weight)), strict=True)
+        )
+    ]

@@ -1,0 +1,98 @@
+"""The steps of `camvr eval-composed`, cheapest first, so that a mistake costs no paid request."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from camvr import __version__
+from camvr.data.composed import Split
+from camvr.errors import InputError
+from camvr.evaluation.composed.inputs import entry, read_splits
+from camvr.evaluation.composed.methods import reason, search
+from camvr.evaluation.composed.ranking import Ranker
+from camvr.evaluation.composed.report import write_report
+from camvr.evaluation.composed.scoring import difference, score_method, write_method
+from camvr.evaluation.composed.settings import BASELINES, REASONING_METHODS, ComposedSettings
+from camvr.files import check_resumable, file_digest, write_json
+from camvr.metrics.run_files import METRICS_FILE
+from camvr.metrics.scores import FORMAT_VERSION
+from camvr.retrieval.encoders import Encoder, load_encoder
+from camvr.retrieval.index import embed_pictures
+from camvr.retrieval.reasoning import Reasoner
+
+RUN_FILE, REPORT_FILE = "camvr_composed.json", "report.html"
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate_composed(settings: ComposedSettings, reasoner: Callable[..., Reasoner] | None = None) -> dict[str, Any]:
+    """Fill `settings.out`, and return what its metrics.json holds.
+
+    `reasoner(**switches)` opens a reasoner with the `ReasoningSettings` that a method forces. Baselines need none.
+    """
+    out, task = Path(settings.out), settings.task
+    splits = read_splits(settings)
+    reasoners = _open_reasoners(settings, reasoner)
+    record = _record(settings, splits, reasoners)
+    check_resumable(out / RUN_FILE, record, "--out", ignore=["encoder"])
+    encoder = load_encoder(settings.encoder, dtype=settings.dtype)
+    record["encoder"] = asdict(encoder.identity) | {"dtype": str(encoder.model.dtype).removeprefix("torch.")}
+    check_resumable(out / RUN_FILE, record, "--out")
+    rankers = [_ranker(encoder, split, settings) for split in splits]
+    write_json(out / RUN_FILE, record)
+
+    results, methods, described = {}, {}, {}
+    for method in settings.methods:
+        logger.info("Running %s", method)
+        if method in BASELINES:
+            results[method] = [search(encoder, ranker, BASELINES[method], None) for ranker in rankers]
+        else:
+            reasonings = [reason(reasoners[method], split) for split in splits]
+            described[method] = reasoners.pop(method).describe()  # and its weights can go before the next one's come
+            pairs = zip(rankers, reasonings, strict=True)
+            results[method] = [search(encoder, ranker, settings.reference_weight, own) for ranker, own in pairs]
+        names = write_method(out / method, task, splits, results[method])
+        methods[method] = score_method(task, splits, results[method])
+        methods[method]["submissions"] = [f"{method}/{name}" for name in names]
+
+    first, *others = settings.methods
+    scores = {
+        "format_version": FORMAT_VERSION,
+        **methods[first],
+        "methods": methods,
+        "differences": {method: difference(task, splits, results[method], results[first]) for method in others},
+        "run": {"camvr_version": __version__, **record, "reasoners": described},
+    }
+    write_report(out / REPORT_FILE, splits, results, scores)
+    write_json(out / METRICS_FILE, scores)  # last: it marks the evaluation as finished
+    return scores
+
+
+def _open_reasoners(settings: ComposedSettings, reasoner: Callable[..., Reasoner] | None) -> dict[str, Reasoner]:
+    methods = [method for method in settings.methods if method in REASONING_METHODS]
+    if reasoner is None and methods:
+        raise InputError(f"The method {methods[0]} needs a reasoner. Pass a function that opens one.")
+    return {method: reasoner(**REASONING_METHODS[method]) for method in methods} if reasoner else {}
+
+
+def _record(settings: ComposedSettings, splits: Sequence[Split], reasoners: Mapping[str, Reasoner]) -> dict[str, Any]:
+    """What makes two runs the same run."""
+    return {
+        "format_version": FORMAT_VERSION,
+        **{key: getattr(settings, key) for key in ("task", "reference_weight", "pad_ratio", "limit")},
+        "methods": list(settings.methods),
+        "annotations": {split.source.name: file_digest(split.source) for split in splits},
+        "images": str(Path(settings.images).resolve()),
+        "gallery_sizes": {split.name: len(split.gallery) for split in splits if split.gallery},
+        "reasoners": {method: one.describe() for method, one in reasoners.items()},
+    }
+
+
+def _ranker(encoder: Encoder, split: Split, settings: ComposedSettings) -> Ranker:
+    names = list(dict.fromkeys((*split.gallery, *split.named())))
+    entries = [entry(split.pictures[name], settings.pad_ratio) for name in names]
+    # A local reasoner keeps its own features in the same folder.
+    cache = Path(settings.feature_cache, "embeddings", encoder.identity.digest) if settings.feature_cache else None
+    return Ranker(split, names, embed_pictures(encoder, entries, cache))
