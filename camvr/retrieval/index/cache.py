@@ -24,7 +24,7 @@ _SHOWN = 3
 
 def require_pictures(paths: Iterable[StrPath]) -> None:
     """Refuse missing files, all in one message."""
-    distinct = dict.fromkeys(map(os.fspath, paths))
+    distinct = dict.fromkeys(os.fspath(path) for path in paths)
     if missing := [path for path in distinct if not os.path.isfile(os.path.expanduser(path))]:  # noqa: PTH111, PTH113
         more = f", and {len(missing) - _SHOWN:,} more" if len(missing) > _SHOWN else ""
         raise InputError(
