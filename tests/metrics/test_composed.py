@@ -107,6 +107,7 @@ def test_genecis(camvr, tmp_path):
     [
         ({"3": [1, "1"]}, "lists 1 twice"),
         ({"3": 5}, "must be a list"),
+        ({"3": ["n/a"]}, "query '3': an image id is"),
         ({"999": []}, "'999'"),
         ({"3": None}, "lacks 1"),
     ],

@@ -25,6 +25,10 @@ class Query:
     kinds: tuple[str, ...] = ()
     captions: tuple[str, ...] = ()  # FashionIQ's two, which its submission repeats
 
+    def __post_init__(self) -> None:
+        # Byte-level tokenizers read a no-break space as another word.
+        object.__setattr__(self, "text", " ".join(self.text.split()))
+
 
 @dataclass(frozen=True)
 class Split:

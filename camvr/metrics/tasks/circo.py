@@ -27,5 +27,5 @@ def submissions(split: Split, rankings: Sequence[Ranking]) -> dict[str, Any]:
 
 def read_submission(path: Path, split: Split) -> list[Ranking]:
     path = path / "submission.json" if path.is_dir() else path
-    lists = lists_by_id(read_json(path), split, path, lambda value: str(whole_number(value, f"{path}: an image id")))
+    lists = lists_by_id(read_json(path), split, path, lambda value: str(whole_number(value, "an image id")))
     return list(map(Ranking, lists))

@@ -9,8 +9,8 @@ import numpy as np
 
 from camvr.data.composed import Query, Split
 from camvr.data.fields import id_text
-from camvr.errors import InputError
-from camvr.metrics.intervals import Summary, interval
+from camvr.errors import InputError, located
+from camvr.metrics.intervals import Summary
 
 DEPTH = 50  # how many pictures a submission lists for a query
 
@@ -39,7 +39,8 @@ def recalls(found: Sequence[object], right: Sequence[object], ks: Sequence[int],
 def checked_list(value: Any, where: str, name: Callable[[Any], str] = id_text) -> list[str]:
     if not isinstance(value, list) or any(type(one) not in (str, int, float) for one in value):
         raise InputError(f"{where} must be a list of pictures, best first, not {value!r:.40}.")
-    names = list(map(name, value))
+    with located(where):
+        names = list(map(name, value))
     if len(set(names)) < len(names):
         raise InputError(f"{where} lists {Counter(names).most_common(1)[0][0]} twice. Keep the first.")
     return names
@@ -59,25 +60,22 @@ def lists_by_id(
     return [checked_list(document[query.id], f"{path}: query '{query.id}'", name) for query in split.queries]
 
 
-def _mean(values: Sequence[float]) -> Summary | None:
-    return interval([f"{place:09d}" for place in range(len(values))], values)
-
-
-def _mean_of_means(groups: Sequence[Sequence[float]]) -> Summary | None:
-    """Each group weighs the same, and is resampled within itself."""
-    if len(groups) == 1:
-        return _mean(groups[0])
-    rng = np.random.default_rng(0)
-    draws = [[rng.choice(values, len(values)).mean() for _ in range(_RESAMPLES)] for values in map(np.array, groups)]
+def _mean(*groups: Sequence[float]) -> Summary:
+    """With a 95% bootstrap interval. Each group weighs the same, and is resampled within itself."""
+    rng, draws = np.random.default_rng(0), []
+    for group in groups:
+        # Scores take few distinct values, so it is quicker to draw how often each comes up.
+        distinct, counts = np.unique(group, return_counts=True)
+        draws.append(rng.multinomial(len(group), counts / len(group), _RESAMPLES) @ distinct / len(group))
     low, high = np.percentile(np.mean(draws, axis=0), [2.5, 97.5])
-    value = np.mean([np.mean(values) for values in groups])
+    value = np.mean([np.mean(group) for group in groups])
     return {"value": float(value), "low": float(low), "high": float(high), "n": sum(map(len, groups))}
 
 
 def summarize(splits: Sequence[Split], values: Sequence[Sequence[Values]], by_kind: Sequence[str]) -> dict[str, Any]:
     """`values` has a list for each split. The metrics in `by_kind` are also given for each kind, or for each split."""
     names = list(values[0][0])
-    metrics = {name: {"all": _mean_of_means([[one[name] for one in own] for own in values])} for name in names}
+    metrics = {name: {"all": _mean(*([one[name] for one in own] for own in values))} for name in names}
 
     def kinds(split: Split, query: Query) -> Sequence[str]:
         return [split.name] if len(splits) > 1 else query.kinds

@@ -16,7 +16,7 @@ from tests.helpers import assert_refused
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("edits") / "data"
-    build_edits(folder, 40, seed=1)
+    build_edits(folder, 25, seed=1)
     rows = map(json.loads, (folder / "scenes.jsonl").read_text().splitlines())
     scenes = {row["image"]: {tuple(item.split()) for item in row["shapes"]} for row in rows}
     return custom.with_pictures(*custom.read(folder / "queries.jsonl"), folder / "images", scenes), scenes

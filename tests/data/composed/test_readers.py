@@ -95,12 +95,14 @@ def test_custom_paths_as_other_systems_write_them(tmp_path):
     row = {
         "ID": 7.0,
         "reference": str(images / "red.png"),
-        "text": "x",
+        "text": "x\xa0 y",
         "targets": [".\\more\\navy.png", "caf\xe9.PNG"],
     }
     (tmp_path / "q.jsonl").write_text(json.dumps(row) + "\r\n\r\n", encoding="utf-16")
     split = custom.with_pictures(*custom.read(tmp_path / "q.jsonl"), images, ["cafe\u0301.PNG", *FILES[1:]])
-    assert split.queries == (Query("7", "red.png", "x", ("more/navy.png", "caf\xe9.PNG")),) and len(split.gallery) == 3
+    assert (
+        split.queries == (Query("7", "red.png", "x y", ("more/navy.png", "caf\xe9.PNG")),) and len(split.gallery) == 3
+    )
 
 
 @pytest.mark.parametrize(
