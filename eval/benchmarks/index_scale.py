@@ -99,7 +99,7 @@ def measure(folder: Path, method: str, queries: np.ndarray) -> dict[str, Any]:
         asked = time.perf_counter()
         search(query[None])
         times.append(time.perf_counter() - asked)
-    own, mapped = memory() - before
+    own, mapped = (memory() - before).clip(min=0)
     asked = time.perf_counter()
     rows = search(queries)[1]
     batched = (time.perf_counter() - asked) / len(queries)

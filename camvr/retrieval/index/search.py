@@ -40,12 +40,15 @@ def _scores(vectors: np.ndarray, queries: np.ndarray) -> np.ndarray:
         return queries @ vectors.T
     scores = np.empty((len(vectors), len(queries)), np.float32)
     threads = max(1, min(torch.get_num_threads(), vectors.size // _NUMBERS_PER_THREAD))
-    first, *rest = zip(np.array_split(vectors[:, None], threads), np.array_split(scores, threads), strict=True)
+    shares, outs = np.array_split(vectors[:, None], threads), np.array_split(scores, threads)
+
+    def fill(number: int) -> None:
+        np.vecdot(shares[number], queries, out=outs[number])
+
     with ThreadPoolExecutor(threads) as pool:
-        others = [pool.submit(np.vecdot, share, queries, out=out) for share, out in rest]
-        np.vecdot(first[0], queries, out=first[1])
-        for other in others:
-            other.result()
+        others = pool.map(fill, range(1, threads))
+        fill(0)
+        list(others)  # for their exceptions
     return np.ascontiguousarray(scores.T)
 
 
