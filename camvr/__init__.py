@@ -9,15 +9,41 @@ if TYPE_CHECKING:
     from camvr.dialogue.config import CamvrConfig
     from camvr.dialogue.model import CamvrModel, Reply
     from camvr.dialogue.state import DialogueState
+    from camvr.retrieval.composed import composed_search
+    from camvr.retrieval.index import ImageIndex, build_index
+    from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel, SearchState
+    from camvr.retrieval.reasoning import open_reasoner
 
 __version__ = "0.1.0"
-__all__ = ["CamvrConfig", "CamvrModel", "DialogueState", "InputError", "Reply"]
+__all__ = [
+    "CamvrConfig",
+    "CamvrModel",
+    "DialogueState",
+    "ImageIndex",
+    "InputError",
+    "MaqiuConfig",
+    "MaqiuModel",
+    "Reply",
+    "SearchState",
+    "build_index",
+    "composed_search",
+    "open_reasoner",
+]
 
 # Imported on first use, so that `import camvr` does not pay for torch.
-_HOMES = {"CamvrConfig": "config", "CamvrModel": "model", "Reply": "model", "DialogueState": "state"}
+_HOMES = {
+    "dialogue.config": ("CamvrConfig",),
+    "dialogue.model": ("CamvrModel", "Reply"),
+    "dialogue.state": ("DialogueState",),
+    "retrieval.composed": ("composed_search",),
+    "retrieval.index": ("ImageIndex", "build_index"),
+    "retrieval.maqiu": ("MaqiuConfig", "MaqiuModel", "SearchState"),
+    "retrieval.reasoning": ("open_reasoner",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'camvr' has no attribute {name!r}")
-    return getattr(import_module(f"camvr.dialogue.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"camvr.{home}"), name)
+    raise AttributeError(f"module 'camvr' has no attribute {name!r}")

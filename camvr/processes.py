@@ -64,6 +64,15 @@ def total(values: Any, device: torch.device) -> Tensor:
     return summed
 
 
+def concatenated(own: Tensor) -> Tensor:
+    """Every process's tensor of this shape, joined in order of rank. Gradients reach only this process's part."""
+    parts = [torch.empty_like(own) for _ in range(count())]
+    if count() > 1:
+        distributed.all_gather(parts, own.detach().contiguous())
+    parts[rank()] = own
+    return torch.cat(parts)
+
+
 def join_on_cpu() -> None:
     """For work in which the processes only ever wait for each other, for however long the slowest takes."""
     if count() > 1 and not distributed.is_initialized():

@@ -1,7 +1,9 @@
 """Checks settings from files and flags against the annotations of a dataclass."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -9,6 +11,17 @@ from camvr.errors import InputError, did_you_mean, located
 
 _WORDS = {"true": True, "false": False, "yes": True, "no": False, "none": None, "null": None}
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
+
+
+@dataclass(kw_only=True)  # not frozen: Trainer sets an attribute on every model's config
+class ModelConfig:
+    """What Trainer's loggers call on a model's config."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_json_string(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
 
 
 def _alternatives(hint: Any) -> tuple[Any, ...]:

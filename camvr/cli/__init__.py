@@ -7,25 +7,17 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from importlib import import_module
 
 from camvr import __version__
-from camvr.cli import (
-    chat,
-    compare,
-    data,
-    demo,
-    eval_composed,
-    evaluate,
-    export,
-    fetch,
-    index,
-    ratings,
-    score,
-    sweep,
-    train,
-)
 from camvr.errors import InputError
 
+_COMMANDS = (
+    *("demo", "data", "train", "export", "fetch", "evaluate", "score", "compare", "ratings", "sweep", "chat"),
+    *("index", "search", "train_search", "eval_search", "eval_composed"),
+)
+_TAKE_OVERRIDES = ("train", "train-search")  # unknown flags override the recipe
+_RESUME = (*_TAKE_OVERRIDES, "demo", "eval", "eval-search", "eval-composed", "sweep", "index")
 _ECHO_DELAY = 15  # seconds
 
 
@@ -34,29 +26,18 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="camvr", description=description)
     parser.add_argument("--version", action="version", version=f"camvr {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (
-        demo,
-        data,
-        train,
-        export,
-        fetch,
-        evaluate,
-        eval_composed,
-        score,
-        compare,
-        ratings,
-        sweep,
-        index,
-        chat,
-    ):
-        module.register(commands)
+    for name in _COMMANDS:
+        import_module(f"{__name__}.{name}").register(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     args, unknown = parser.parse_known_args(argv)
-    if unknown and args.command != "train":  # there, they override the recipe
+    if args.command == "search":  # argparse takes no more texts once a flag has followed the index
+        args.texts += [word for word in unknown if not word.startswith("-")]
+        unknown = [word for word in unknown if word.startswith("-")]
+    if unknown and args.command not in _TAKE_OVERRIDES:
         parser.exit(2, f"camvr: error: unknown arguments: {' '.join(unknown)}. See `camvr {args.command} --help`.\n")
     args.overrides = unknown
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -75,8 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"camvr: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        resumes = args.command in ("demo", "train", "eval", "eval-composed", "sweep", "index")
-        print("\nStopped." + (" Run the same command to resume." if resumes else ""), file=sys.stderr)
+        mend = " Run the same command to resume." if args.command in _RESUME else ""
+        print(f"\nStopped.{mend}", file=sys.stderr)
         return 130
     finally:
         logger.removeHandler(handler)

@@ -2,9 +2,8 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
 
-from camvr.cli.options import Commands, add_command, add_model_options, positive
+from camvr.cli.options import Commands, add_command, add_model_options, positive, typed_lines
 from camvr.errors import InputError
 
 _HELP = "Ask a question. /image PATH shows another picture, and /quit or Ctrl-D ends the dialogue."
@@ -18,18 +17,6 @@ def register(commands: Commands) -> None:
     parser.set_defaults(run=_run)
 
 
-def _lines(interactive: bool) -> Iterator[str]:
-    while True:
-        try:
-            line = input("> " if interactive else "").strip()
-        except EOFError:
-            return
-        if line in ("/quit", "/exit"):
-            return
-        if line:
-            yield line
-
-
 def _run(args: Namespace) -> None:
     from camvr.data import load_image
 
@@ -41,7 +28,7 @@ def _run(args: Namespace) -> None:
     state = model.show(image)
     if interactive := sys.stdin.isatty():
         print(_HELP, file=sys.stderr)
-    for line in _lines(interactive):
+    for line in typed_lines(interactive):
         command, _, path = line.partition(" ")
         try:
             if command == "/image":

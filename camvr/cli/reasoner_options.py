@@ -35,6 +35,11 @@ def add_reasoner_options(parser: argparse.ArgumentParser) -> None:
     add("--retries", metavar="N", type=int, help="endpoint: further attempts after a passing fault (default: 5)")
 
 
+def given_reasoner_option(args: argparse.Namespace) -> str | None:
+    """The first of the main ones that the user gave, for a command that has no use for it."""
+    return next((f"--{name}" for name in ("reasoner", "endpoint", "prompt", "without") if getattr(args, name)), None)
+
+
 def reasoner_from(args: argparse.Namespace, **switches: bool) -> "Reasoner":
     """`switches` override --without."""
     from camvr.retrieval.reasoning import SWITCHES, ReasoningSettings, open_reasoner

@@ -5,3 +5,4 @@ MAX_RECORD_CHARACTERS = 64_000_000  # a line, an item of a JSON array, or a tabl
 MAX_NESTING = 100
 MAX_TURNS = 10_000
 MAX_DOWNLOAD_BYTES = 200_000_000
+MAX_QUERY_CHARACTERS = 20_000  # of one round of a search

@@ -26,6 +26,7 @@ CONFIG_FILE = "camvr_config.json"
 WEIGHTS_FILE = "camvr_model.safetensors"
 LORA_FOLDER = "lora"
 RUN_FILE = "camvr_run.json"  # marks a training run's folder from its start
+UNFINISHED = "Its training has not finished: resume it, or name one of its checkpoint-N folders."
 
 _HERE = "."  # as a backbone's name: the checkpoint's own folder
 
@@ -84,23 +85,23 @@ class Checkpoint:
         if self.has_lora and lora.get_config(backbone) is None:
             lora.attach(backbone, lora.read_config(self.folder / LORA_FOLDER))
         with gathered(_new_parameters(backbone, adapter), modify=True):
-            weights = _read_matching(self.folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
+            weights = read_matching(self.folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
             if adapter:
                 adapter.load_state_dict(weights)
             if self.has_lora:
                 path = self.folder / LORA_FOLDER / lora.WEIGHTS_FILE
-                lora.set_weights(backbone, _read_matching(path, lora.get_weights(backbone)))
+                lora.set_weights(backbone, read_matching(path, lora.get_weights(backbone)))
 
 
 def _mend(folder: Path) -> str:
     if (folder / RUN_FILE).is_file():
-        return "Its training has not finished: resume it, or name one of its checkpoint-N folders."
+        return UNFINISHED
     if inner := min(folder.glob(f"*/{CONFIG_FILE}"), default=None):
         return f"Did you mean {inner.parent}?"
     return "Check the path. A plain model loads with from_backbone."
 
 
-def _read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights, _ = read_tensors(path)
     require_same_shapes(path, *({name: tuple(each[name].shape) for name in each} for each in (weights, expected)))
     return weights

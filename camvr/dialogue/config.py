@@ -1,18 +1,17 @@
 """What is added to a backbone."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeVar
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 from camvr.errors import InputError
-from camvr.settings import coerce_fields, require_at_least
+from camvr.settings import ModelConfig, coerce_fields, require_at_least
 
 Item = TypeVar("Item")
 
 
-@dataclass(kw_only=True)  # not frozen: Trainer sets an attribute on every model's config
-class CamvrConfig:
+@dataclass(kw_only=True)
+class CamvrConfig(ModelConfig):
     """docs/model.md describes each setting."""
 
     use_memory: bool = True
@@ -37,13 +36,6 @@ class CamvrConfig:
             raise InputError(f"keep_tokens must be above 0 and at most 1, not {self.keep_tokens}.")
         if self.keep_tokens < 1 and (not self.use_focus or self.focus_size == 1):
             raise InputError("keep_tokens below 1 ranks tokens by the focus map: it needs use_focus, and not global.")
-
-    def to_dict(self) -> dict[str, Any]:
-        """Trainer's loggers call this and `to_json_string`."""
-        return asdict(self)
-
-    def to_json_string(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
 
     @property
     def focus_size(self) -> int | None:

@@ -1,8 +1,7 @@
 """A backbone with a dialogue memory and a visual focus."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +26,7 @@ from camvr.dialogue.state import DialogueState
 from camvr.dialogue.teacher_forcing import build_prompts
 from camvr.errors import InputError
 from camvr.files import StrPath
+from camvr.modules.modes import inference
 from camvr.sharding import gathered
 
 Images = ImageSource | Sequence[ImageSource] | None
@@ -157,7 +157,7 @@ class CamvrModel(nn.Module):
         **generate: Any,
     ) -> list[Reply]:
         """Answer one turn in each of several dialogues. `generate` takes the arguments of transformers' `generate`."""
-        with self._inference():
+        with inference(self):
             opened = self._open(questions, images, states)
             if not opened:
                 return []
@@ -174,20 +174,20 @@ class CamvrModel(nn.Module):
         """The log-likelihood of each answer to this turn, (answers,). No turn is taken."""
         if isinstance(answers, str) or not answers or not all(isinstance(answer, str) for answer in answers):
             raise InputError("answers must be a list of one or more texts.")
-        with self._inference():
+        with inference(self):
             opened = self._open([question], [image], [state])
             return log_likelihoods(self.backbone, self._prompts(opened, self._see(opened), [question])[0], answers)
 
     def show(self, image: Images = None, state: DialogueState | None = None) -> DialogueState:
         """The state with `image` in view and no turn taken. With no arguments, the state before a dialogue."""
-        with self._inference():
+        with inference(self):
             return self._show(self._accept(state), image)
 
     def remember(
         self, question: str, answer: str, image: Images = None, state: DialogueState | None = None
     ) -> DialogueState:
         """The state after a turn whose answer is given. The decoder does not run."""
-        with self._inference():
+        with inference(self):
             opened = self._open([question], [image], [state])
             return self._write(opened, self._see(opened), [Exchange(question, answer)])[0]
 
@@ -208,18 +208,6 @@ class CamvrModel(nn.Module):
                 digest.update(sample_digest(parameters_of(self.backbone, self.backbone.unfrozen).values()).encode())
             self._fingerprint = (stamp, digest.hexdigest()[:16])
         return self._fingerprint[1]
-
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        was_training = self.training
-        if was_training:
-            self.eval()
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            if was_training:
-                self.train()
 
     def _blank_state(self, model_id: str) -> DialogueState:
         vcmu = self.adapter.vcmu if self.adapter else None

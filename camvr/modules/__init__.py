@@ -9,9 +9,10 @@ Masks are True on real tokens, and padding is on the right.
 """
 
 from camvr.modules.addressed_slots import AddressedSlots
-from camvr.modules.attention import Attention
+from camvr.modules.attention import Attention, AttentionPool, CrossAttention
 from camvr.modules.avfg import AVFG
 from camvr.modules.gated_slots import AttentionRead, GatedWrite
+from camvr.modules.recall import earliest_most, least_similar
 from camvr.modules.turn_encoder import TurnEncoder, TurnTokens, masked_mean
 from camvr.modules.vcmu import VCMU, AddressedVCMU, PooledVCMU
 from camvr.modules.word_space import WordSpace
@@ -22,11 +23,15 @@ __all__ = [
     "AddressedSlots",
     "AddressedVCMU",
     "Attention",
+    "AttentionPool",
     "AttentionRead",
+    "CrossAttention",
     "GatedWrite",
     "PooledVCMU",
     "TurnEncoder",
     "TurnTokens",
     "WordSpace",
+    "earliest_most",
+    "least_similar",
     "masked_mean",
 ]

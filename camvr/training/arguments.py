@@ -11,7 +11,7 @@ from camvr import processes
 from camvr.errors import InputError, first_line
 from camvr.settings import require_at_least
 from camvr.training import zero
-from camvr.training.recipe import Recipe
+from camvr.training.base_recipe import BaseRecipe
 
 _DEFAULTS: dict[str, Any] = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
 
@@ -23,7 +23,7 @@ class OneDeviceArguments(TrainingArguments):
         return min(1, super().n_gpu)
 
 
-def resolve_values(recipe: Recipe, process_count: int) -> dict[str, Any]:
+def resolve_values(recipe: BaseRecipe, process_count: int) -> dict[str, Any]:
     """The arguments as plain values, with all that follows from the recipe and the number of processes."""
     values: dict[str, Any] = {**_DEFAULTS, "output_dir": recipe.output_dir, **recipe.trainer}
     # Its new name, which raises no warning.
@@ -32,7 +32,6 @@ def resolve_values(recipe: Recipe, process_count: int) -> dict[str, Any]:
             values.setdefault(f"activation_{key}", values.pop(f"gradient_{key}"))
     batch = values.setdefault("per_device_train_batch_size", TrainingArguments.per_device_train_batch_size)
     values.setdefault("per_device_eval_batch_size", batch)
-    values.setdefault("ddp_find_unused_parameters", "vision" in recipe.parts)  # LLaVA skips CLIP's last layer
     if recipe.global_batch_size and batch > 0:
         steps, rest = divmod(recipe.global_batch_size, batch * process_count)
         if rest or values.setdefault("gradient_accumulation_steps", steps) != steps:
@@ -41,21 +40,13 @@ def resolve_values(recipe: Recipe, process_count: int) -> dict[str, Any]:
                 f"the processes ({process_count}) times gradient_accumulation_steps, which is found for you if unset. "
                 "Change one of them, or pass --global_batch_size none."
             )
-    if recipe.val_data:
-        values.setdefault("eval_strategy", "steps" if values.get("eval_steps") else "epoch")
-    elif values.get("eval_strategy", "no") != "no" or values.get("eval_on_start"):
-        raise InputError("Validation needs val_data. Set it, or remove eval_strategy and eval_on_start.")
-    best = values.get("metric_for_best_model") or "loss"
-    if best.removeprefix("eval_") not in ("loss", "exact_match"):
-        raise InputError(f"metric_for_best_model must be loss or exact_match, not {best!r}.")
     if values.get("deepspeed"):
         values["deepspeed"] = zero.read_config(values["deepspeed"], values, process_count)
-        if recipe.load_in_4bit and zero.ZeroPlan.of(values["deepspeed"]).stage == 3:
-            raise InputError("ZeRO-3 cannot split 4-bit weights. Use zero2.json with load_in_4bit.")
+    recipe.settle(values)
     return values
 
 
-def training_arguments(recipe: Recipe) -> TrainingArguments:
+def training_arguments(recipe: BaseRecipe) -> TrainingArguments:
     """Also joins the other processes, and tells transformers whether to shard a model as it loads."""
     values = resolve_values(recipe, processes.count())
     uses_deepspeed = values.get("deepspeed") or os.environ.get("ACCELERATE_USE_DEEPSPEED", "").lower() == "true"

@@ -1,18 +1,22 @@
 """Builds the model that a recipe trains: which weights move, and in what precision."""
 
 import torch
+from torch import nn
 from transformers import TrainingArguments
 
 from camvr.backbones.loading import resolve_dtype
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
+from camvr.training.base_recipe import BaseRecipe
 from camvr.training.recipe import Recipe
 from camvr.training.zero import ZeroPlan
 
 _MIXED = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
 
 
-def backbone_dtype(recipe: Recipe, arguments: TrainingArguments, zero: ZeroPlan | None, on_gpu: bool) -> torch.dtype:
+def backbone_dtype(
+    recipe: BaseRecipe, arguments: TrainingArguments, zero: ZeroPlan | None, on_gpu: bool
+) -> torch.dtype:
     computed = _MIXED[arguments.mixed_precision]
     if zero and recipe.dtype != "auto" and resolve_dtype(recipe.dtype, on_gpu) != computed:
         raise InputError(f"Under DeepSpeed, bf16 and fp16 set the precision, here {computed}. Remove dtype.")
@@ -34,10 +38,15 @@ def load_model(recipe: Recipe, dtype: torch.dtype, device_map: str | None) -> Ca
 
 
 def ready_to_train(model: CamvrModel, recipe: Recipe, zero: ZeroPlan | None) -> None:
+    dtype = model.backbone.model.dtype
+    model.unfreeze(*recipe.parts)
+    cast_for_training(model, dtype, zero)
+
+
+def cast_for_training(model: nn.Module, loaded: torch.dtype, zero: ZeroPlan | None) -> None:
     """DeepSpeed wants one precision, and keeps float32 copies. Without it, what trains is float32 itself: a step of
     1e-5 would be lost in bfloat16."""
-    dtype = model.backbone.model.dtype if zero else torch.float32
-    model.unfreeze(*recipe.parts)
+    dtype = loaded if zero else torch.float32
     for weight in model.parameters():
         is_cast = weight.requires_grad or (zero and weight.is_floating_point())
         if is_cast and weight.dtype != dtype:

@@ -8,10 +8,10 @@ from transformers import TrainingArguments
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
 from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE
-from camvr.dialogue.config import CamvrConfig
 from camvr.errors import InputError
 from camvr.files import check_resumable, read_json
 from camvr.training.arguments import resolve_values
+from camvr.training.base_recipe import BaseRecipe
 from camvr.training.corpus import Corpus
 from camvr.training.recipe import Recipe
 
@@ -33,22 +33,26 @@ _AFTER_WARMUP = {item.name for item in fields(TrainingArguments)} - {"seed"} | {
 }
 
 
-def require_unfinished(out: Path) -> None:
-    if (out / CONFIG_FILE).exists():
+def require_unfinished(out: Path, config_file: str = CONFIG_FILE) -> None:
+    if (out / config_file).exists():
         raise InputError(f"{out}: already holds a trained model. Choose another output_dir, or delete it.")
 
 
 def run_identity(recipe: Recipe, corpus: Corpus, processes: int) -> dict[str, Any]:
-    """What must stay the same to resume. Defaults are left out, so that a release can add settings."""
-    values = asdict(recipe)
-    values |= values.pop("model") | values.pop("trainer")
-    defaults = asdict(Recipe(backbone="?", train_data="?", output_dir="?")) | asdict(CamvrConfig())
-    kept = {key: value for key, value in values.items() if key not in _INCIDENTAL and defaults.get(key) != value}
     data = {
         "data_digest": [data.digest for data in corpus.training],
         "data_weights": corpus.weights(),
         "cropped_samples": sum(sample.random_crop for sample in corpus.samples()),
     }
+    return identity_of(recipe, Recipe(backbone="?", train_data="?", output_dir="?"), data, processes)
+
+
+def identity_of(recipe: BaseRecipe, plain: BaseRecipe, data: dict[str, Any], processes: int) -> dict[str, Any]:
+    """What must stay the same to resume. What `plain` has by default is left out, so a release can add settings."""
+    values, defaults = asdict(recipe), asdict(plain)
+    values |= values.pop("model") | values.pop("trainer")
+    defaults |= defaults.pop("model")
+    kept = {key: value for key, value in values.items() if key not in _INCIDENTAL and defaults.get(key) != value}
     sizes = resolve_values(recipe, processes)
     kept["global_batch_size"] = (
         sizes["per_device_train_batch_size"] * sizes.get("gradient_accumulation_steps", 1) * processes

@@ -24,7 +24,7 @@ from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
 from camvr.training.trainer import CamvrTrainer
 from camvr.training.warmup import warm_up
-from camvr.training.zero import BUCKET_KEYS
+from camvr.training.zero import size_buckets
 
 WARMUP_FOLDER = "warmup"
 
@@ -74,7 +74,7 @@ def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
     dtype = backbone_dtype(recipe, arguments, zero, on_gpu=device.type == "cuda")
     model = load_model(recipe, dtype, None if is_sharded or device.type == "cpu" else str(device))
     if plugin := arguments.deepspeed_plugin:
-        _size_buckets(plugin.deepspeed_config, model.backbone.text_dim)
+        size_buckets(plugin.deepspeed_config, model.backbone.text_dim)
     if is_sharded:
         from deepspeed.utils import set_z3_leaf_modules
 
@@ -85,13 +85,6 @@ def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
             model.adapter.to(device)
             set_z3_leaf_modules(model, [Adapter])  # gathered once for a batch, however many turns it has
     return model
-
-
-def _size_buckets(config: dict[str, Any], width: int) -> None:
-    """transformers' values for "auto", which it would look for in a config that CamvrModel does not have."""
-    zero = config.get("zero_optimization", {})
-    sizes = zip(BUCKET_KEYS, (width**2, int(0.9 * width**2), 10 * width), strict=True)
-    zero.update({key: size for key, size in sizes if zero.get(key) == "auto"})
 
 
 def _warm_up_once(model: CamvrModel, corpus: Corpus, recipe: Recipe, folder: Path, seed: int) -> None:

@@ -79,6 +79,13 @@ def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: 
     return config
 
 
+def size_buckets(config: dict[str, Any], width: int) -> None:
+    """transformers' values for "auto", which it would look for in a config that camvr's models do not have."""
+    zero = config.get("zero_optimization", {})
+    sizes = zip(BUCKET_KEYS, (width**2, int(0.9 * width**2), 10 * width), strict=True)
+    zero.update({key: size for key, size in sizes if zero.get(key) == "auto"})
+
+
 def start_deepspeed(*, on_cpu: bool, timeout: int) -> None:
     """Join the other processes. It must come before TrainingArguments, which on a CPU would count only one."""
     if find_spec("deepspeed") is None:

@@ -1,6 +1,6 @@
 """`camvr data`."""
 
-from camvr.cli.data import benchmarks, edits, files, mtif
+from camvr.cli.data import benchmarks, edits, files, mtif, scenes
 from camvr.cli.options import Commands, add_command
 
 
@@ -10,5 +10,6 @@ def register(commands: Commands) -> None:
     builders = add_command(actions, "build", "Build a data set.").add_subparsers(metavar="NAME", required=True)
     mtif.register(builders)
     benchmarks.register(builders)
+    scenes.register(builders)
     edits.register(builders)
     files.register(actions)

@@ -43,9 +43,9 @@ class Figure:
         return round(self.x - side, 4), round(self.y - up, 4), round(self.x + side, 4), round(self.y + down, 4)
 
 
-def render(figures: Iterable[Figure]) -> Image.Image:
+def render(figures: Iterable[Figure], background: str = "white") -> Image.Image:
     side = 2 * SIZE  # drawn large and reduced, for smooth edges
-    picture = Image.new("RGB", (side, side), "white")
+    picture = Image.new("RGB", (side, side), background)
     draw = ImageDraw.Draw(picture)
     for item in figures:
         x, y, radius, fill = item.x * side, item.y * side, item.radius * side, COLORS[item.color]

@@ -18,10 +18,9 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import trange
 
+from camvr.data.limits import MAX_QUERY_CHARACTERS
 from camvr.errors import InputError
 from camvr.retrieval.encoders.pieces import split_to_fit
-
-MAX_TEXT_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -140,11 +139,15 @@ class Encoder(nn.Module, ABC):
         return EncodedText.stack([_join([next(rows) for _ in group]) for group in groups])
 
     @torch.no_grad()
-    def embed_texts(self, texts: Sequence[str], *, cut: bool = False, batch_size: int = 32) -> np.ndarray:
+    def embed_texts(
+        self, texts: Sequence[str], *, cut: bool = False, batch_size: int = 32, progress: bool = True
+    ) -> np.ndarray:
         """(texts, d) of length 1, with a progress bar if it takes long. A repeated text is encoded once."""
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
         found: dict[str, np.ndarray] = {}
-        for start in trange(0, len(distinct), batch_size, desc="Encoding texts", unit="batch", delay=2):
+        for start in trange(
+            0, len(distinct), batch_size, desc="Encoding texts", unit="batch", delay=2, disable=not progress
+        ):
             batch = distinct[start : start + batch_size]
             found.update(zip(batch, self.encode_text(batch, cut=cut).embedding.cpu().numpy(), strict=True))
         return np.array([found[text] for text in texts], dtype=np.float32).reshape(len(texts), self.dim)
@@ -165,8 +168,10 @@ class Encoder(nn.Module, ABC):
 def check_text(text: object) -> None:
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"A query must be text that is not empty, not {text!r:.40}.")
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"A query has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. Shorten it.")
+    if len(text) > MAX_QUERY_CHARACTERS:
+        raise InputError(
+            f"A query has {len(text):,} characters, and the limit is {MAX_QUERY_CHARACTERS:,}. Shorten it."
+        )
     if any("\ud800" <= character <= "\udfff" for character in text):
         raise InputError(f"The query {text!r:.60} holds bytes that are not UTF-8 text. Type it again.")
 

@@ -1,0 +1,75 @@
+"""The checkpoint folder: `maqiu_config.json`, and one safetensors file of what was trained."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from camvr import __version__
+from camvr.backbones.source import find_file
+from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, read_matching
+from camvr.dialogue.tensor_file import write_tensors
+from camvr.errors import InputError, check_format_version
+from camvr.files import StrPath, read_json, write_json
+from camvr.retrieval.encoders import EncoderIdentity
+from camvr.retrieval.maqiu.config import MaqiuConfig
+from camvr.settings import from_mapping
+from camvr.sharding import gathered
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "maqiu_config.json"
+WEIGHTS_FILE = "maqiu_model.safetensors"
+
+
+@dataclass(frozen=True)
+class MaqiuCheckpoint:
+    weights_file: Path
+    config: MaqiuConfig
+    encoder: EncoderIdentity  # as it was before any training
+    has_text_encoder: bool
+
+    @classmethod
+    def open(cls, name: StrPath, revision: str | None = None, **hub: Any) -> "MaqiuCheckpoint":
+        """Read the configuration from a folder, or from a Hub repository, which is downloaded."""
+        path = find_file(name, CONFIG_FILE, revision, **hub)
+        if path is None:
+            mend = UNFINISHED if (Path(name) / RUN_FILE).is_file() else "`camvr train-search` makes one."
+            raise InputError(f"{name}: has no {CONFIG_FILE}, so it is not a trained search head. {mend}")
+        values = read_json(path)
+        check_format_version(values.pop("format_version", None), FORMAT_VERSION, path)
+        values.pop("camvr_version", None)
+        try:
+            encoder, has_text_encoder = EncoderIdentity(**values.pop("encoder")), values.pop("text_encoder")
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{path}: needs 'text_encoder', and 'encoder' with a name, a revision, a digest and a dim."
+            ) from error
+        weights = find_file(name, WEIGHTS_FILE, path.parent.name, **hub) or path.with_name(WEIGHTS_FILE)
+        return cls(weights, from_mapping(MaqiuConfig, values, path), encoder, bool(has_text_encoder))
+
+    def restore(self, weights: Mapping[str, Tensor]) -> None:
+        with gathered(weights.values(), modify=True), torch.no_grad():
+            for name, stored in read_matching(self.weights_file, weights).items():
+                weights[name].copy_(stored)
+
+
+def save_checkpoint(
+    folder: Path, config: MaqiuConfig, encoder: EncoderIdentity, weights: Mapping[str, Tensor], is_main_process: bool
+) -> None:
+    """Under ZeRO-3 every process must call this, and the main one writes."""
+    with gathered(weights.values()):
+        if not is_main_process:
+            return
+        # The configuration goes first and comes back last, so a save that is cut short never loads as a mixture.
+        (folder / CONFIG_FILE).unlink(missing_ok=True)
+        write_tensors(folder / WEIGHTS_FILE, weights)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "camvr_version": __version__,
+        "encoder": asdict(encoder),
+        "text_encoder": any(name.startswith("encoder.") for name in weights),
+    }
+    write_json(folder / CONFIG_FILE, header | asdict(config))

@@ -1,0 +1,222 @@
+"""An encoder with a head that searches by conversation."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from camvr.backbones.parts import sample_digest
+from camvr.backbones.source import hub_arguments
+from camvr.errors import InputError
+from camvr.files import StrPath
+from camvr.modules.modes import inference
+from camvr.retrieval.blend import blend, check_weight
+from camvr.retrieval.encoders import DEFAULT_ENCODER, EncodedText, Encoder, load_encoder
+from camvr.retrieval.encoders.text_cache import TextCache
+from camvr.retrieval.index import Hit, ImageIndex
+from camvr.retrieval.maqiu import baselines
+from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint, save_checkpoint
+from camvr.retrieval.maqiu.config import SWITCHES, MaqiuConfig
+from camvr.retrieval.maqiu.fusion import Fusion
+from camvr.retrieval.maqiu.gallery import Gallery
+from camvr.retrieval.maqiu.memory import MemoryFusion
+from camvr.retrieval.maqiu.state import SearchState
+from camvr.settings import reject_unknown
+from camvr.sharding import is_sharded
+
+_FUSIONS = {
+    "memory": MemoryFusion,
+    "mean": baselines.MeanFusion,
+    "sim_agg": baselines.SimilarityAggregation,
+    "iws": baselines.IterativeWeightedSum,
+    "icf": baselines.IterativeConcatenation,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    hits: list[Hit]  # best first
+    state: SearchState  # after this round
+    query: np.ndarray  # (d,), of length 1
+
+
+class MaqiuOutput(NamedTuple):
+    queries: Tensor  # (b, r, d); those past a dialogue's end mean nothing
+    captions: Tensor  # (b, d): the encoder's own embedding of round 0
+
+
+class MaqiuModel(nn.Module):
+    """Make one with `from_encoder` or `from_pretrained`. The encoder starts frozen."""
+
+    def __init__(self, encoder: Encoder, config: MaqiuConfig) -> None:
+        super().__init__()
+        self.config = replace(config)
+        self.encoder = encoder
+        head = _FUSIONS[config.fusion](self.config, text_dim=encoder.text_dim, image_dim=encoder.dim)
+        self.head: Fusion = head.to(encoder.device)
+        self.has_text_encoder = False  # whether its weights are no longer the pretrained ones
+        self._texts = TextCache(encoder)
+        self._fingerprint: tuple[object, str] | None = None
+        self.eval()
+
+    @classmethod
+    def from_encoder(
+        cls, name: StrPath = DEFAULT_ENCODER, config: MaqiuConfig | None = None, **loading: Any
+    ) -> "MaqiuModel":
+        """Put an untrained head on a folder or a Hub id. `loading` takes `dtype`, `device` and the Hub's arguments."""
+        with torch.random.fork_rng(devices=[]):  # so that a seed gives the same new weights however the old ones load
+            encoder = load_encoder(name, **loading)
+        return cls(encoder, config or MaqiuConfig())
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: StrPath,
+        *,
+        encoder: StrPath | Encoder | None = None,
+        revision: str | None = None,
+        switches: Mapping[str, Any] | None = None,
+        **loading: Any,
+    ) -> "MaqiuModel":
+        """Load a checkpoint from a folder or a Hub id. `encoder` says where its encoder is, if that has moved.
+
+        An encoder that is already loaded is shared, or copied if the checkpoint changes it.
+        `switches` change how a trained head recalls and what it sees, such as `{"use_recall": False}`.
+        """
+        checkpoint = MaqiuCheckpoint.open(name, revision, **hub_arguments(loading))
+        reject_unknown(switches or {}, SWITCHES, f"The switches of a trained head ({', '.join(SWITCHES)})")
+        config, recorded = replace(checkpoint.config, **switches or {}), checkpoint.encoder
+        if config.use_visual_history and not checkpoint.config.use_visual_history:
+            raise InputError(f"{name}: was trained without use_visual_history, so it cannot be switched on.")
+        if isinstance(encoder, Encoder):
+            model = cls(deepcopy(encoder) if checkpoint.has_text_encoder else encoder, checkpoint.config)
+        else:
+            loading["revision"] = None if encoder else recorded.revision
+            model = cls.from_encoder(encoder or recorded.name, checkpoint.config, **loading)
+        if model.encoder.identity.digest != recorded.digest:
+            raise InputError(
+                f"{name}: was trained on the encoder {recorded}, not {model.encoder.identity}. Load it with that one."
+            )
+        model.has_text_encoder = checkpoint.has_text_encoder
+        checkpoint.restore(model.own_weights())
+        model.config = model.head.config = config
+        return model
+
+    @classmethod
+    def for_index(
+        cls, index: ImageIndex, head: StrPath | None = None, *, encoder: StrPath | None = None, **loading: Any
+    ) -> "MaqiuModel":
+        """The index's own encoder with a trained `head`, or with none: then a query is the mean of the rounds."""
+        if head is None:
+            return cls(index.load_encoder(encoder, **loading), MaqiuConfig(fusion="mean"))
+        index.require_encoder(MaqiuCheckpoint.open(head, **hub_arguments(loading)).encoder)
+        return cls.from_pretrained(head, encoder=index.load_encoder(encoder, **loading), **hub_arguments(loading))
+
+    def save_pretrained(self, folder: StrPath, *, is_main_process: bool = True) -> None:
+        """Save the head, and the text encoder if it was unfrozen. The rest is only named."""
+        # A switch may have turned it off, but the weights are still there.
+        config = replace(self.config, use_visual_history=True) if hasattr(self.head, "refine") else self.config
+        save_checkpoint(Path(folder), config, self.encoder.identity, self.own_weights(), is_main_process)
+
+    def unfreeze_text_encoder(self) -> None:
+        """Let it train, as in the paper. Checkpoints then hold it. The image tower stays, so indexes stay valid."""
+        for weight in self.encoder.text_parameters().values():
+            weight.requires_grad_()
+        self.has_text_encoder = True
+
+    def own_weights(self) -> dict[str, Tensor]:
+        """What a checkpoint holds."""
+        text = self.encoder.text_parameters() if self.has_text_encoder else {}
+        return dict(self.head.named_parameters("head")) | {f"encoder.{name}": text[name] for name in text}
+
+    def train(self, mode: bool = True) -> "MaqiuModel":
+        super().train(mode)
+        self.encoder.train(mode and self.has_text_encoder)  # a frozen one has no dropout
+        return self
+
+    def forward(self, dialogues: Sequence[Sequence[str]], gallery: Gallery, rounds: int | None = None) -> MaqiuOutput:
+        """The query after every round of each dialogue, filled up to `rounds`. Visual history comes from `gallery`."""
+        self._fingerprint = None  # a training step may follow
+        encoded = self._encode([text for dialogue in dialogues for text in dialogue])
+        by_round = [
+            EncodedText.stack([encoded[dialogue[min(number, len(dialogue) - 1)]] for dialogue in dialogues])
+            for number in range(rounds or max(map(len, dialogues)))
+        ]
+        size = self.config.history_size
+        queries = self.head(by_round, lambda query: gallery.vectors[gallery.best_rows(query, size)])  # Eqs. 1-10
+        return MaqiuOutput(queries, by_round[0].embedding.detach())
+
+    def _encode(self, texts: Sequence[str]) -> dict[str, EncodedText]:
+        # Under ZeRO-3, every process must run the encoder equally often.
+        if not self.has_text_encoder and not is_sharded(next(self.encoder.parameters())):
+            return self._texts(texts)
+        distinct = [*dict.fromkeys(texts)]
+        return dict(zip(distinct, self.encoder.encode_text(distinct).rows(), strict=True))
+
+    def start(
+        self, reference: np.ndarray | None = None, reference_weight: float = 0.0, exclude: Iterable[StrPath] = ()
+    ) -> SearchState:
+        """The state before a search, with a picture's embedding to blend into every query, and files to leave out."""
+        check_weight(reference_weight)
+        return SearchState(
+            model_id=self.fingerprint(),
+            reference=None if reference is None else torch.tensor(reference, dtype=torch.float32),
+            reference_weight=reference_weight,
+            excluded=tuple(str(Path(path).expanduser().absolute()) for path in exclude),
+        )
+
+    def search(self, index: ImageIndex, text: str, state: SearchState | None = None, *, top: int = 10) -> SearchResult:
+        """Take one round: first a description, then more detail, or a question and its answer."""
+        index.require_encoder(self.encoder.identity)
+        check_top(top)
+        state, device, size = self._accept(state), self.encoder.device, self.config.history_size
+        carried = tuple(tensor[None].to(device) for tensor in state.carried)
+        seen = None if state.seen is None else state.seen[None]
+        with inference(self):
+            queries, carried = self.head.step(len(state.rounds), self.encoder.encode_text([text]), carried, seen)
+        query = queries[0].cpu().numpy()
+        if state.reference is not None:
+            query = blend(query, state.reference.numpy(), state.reference_weight)
+        excluded = [row for path in state.excluded for row in index.rows_of(path)]
+        scores, rows = (found[0] for found in index.search(query[None], max(top, size) + len(excluded)))
+        scores, rows = (found[~np.isin(rows, excluded)] for found in (scores, rows))
+        hits = [Hit(index.path(row), score) for row, score in zip(rows[:top].tolist(), scores.tolist(), strict=False)]
+        best = torch.tensor(index.vectors(rows[:size])) if size and len(rows) else None  # Eq. 9
+        kept = tuple(tensor[0].cpu() for tensor in carried)
+        return SearchResult(hits, replace(state, rounds=(*state.rounds, text), carried=kept, seen=best), query)
+
+    def fingerprint(self) -> str:
+        """Identifies the weights and the settings, which give a state its meaning."""
+        weights = self.own_weights()
+        # A tensor's version counts its in-place changes. One made under inference_mode has none.
+        stamp = (asdict(self.config), [weight._version for weight in weights.values() if not weight.is_inference()])
+        if self._fingerprint is None or self._fingerprint[0] != stamp:
+            # Stored states carry this value, so defaults are left out: a release may add settings.
+            changed = sorted(asdict(self.config).items() - asdict(MaqiuConfig()).items())
+            parts = f"{self.encoder.identity.digest} {changed} {sample_digest(weights[n] for n in sorted(weights))}"
+            self._fingerprint = (stamp, hashlib.sha256(parts.encode()).hexdigest()[:16])
+        return self._fingerprint[1]
+
+    def _accept(self, state: SearchState | None) -> SearchState:
+        if state is None:
+            return self.start()
+        if not isinstance(state, SearchState):
+            raise InputError(f"state must be a SearchState, such as result.state, not a {type(state).__name__}.")
+        if state.model_id != self.fingerprint():
+            raise InputError(
+                f"This state was made by another model ({state.model_id}; this one is {self.fingerprint()}). "
+                "Load the checkpoint that made it, or start a new search."
+            )
+        return state
+
+
+def check_top(top: object) -> None:
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"top must be a whole number above 0, not {top!r}.")

@@ -1,0 +1,100 @@
+"""One run: check everything, embed the pictures, then train the head and keep its best checkpoint."""
+
+import logging
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import TrainingArguments, set_seed
+
+from camvr import processes
+from camvr.dialogue.checkpoint import RUN_FILE
+from camvr.retrieval.encoders import Encoder, load_encoder
+from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
+from camvr.retrieval.maqiu import MaqiuModel
+from camvr.retrieval.maqiu.checkpoint import CONFIG_FILE
+from camvr.training.arguments import resolve_values, training_arguments, zero_plan
+from camvr.training.assembly import backbone_dtype, cast_for_training
+from camvr.training.resuming import identity_of, require_unfinished, resume_point
+from camvr.training.search.corpus import TINY_DATA, SearchCorpus
+from camvr.training.search.recipe import SearchRecipe
+from camvr.training.search.trainer import SearchTrainer
+from camvr.training.zero import size_buckets
+
+logger = logging.getLogger(__name__)
+
+
+def train_search(recipe: SearchRecipe) -> MaqiuModel:
+    """Leave a checkpoint in `output_dir`. The same recipe again resumes a run that was stopped.
+
+    Under a launcher, every process calls this.
+    """
+    out = Path(recipe.output_dir).expanduser()
+    require_unfinished(out, CONFIG_FILE)
+    resolve_values(recipe, processes.count())
+    corpus = SearchCorpus.read(recipe)
+    require_pictures(corpus.pictures)
+    # Before the processes join: ZeRO-3 would shard it as it loads, and the wait for the pictures could time out.
+    on_gpu = torch.cuda.is_available() and not recipe.trainer.get("use_cpu")
+    device = f"cuda:{processes.local_rank()}" if on_gpu else "cpu"
+    vectors = _embed(recipe, corpus, encoder := load_encoder(recipe.encoder, dtype=recipe.dtype, device=device))
+    if encoder.model.dtype != torch.float32:  # what trains must start from weights that were never rounded
+        encoder = load_encoder(recipe.encoder, dtype="float32", device=device)
+    with redirect_stdout(sys.stderr):  # Trainer and DeepSpeed print their logs
+        arguments = training_arguments(recipe)
+        data = {"data_digest": corpus.digest(), "encoder_digest": encoder.identity.digest}
+        identity = identity_of(recipe, SearchRecipe(train_data="?", output_dir="?"), data, processes.count())
+        resume = resume_point(arguments, out, identity)
+
+        set_seed(arguments.seed)
+        model = _assemble(recipe, encoder, arguments)
+        processes.claim(out / RUN_FILE, identity, "output_dir")
+        if resume:
+            logger.info("Resuming from %s", resume)
+        logger.info("Training on %d dialogues, and validating on %d", len(corpus.training), len(corpus.validation))
+        trainer = SearchTrainer(model, recipe, corpus, vectors, args=arguments)
+        trainer.train(resume_from_checkpoint=resume)
+        if arguments.load_best_model_at_end:
+            _report_best(trainer)
+        trainer.save_state()
+        trainer.save_model()
+        processes.wait_for_all()
+    return model.eval()
+
+
+def _report_best(trainer: SearchTrainer) -> None:
+    state, metric = trainer.state, str(trainer.args.metric_for_best_model).removeprefix("eval_")
+    logger.info("Keeping step %s, whose validation %s is %.4f", state.best_global_step, metric, state.best_metric)
+    start = next((entry.get(f"eval_{metric}") for entry in state.log_history if entry["step"] == 0), None)
+    sign = 1 if trainer.args.greater_is_better else -1
+    if start is not None and state.best_metric is not None and sign * state.best_metric <= sign * start:
+        logger.warning("That is no better than the untrained head's %.4f. Search without it, or add data.", start)
+
+
+def _embed(recipe: SearchRecipe, corpus: SearchCorpus, encoder: Encoder) -> np.ndarray:
+    """One process encodes what the cache lacks, and the others wait for it."""
+    entries = [ImageEntry(path.name, path) for path in corpus.pictures]
+    if recipe.train_data == TINY_DATA:  # each process has its own copy, which is gone afterwards
+        return embed_pictures(encoder, entries, corpus.pictures[0].parents[1] / "embeddings")
+    return embed_pictures(encoder, entries, recipe.feature_cache)
+
+
+def _assemble(recipe: SearchRecipe, encoder: Encoder, arguments: TrainingArguments) -> MaqiuModel:
+    zero, model = zero_plan(arguments), MaqiuModel(encoder, recipe.model)
+    dtype = backbone_dtype(recipe, arguments, zero, on_gpu=arguments.device.type == "cuda")
+    if recipe.train_text_encoder:
+        model.unfreeze_text_encoder()
+    else:
+        encoder.to(dtype)
+        if "learning_rate" in recipe.trainer:
+            logger.warning("learning_rate is the text encoder's, which is frozen. The head has module_learning_rate.")
+    cast_for_training(model, dtype, zero)
+    if plugin := arguments.deepspeed_plugin:
+        size_buckets(plugin.deepspeed_config, encoder.text_dim)
+    if zero and zero.stage == 3:
+        from deepspeed.utils import set_z3_leaf_modules
+
+        set_z3_leaf_modules(model, [type(model.head)])  # gathered once for a batch, however many rounds it has
+    return model

@@ -1,0 +1,20 @@
+import torch
+from torch.nn import functional as F
+
+from camvr import MaqiuConfig, MaqiuModel
+from camvr.retrieval.maqiu.gallery import Gallery
+from tests.helpers import scramble
+
+ROUNDS = ["a red bus", "is it raining? no", "any people? two men", "where? a station", "day? yes", "color? red"]
+
+
+def make_head(encoder="tiny:blip", seed=0, **config):
+    """With every weight moved, so that the parts which start at zero take effect."""
+    torch.manual_seed(seed)
+    config = MaqiuConfig(**{"memory_tokens": 5, "visual_history": 4} | config)
+    return scramble(MaqiuModel.from_encoder(encoder, config, dtype="float32"))
+
+
+def random_gallery(model, size=30):
+    vectors = torch.randn(size, model.encoder.dim, generator=torch.Generator().manual_seed(0))
+    return Gallery(F.normalize(vectors, dim=1))
