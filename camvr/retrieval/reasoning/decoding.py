@@ -44,8 +44,8 @@ class Prefix:
         self._cache = DynamicCache()
 
     def shared_by(self, prompt: Prompt, rows: Sequence[list[int]]) -> list[int]:
-        """Up to the first image or the question. At least one token of each row is left."""
-        ids = self.backbone.prompt_ids(Prompt("", prompt.history), [])
+        """Up to the first image, and after earlier turns, up to the question. Each row keeps at least one token."""
+        ids = self.backbone.prompt_ids(Prompt("" if prompt.history else prompt.question, prompt.history), [])
         columns = zip(ids, *(row[:-1] for row in rows), strict=False)
         agreed = [len(set(column)) == 1 for column in columns]
         return ids[: [*agreed, False].index(False)]

@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
-from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
+from camvr.backbones import Backbone, Prompt, load_backbone
 from camvr.backbones.loading import open_source, resolve_dtype
 from camvr.dialogue.features import ImageFeatures
 from camvr.retrieval.reasoning.decoding import Continuation, Prefix, Written
 from camvr.retrieval.reasoning.led_script import LedScript, led_script
 from camvr.retrieval.reasoning.model import Question, Reply
 from camvr.retrieval.reasoning.prompt_file import Wording
+from camvr.retrieval.reasoning.records import ORIGINAL
 from camvr.retrieval.reasoning.settings import Limits, ReasoningSettings
 
 MAX_TOKENS = 64
@@ -82,10 +83,7 @@ class LocalModel:
     def prompts(self, questions: Sequence[Question]) -> list[Prompt]:
         pictures = {question.picture_digest: question.picture for question in questions if question.picture}
         grids = {digest: [self._features(picture())] for digest, picture in pictures.items()}
-        return [
-            Prompt(script.user, [Exchange(*turn) for turn in script.history], grids.get(question.picture_digest, ()))
-            for question, script in zip(questions, map(self.script, questions), strict=True)
-        ]
+        return [Prompt(self.script(one).user, grids=grids.get(one.picture_digest, ())) for one in questions]
 
     def lead_ids(self, lead: str, *, is_first: bool) -> list[int]:
         plain_ids = self.backbone.format.plain_ids
@@ -107,17 +105,21 @@ class LocalModel:
 
     @torch.no_grad()
     def _lead(self, questions: Sequence[Question]) -> list[Reply]:
-        scripts, steps = [self.script(question) for question in questions], []
+        """Eq. 1 in one pass: the cache is kept from each part to the next."""
         continuation = Continuation(self.backbone, self.prompts(questions), self._prefix)
-        for leads in zip(*(script.leads for script in scripts), strict=True):
-            continuation.give([self.lead_ids(lead, is_first=not steps) for _, lead in leads])
-            steps.append(continuation.write(self.is_over, self.max_tokens))
-        return [self._reply(script, written) for script, *written in zip(scripts, *steps, strict=True)]
+        rows: list[dict[str, Written]] = [{} for _ in questions]
+        for leads in zip(*(self.script(question).leads for question in questions), strict=True):
+            descriptions = [self.backbone.decode(row[ORIGINAL].ids) if ORIGINAL in row else "" for row in rows]
+            texts = [description.join(lead.pieces) for description, lead in zip(descriptions, leads, strict=True)]
+            continuation.give([self.lead_ids(text, is_first=not rows[0]) for text in texts])
+            for row, written in zip(rows, continuation.write(self.is_over, self.max_tokens), strict=True):
+                row[leads[0].part] = written
+        return [self._reply(row) for row in rows]
 
-    def _reply(self, script: LedScript, written: Sequence[Written]) -> Reply:
-        steps = [(part, lead, piece) for (part, lead), piece in zip(script.leads, written, strict=True)]
-        parts = {part: self.backbone.decode(piece.ids) for part, _, piece in steps}
-        text = "\n".join(f"{lead} {parts[part]}".strip() for part, lead, _ in steps)
-        cut = " and ".join(part for part, _, piece in steps if not piece.is_whole)
-        detail = f"The limit of {self.max_tokens} tokens cut off the {cut}. Raise --reply_tokens." if cut else None
-        return Reply(text, parts, None if written[-1].is_whole else "cut_off", detail, self.max_tokens)
+    def _reply(self, row: dict[str, Written]) -> Reply:
+        parts = {part: self.backbone.decode(written.ids) for part, written in row.items()}
+        text = "\n".join(f"{self.wording.headings[part]} {words}" for part, words in parts.items())
+        cut = [part for part, written in row.items() if not written.is_whole]
+        detail = f"The limit of {self.max_tokens} tokens cut off {', '.join(cut)}. Raise --reply_tokens."
+        failure = "cut_off" if [*row][-1] in cut else None
+        return Reply(text, parts, failure, detail if cut else None, self.max_tokens)

@@ -20,28 +20,30 @@ steps:
 
 plain: Describe in one sentence how the picture looks after the change.
 
-caption: Describe this picture in one sentence.
+caption: Describe this image in one short sentence, with the colors of the objects.
 
 examples:
-  - change: have it parked on a beach, with no rider
-    original_description: A courier rides a black bicycle with a wicker basket down a city street.
-    thoughts: The street becomes a beach, and the courier goes away.
-    reflections: The black bicycle and its wicker basket stay, and it now stands still.
-    target_description: A black bicycle with a wicker basket parked on a beach.
-  - change: swap the pears for lemons
-    original_description: A glass bowl of pears stands next to a teapot on a wooden shelf.
-    thoughts: The pears become lemons.
-    reflections: The glass bowl, the teapot and the wooden shelf stay.
-    target_description: A glass bowl of lemons stands next to a teapot on a wooden shelf.
-  - change: is grey and has long sleeves
-    original_description: A pink linen dress with short sleeves and a leather belt.
-    thoughts: The pink becomes grey, and the short sleeves become long sleeves.
-    reflections: The linen dress and the leather belt stay.
-    target_description: A grey linen dress with long sleeves and a leather belt.
+  - change: make the bicycle white
+    original_description: A courier riding a black bicycle down a city street.
+    thoughts: The black bicycle must become a white bicycle.
+    reflections: There is now a white bicycle, and still a courier and a city street.
+    target_description: A courier riding a white bicycle down a city street.
+  - change: take away the straw hat
+    original_description: A pink dress, a straw hat and a leather belt on a bed.
+    thoughts: The straw hat must go.
+    reflections: There is now only a pink dress and a leather belt.
+    target_description: A pink dress and a leather belt on a bed.
+  - change: lemons instead of pears, and add a candle
+    original_description: A bowl of pears and a brown teapot on a shelf.
+    thoughts: The pears must become lemons, and a candle must be added.
+    reflections: There is now a bowl of lemons and a candle, and still a brown teapot.
+    target_description: A bowl of lemons, a brown teapot and a candle on a shelf.
 
-# For a local model only: the words that are put in its mouth before each part.
-leads:
-  original_description: "Original description:"
+# For a local model only: the question that comes with the picture, and the words that are forced before each part.
+look: Describe this image in one short sentence, with the colors of the objects.
+
+headings:
+  original_description: "Before:"
   thoughts: "Thoughts:"
   reflections: "Reflections:"
-  target_description: "Target description:"
+  target_description: "After: now there is"

@@ -15,8 +15,8 @@ from camvr.yaml_file import read_yaml
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("prompt.yaml")
 
-_TEXTS = ("instructions", "plain", "caption")
-_BY_PART = ("steps", "leads")
+_TEXTS = ("instructions", "plain", "caption", "look")
+_BY_PART = ("steps", "headings")
 _EXAMPLE_KEYS = ("change", *PARTS)
 
 
@@ -27,7 +27,8 @@ class Wording:
     plain: str
     caption: str
     examples: list[dict[str, str]]
-    leads: dict[str, str]
+    look: str
+    headings: dict[str, str]
 
     @property
     def digest(self) -> str:
