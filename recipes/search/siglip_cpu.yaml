@@ -6,7 +6,9 @@ train_data: data/scenes/train.json
 output_dir: runs/maqiu
 
 memory_dim: 128
+visual_history: 20
 dropout: 0.0
+temperature: 0.015
 
 module_learning_rate: 2.0e-3
 lr_scheduler_type: cosine

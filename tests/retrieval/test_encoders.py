@@ -84,6 +84,13 @@ def test_a_thin_picture_keeps_its_colour(encoder, size):
     assert_close(thin, square)
 
 
+def test_a_strip_is_cropped_before_clip_scales_it_up():
+    """Scaled first, this one would be 2.6 billion pixels."""
+    encoder, strip = load_encoder("tiny:clip"), Image.new("RGB", (10_000_000, 1), "blue")
+    strip.paste("red", (4_999_995, 0, 5_000_005, 1))
+    assert_close(encoder.preprocess(strip), encoder.preprocess(Image.new("RGB", (16, 16), "red")))
+
+
 def test_the_digest_follows_the_weights_and_not_their_place_or_precision(encoder, tmp_path):
     copy = shutil.copytree(tiny.folder(encoder.identity.name), tmp_path / "copy")
     assert load_encoder(copy, dtype="bfloat16").identity.digest == encoder.identity.digest

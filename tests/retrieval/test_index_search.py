@@ -99,10 +99,10 @@ def test_without_faiss(tmp_path, data, monkeypatch, caplog):
         patch.setitem(sys.modules, "faiss", None)
         index = put(folder, vectors[50:100])
         assert_brute_force(index.search(queries, 5), vectors[:100], queries, 5)
-        assert caplog.text.count("camvr[faiss]") == 2
-        with pytest.raises(InputError, match=r"camvr\[faiss\]"):
+        assert caplog.text.count("pip install faiss-cpu") == 2
+        with pytest.raises(InputError, match="pip install faiss-cpu"):
             index.search(queries, 5, exact=False)
-        with pytest.raises(InputError, match=r"camvr\[faiss\]"):
+        with pytest.raises(InputError, match="pip install faiss-cpu"):
             build_index(album(tmp_path / "photos", 1), tmp_path / "other", tiny(), approximate=True)
     # The faiss file now lacks half the vectors.
     assert_brute_force(index.search(queries, 5, exact=False), vectors[:100], queries, 5)

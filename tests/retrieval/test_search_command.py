@@ -1,16 +1,14 @@
-"""`camvr search`, and composed search from Python."""
+"""`camvr search` by conversation."""
 
 import io
 import json
-import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from camvr import ImageIndex, MaqiuModel, SearchState, build_index, composed_search, open_reasoner
+from camvr import ImageIndex, MaqiuModel, build_index
 from camvr.data.search import build_scenes
-from camvr.retrieval.composed import UnusableReply
 from tests.helpers import assert_refused
 from tests.retrieval.made import ROUNDS, make_head
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from camvr.evaluation.search.systems import HeadSystem, SearchSystem, TextSystem
 from camvr.files import check_resumable, write_json, write_json_lines
 from camvr.metrics.rounds import score_rounds
 from camvr.retrieval.encoders import Encoder, load_encoder
+from camvr.retrieval.encoders.text_cache import TextCache
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint
@@ -48,7 +49,7 @@ def evaluate_search(settings: SearchEvalSettings) -> dict[str, dict[str, Any]]:
         "encoder_digest": encoder.identity.digest,
     }
     check_resumable(out / RUN_FILE, shared, "--out")
-    systems = dict(_systems(settings, encoder, names))
+    systems = _systems(settings, encoder, names)
     for name, system in systems.items():
         check_resumable(out / name / RUN_FILE, system.describe(), "--out")
     vectors = embed_pictures(encoder, [ImageEntry(path.name, path) for path in pictures], settings.feature_cache)
@@ -99,18 +100,19 @@ def _base_encoder(settings: SearchEvalSettings, heads: Sequence[MaqiuCheckpoint]
     return load_encoder(dtype=settings.dtype)
 
 
-def _systems(
-    settings: SearchEvalSettings, encoder: Encoder, names: Sequence[str]
-) -> Iterator[tuple[str, SearchSystem]]:
-    for method in settings.methods:
-        yield method, TextSystem(encoder, method) if method in TEXT_METHODS else HeadSystem.untrained(encoder, method)
+def _systems(settings: SearchEvalSettings, encoder: Encoder, names: Sequence[str]) -> dict[str, SearchSystem]:
+    systems: dict[str, SearchSystem] = {
+        method: TextSystem(encoder, method) if method in TEXT_METHODS else HeadSystem.untrained(encoder, method)
+        for method in settings.methods
+    }
     for name, folder in zip(names, settings.models, strict=True):
-        yield (
-            name,
-            HeadSystem(
-                MaqiuModel.from_pretrained(folder, encoder=encoder, switches=settings.switches), is_trained=True
-            ),
-        )
+        model = MaqiuModel.from_pretrained(folder, encoder=encoder, switches=settings.switches)
+        systems[name] = HeadSystem(model, is_trained=True)
+    texts = TextCache(encoder)
+    for system in systems.values():
+        if isinstance(system, HeadSystem):
+            system.model.text_cache = texts
+    return systems
 
 
 def _rank(

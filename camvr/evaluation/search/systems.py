@@ -74,10 +74,10 @@ class HeadSystem(SearchSystem):
 
     @classmethod
     def untrained(cls, encoder: Encoder, method: str) -> "HeadSystem":
-        config = MaqiuConfig(**{} if method == "untrained" else {"fusion": method})
+        fusion: Any = "memory" if method == "untrained" else method
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            return cls(MaqiuModel(encoder, config), is_trained=False)
+            return cls(MaqiuModel(encoder, MaqiuConfig(fusion=fusion)), is_trained=False)
 
     @torch.no_grad()
     def queries(self, dialogues: Sequence[Rounds], gallery: Gallery) -> list[Tensor]:

@@ -22,6 +22,8 @@ from camvr.data.limits import MAX_QUERY_CHARACTERS
 from camvr.errors import InputError
 from camvr.retrieval.encoders.pieces import split_to_fit
 
+_MAX_ASPECT = 20
+
 
 @dataclass(frozen=True)
 class EncoderIdentity:
@@ -154,6 +156,11 @@ class Encoder(nn.Module, ABC):
 
     def preprocess(self, picture: Image.Image) -> Tensor:
         """(3, H, W). Threads may call this at once."""
+        if self.image_processor.do_center_crop:
+            # Only the middle is kept, and a thin strip would first be scaled up to gigabytes.
+            size = [min(side, _MAX_ASPECT * min(picture.size)) for side in picture.size]
+            left, top = ((side - kept) // 2 for side, kept in zip(picture.size, size, strict=True))
+            picture = picture.crop((left, top, left + size[0], top + size[1]))
         # The format is named, or a picture 1 or 3 pixels high would be taken for channels first.
         inputs = self.image_processor(np.asarray(picture), input_data_format="channels_last", return_tensors="pt")
         return inputs["pixel_values"][0]

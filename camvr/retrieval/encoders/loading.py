@@ -1,5 +1,8 @@
 """Finds a pretrained encoder, and loads it as the right family."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -41,6 +44,20 @@ def _family(source: Source) -> type[Encoder]:
     )
 
 
+@contextmanager
+def _without_token_id_warnings() -> Iterator[None]:
+    """transformers gives SigLIP's config CLIP's token ids by default, and then warns about them. They are unused."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return "_token_id must be" not in record.getMessage()
+
+    (logger := logging.getLogger("transformers.configuration_utils")).addFilter(is_other)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_other)
+
+
 def load_encoder(
     name: StrPath = DEFAULT_ENCODER,
     *,
@@ -54,7 +71,7 @@ def load_encoder(
     source = _open(str(name), revision, hub_arguments(loading))
     family, place = _family(source), torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     precision = resolve_dtype(dtype, on_gpu=place.type == "cuda")
-    with loading_errors(name):
+    with loading_errors(name), _without_token_id_warnings():
         processor = transformers.AutoProcessor.from_pretrained(source.location, **source.arguments())
         model, outcome = getattr(transformers, family.model_class).from_pretrained(
             source.location, dtype=precision, output_loading_info=True, **source.arguments() | loading

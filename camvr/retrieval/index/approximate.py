@@ -31,7 +31,7 @@ def require_faiss() -> Any:
     try:
         import faiss
     except ImportError as error:
-        raise InputError("Approximate search needs faiss. Install it: pip install 'camvr[faiss]'.") from error
+        raise InputError("Approximate search needs faiss. Install it: pip install faiss-cpu.") from error
     return faiss
 
 

@@ -1,7 +1,7 @@
 """An encoder with a head that searches by conversation."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
@@ -31,7 +31,7 @@ from camvr.retrieval.maqiu.state import SearchState
 from camvr.settings import reject_unknown
 from camvr.sharding import is_sharded
 
-_FUSIONS = {
+_FUSIONS: dict[str, Callable[..., Fusion]] = {
     "memory": MemoryFusion,
     "mean": baselines.MeanFusion,
     "sim_agg": baselines.SimilarityAggregation,
@@ -62,7 +62,7 @@ class MaqiuModel(nn.Module):
         head = _FUSIONS[config.fusion](self.config, text_dim=encoder.text_dim, image_dim=encoder.dim)
         self.head: Fusion = head.to(encoder.device)
         self.has_text_encoder = False  # whether its weights are no longer the pretrained ones
-        self._texts = TextCache(encoder)
+        self.text_cache = TextCache(encoder)  # heads on one frozen encoder may share it
         self._fingerprint: tuple[object, str] | None = None
         self.eval()
 
@@ -156,7 +156,7 @@ class MaqiuModel(nn.Module):
     def _encode(self, texts: Sequence[str]) -> dict[str, EncodedText]:
         # Under ZeRO-3, every process must run the encoder equally often.
         if not self.has_text_encoder and not is_sharded(next(self.encoder.parameters())):
-            return self._texts(texts)
+            return self.text_cache(texts)
         distinct = [*dict.fromkeys(texts)]
         return dict(zip(distinct, self.encoder.encode_text(distinct).rows(), strict=True))
 

@@ -38,7 +38,7 @@ def open_reasoner(
         features = None if feature_cache is None else Path(feature_cache).expanduser()
         answering = LocalModel(str(model), wording, settings, limits, dtype=dtype, feature_cache=features)
     elif find_spec("openai") is None:
-        raise InputError("--endpoint needs the openai client. Run `pip install 'camvr[openai]'`.")
+        raise InputError("--endpoint needs the openai client. Run `pip install openai`.")
     else:
         from camvr.retrieval.reasoning.endpoint import EndpointModel
 

@@ -1,0 +1,99 @@
+"""Counts the FLOPs of one round with MAQIU and with joined history, at BLIP's real size, on real dialogues.
+
+    python -m eval.benchmarks.maqiu_flops VisDial_v1.0_queries_val.json
+
+The model is on the meta device, so no weights are needed; BERT's vocabulary, which BLIP uses, is downloaded.
+Scoring the pictures costs both the same, and is left out.
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from statistics import mean
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+from transformers import AutoTokenizer, BlipConfig, BlipForImageTextRetrieval
+
+from camvr.data.search import read_search_dialogues
+from camvr.metrics.styles import format_table
+from camvr.retrieval.encoders import EncodedText
+from camvr.retrieval.encoders.families import Blip
+from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
+
+# The text tower of blip-itm-large-coco is BERT-base.
+TEXT = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 12}
+
+
+class Round(NamedTuple):
+    """Means over the dialogues."""
+
+    joined_tokens: float
+    joined_flops: float
+    own_tokens: float
+    encoder_flops: float
+    head_flops: float
+
+    @property
+    def saving(self) -> float:
+        return 1 - (self.encoder_flops + self.head_flops) / self.joined_flops
+
+
+def counted(work: Callable[[], object]) -> int:
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+def count_rounds(path: Path) -> list[Round]:
+    dialogues = [one.rounds for one in read_search_dialogues(path)]
+    processor = SimpleNamespace(
+        tokenizer=AutoTokenizer.from_pretrained("google-bert/bert-base-uncased"), image_processor=None
+    )
+    with torch.device("meta"):
+        blip = BlipForImageTextRetrieval(BlipConfig(text_config=TEXT, image_text_hidden_size=256))
+        model = MaqiuModel(encoder := Blip(blip, processor, "BLIP", None), MaqiuConfig())
+
+    def blank(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+        return torch.ones(shape, dtype=dtype, device="meta")
+
+    def text(tokens: int) -> EncodedText:
+        width = encoder.text_dim
+        return EncodedText(blank(1, tokens, width), blank(1, tokens).bool(), blank(1, width), blank(1, encoder.dim))
+
+    @cache
+    def encoding(tokens: int) -> int:
+        ids = blank(1, tokens, dtype=torch.long)
+        return counted(lambda: blip.text_proj(blip.text_encoder(input_ids=ids).last_hidden_state[:, 0]))
+
+    rounds, carried = [], model.head.step(0, text(1), (), None)[1]
+    seen = blank(1, model.config.visual_history, encoder.dim)
+    for number in range(1, min(map(len, dialogues))):
+        joined = [encoder.count_tokens(", ".join(own[: number + 1])) for own in dialogues]
+        alone = [encoder.count_tokens(own[number]) for own in dialogues]
+        head = {}
+        for tokens in set(alone):
+            head[tokens] = counted(partial(model.head.step, number, text(tokens), carried, seen))
+        carried = model.head.step(number, text(1), carried, seen)[1]
+        costs = mean(alone), mean(map(encoding, alone)), mean(head[tokens] for tokens in alone)
+        rounds.append(Round(mean(joined), mean(map(encoding, joined)), *costs))
+    return rounds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("dialogues", type=Path)
+    rows = [["Round", "Joined: tokens", "GFLOPs", "MAQIU: tokens", "GFLOPs", "Of which the head", "Saving"]]
+    for number, one in enumerate(count_rounds(parser.parse_args().dialogues), start=1):
+        total = one.encoder_flops + one.head_flops
+        joined = [f"{one.joined_tokens:.1f}", f"{one.joined_flops / 1e9:.2f}"]
+        own = [f"{one.own_tokens:.1f}", f"{total / 1e9:.2f}", f"{one.head_flops / 1e9:.2f}"]
+        rows.append([str(number), *joined, *own, f"{one.saving:.1%}"])
+    print(format_table(rows, "markdown"))
+
+
+if __name__ == "__main__":
+    main()
