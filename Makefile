@@ -28,6 +28,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m eval.benchmarks.mtif_speed
 	$(BIN)/python -m eval.benchmarks.reader_scale
 	$(BIN)/python -m eval.benchmarks.visdial_scale
+	$(BIN)/python -m eval.benchmarks.index_scale
 
 install: $(INSTALLED)
 
