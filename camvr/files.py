@@ -130,7 +130,7 @@ def write_json_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
 def require_unused(folder: Path, flag: str) -> None:
     """Refuse a folder that holds something or cannot be made, before any work is spent on filling it."""
     if folder.is_dir() and any(not entry.name.endswith(_PARTIAL) for entry in folder.iterdir()):
-        raise InputError(f"{folder}: is not empty, and camvr overwrites nothing. Choose another {flag}, or delete it.")
+        raise InputError(f"{folder}: is not empty, and camvr overwrites nothing. Choose another {flag}.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest}: is not a folder that can be written to. Choose another {flag}.")

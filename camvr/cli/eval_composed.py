@@ -14,8 +14,9 @@ from camvr.cli.options import (
     positive,
     print_json,
 )
-from camvr.cli.reasoner_options import add_reasoner_options, reasoner_from
+from camvr.cli.reasoner_options import add_reasoner_options, given_reasoner_option, reasoner_from
 from camvr.cli.score import COMPOSED_TASKS
+from camvr.errors import InputError
 
 
 def register(commands: Commands) -> None:
@@ -25,7 +26,8 @@ def register(commands: Commands) -> None:
     add("--annotations", required=True, help="a split's file; for all of FashionIQ or GeneCIS, their folder")
     add("--images", required=True, metavar="DIR", help="the pictures, as published; for custom, the gallery")
     add("--out", required=True, help="a new folder, or that of a stopped run")
-    add("--method", dest="methods", metavar="A,B", help="any of osrcir, two_stage, image, text, sum (default: osrcir)")
+    methods = "any of osrcir, two_stage, image, text, sum (default: osrcir)"
+    add("--method", dest="methods", action="append", metavar="A,B", help=methods)
     add("--encoder", metavar="NAME", help="a CLIP, SigLIP or BLIP model (default: that of `camvr index`)")
     add("--reference_weight", type=float, metavar="W", help="the reference's share of a reasoned query (default: 0)")
     add("--pad_ratio", type=float, metavar="R", help="pad longer pictures to this aspect ratio, such as 1.25")
@@ -39,11 +41,15 @@ def register(commands: Commands) -> None:
 
 def _run(args: Namespace) -> None:
     from camvr.evaluation.composed import ComposedSettings, evaluate_composed
+    from camvr.evaluation.composed.settings import REASONING_METHODS
     from camvr.metrics.styles import printable
     from camvr.metrics.table import format_scores, score_notes
 
     given = {item.name: value for item in fields(ComposedSettings) if (value := getattr(args, item.name)) is not None}
-    scores = evaluate_composed(ComposedSettings(**given), partial(reasoner_from, args))
+    settings = ComposedSettings(**given)
+    if not REASONING_METHODS.keys() & settings.methods and (unused := given_reasoner_option(args)):
+        raise InputError(f"{unused} goes with the methods osrcir and two_stage. Remove it.")
+    scores = evaluate_composed(settings, partial(reasoner_from, args))
     if args.json:
         print_json(scores)
         return

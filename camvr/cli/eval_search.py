@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import fields
+from pathlib import Path
 
 from camvr.cli.options import (
     Commands,
@@ -44,6 +45,7 @@ def register(commands: Commands) -> None:
 def _run(args: Namespace) -> None:
     if odd := next((word for word in args.switch if "=" not in word), None):
         raise InputError(f"--switch takes KEY=VALUE, such as use_recall=false, not '{odd}'.")
+    args.models = [name for word in args.models for name in ([word] if Path(word).exists() else word.split(","))]
     args.switches = dict(word.split("=", 1) for word in args.switch)
 
     from camvr.evaluation.search import SearchEvalSettings, evaluate_search

@@ -3,6 +3,8 @@
 import argparse
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -43,6 +45,9 @@ def print_json(value: Any) -> None:
 
 
 def typed_lines(interactive: bool) -> Iterator[str]:
+    if interactive:
+        with suppress(ImportError):  # Windows has none, and needs none
+            import_module("readline")  # gives `input` the arrow keys
     while True:
         try:
             line = input("> " if interactive else "").strip()

@@ -50,6 +50,9 @@ def reasoner_from(args: argparse.Namespace, **switches: bool) -> "Reasoner":
             raise InputError(f"--without takes {', '.join(SWITCHES)}, not '{word}'.{did_you_mean(word, SWITCHES)}")
     if args.endpoint is not None and args.reasoner is None:
         raise InputError("--endpoint needs the name of one of its models. Add it, as in --reasoner gpt-4o.")
+    other, kind = (["reasoner_batch_size"], "a local reasoner") if args.endpoint else (_LIMITS, "an --endpoint")
+    if unused := next((name for name in other if getattr(args, name) is not None), None):
+        raise InputError(f"--{unused} is for {kind}. Remove it.")
     limits = {name: getattr(args, name) for name in _LIMITS}
     limits |= {"max_tokens": args.reply_tokens, "batch_size": args.reasoner_batch_size}
     return open_reasoner(

@@ -1,16 +1,19 @@
 """The rounds of `camvr search`, from its arguments and from the keyboard."""
 
+import logging
+import os
 import sys
 from argparse import Namespace
 from functools import cached_property
 from pathlib import Path
 
 import torch
+from PIL import Image
 
 from camvr.backbones import load_backbone, tiny
 from camvr.backbones.source import find_file
 from camvr.cli.options import print_json, typed_lines
-from camvr.cli.reasoner_options import reasoner_from
+from camvr.cli.reasoner_options import given_reasoner_option, reasoner_from
 from camvr.data import load_image
 from camvr.errors import InputError
 from camvr.metrics.styles import printable
@@ -24,6 +27,8 @@ from camvr.retrieval.questions import Questioner
 from camvr.retrieval.reasoning import Reasoner
 from camvr.retrieval.reasoning.records import PARTS
 
+logger = logging.getLogger(__name__)
+
 
 def _is_plain_model(name: str) -> bool:
     return name.startswith(tiny.PREFIX) or find_file(name, "config.json") is not None
@@ -35,6 +40,10 @@ class Session:
         self.args, self.index = args, ImageIndex.open(args.index)
         for text in args.texts:
             check_text(text)
+            if Path(text).suffix.lower() in Image.registered_extensions() and os.path.isfile(text):  # noqa: PTH113
+                raise InputError(f'{text}: is a file, not a description. Write: --reference {text} "the change"')
+        if not self.index.root.is_dir():
+            logger.warning("The pictures' folder, %s, is gone. If it has moved, run `camvr index`.", self.index.root)
         check_weight(args.reference_weight or 0)
         if args.sheet:
             check_sheet(args.sheet, min(args.top, len(self.index)))
@@ -44,7 +53,6 @@ class Session:
                 is_served = args.endpoint and not Path(args.model).expanduser().exists()
                 if is_served or _is_plain_model(args.model):
                     args.reasoner, args.model = args.model, None
-        self.reference: str | None = args.reference  # until the first round has used it
         self.results: list[SearchResult] = []
         self.asked: list[str] = []
         self.question: str | None = None  # that the next line answers
@@ -64,7 +72,8 @@ class Session:
 
     def run(self, help_text: str) -> None:
         # Loaded now, so that a wrong name ends the command and not one round of it.
-        _ = self.reference and self.reasoner, self.model, self.args.ask and self.questioner
+        _ = (self.args.reference or given_reasoner_option(self.args)) and self.reasoner
+        _ = self.model, self.args.ask and self.questioner
         for text in self.args.texts:
             self._say(text)
         if self.results:
@@ -87,11 +96,12 @@ class Session:
 
     def _obey(self, line: str) -> None:
         command, _, rest = line.partition(" ")
+        if rest and command in ("/new", "/undo", "/skip"):
+            raise InputError(f"{command} stands alone on its line.")
         if command == "/new":
-            self.results, self.asked, self.reference = [], [], None
+            self.results, self.asked, self.args.reference = [], [], None
         elif command == "/undo":
             self.results = self.results[:-1]
-            self.reference = None if self.results else self.args.reference
         elif command == "/like":
             number, _, change = rest.strip().partition(" ")
             hits = self.results[-1].hits if self.results else []
@@ -106,8 +116,8 @@ class Session:
             self._say(f"{self.question} {line}" if self.question else line)
 
     def _say(self, text: str) -> None:
-        if self.reference:
-            self._compose(self.reference, text)
+        if self.args.reference and not self.results:
+            self._compose(self.args.reference, text)
         else:
             state = self.results[-1].state if self.results else None
             self.results.append(self.model.search(self.index, text, state, top=self.args.top))
@@ -116,7 +126,6 @@ class Session:
         options = {"top": self.args.top, "reference_weight": self.args.reference_weight or 0.0}
         result = composed_search(self.model, self.index, self.reasoner, reference, change, **options)
         self.results.append(result)
-        self.reference = None
         if not self.args.json:
             for part in PARTS:
                 if text := getattr(result.reasoning, part):

@@ -31,7 +31,7 @@ def _invalid(where: str, error: Exception) -> InputError:
     if isinstance(error, RecursionError):
         return too_deep(where)
     cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-    return InputError(f"{where}: is not valid JSON ({cause}). Mend it; the file may have been cut short.")
+    return InputError(f"{where}: is not valid JSON ({cause}). Look for a comment, a code fence or a missing end.")
 
 
 def parse_json(text: str, where: str) -> Any:

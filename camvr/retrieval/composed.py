@@ -25,8 +25,8 @@ class UnusableReply(InputError):
 
     def __init__(self, reasoning: Reasoning) -> None:
         super().__init__(
-            f"The reasoner's reply cannot be used ({reasoning.failure}), so nothing was searched. "
-            f"{reasoning.detail or ''} Otherwise reword the change, or choose another reasoner."
+            f"The reasoner's reply cannot be used ({reasoning.failure}), so nothing was searched. Reword the change, "
+            f"or choose another reasoner. {reasoning.detail or ''}".strip()
         )
         self.reasoning = reasoning
 

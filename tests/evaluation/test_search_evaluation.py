@@ -83,7 +83,10 @@ def test_v1_folder_is_added_to(camvr, tmp_path):
 def test_mistakes_are_named_and_leave_nothing(evaluate, scenes, tmp_path):
     make_head("tiny:blip").save_pretrained(tmp_path / "head")
     (tmp_path / "space.json").write_text('["images/test-000000.png"]')
+    make_head("tiny:clip", fusion="iws").save_pretrained(tmp_path / "iws")
     for flags, phrase in [
+        (["--model", tmp_path / "iws", "--switch", "use_recall=false"], "no recall"),
+        (["--space", scenes], "JSON list"),
         (["--method", "icf"], "--fusion icf"),
         (["--method", "joind"], "Did you mean 'joined'"),
         (["--switch", "use_recall=false"], "--model"),
@@ -96,3 +99,11 @@ def test_mistakes_are_named_and_leave_nothing(evaluate, scenes, tmp_path):
         assert not (tmp_path / "out").exists()
     assert evaluate("--method", "mean").code == 0
     assert_refused(evaluate("--data", scenes / "train.json"), "differs in data_digest")
+
+
+def test_other_pictures_under_the_same_names_are_another_run(evaluate, scenes, tmp_path):
+    assert evaluate("--method", "mean").code == 0
+    moved = shutil.copytree(scenes, tmp_path / "moved")
+    assert evaluate("--method", "mean", "--images", moved).code == 0
+    shutil.copy(moved / "images" / "val-000000.png", moved / "images" / "test-000003.png")
+    assert_refused(evaluate("--method", "mean", "--images", moved), "differs in data_digest")

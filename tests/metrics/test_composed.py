@@ -70,6 +70,8 @@ def test_cirr(camvr, tmp_path):
     assert values(camvr("score", one, *command)) == pytest.approx(expected)
     expected |= {f"recall_subset@{k}": k / 5 for k in (1, 2, 3)}
     assert values(camvr("score", tmp_path, *command)) == pytest.approx(expected)
+    save(one, whole | {row["pairid"]: [f"{row['target_hard']}.png"] for row in rows})
+    assert_refused(camvr("score", one, *command), "names no picture", ".png")
     save(one, whole | {rows[0]["pairid"]: [rows[0]["reference"]]})
     assert_refused(camvr("score", one, *command), "its own reference")
     assert_refused(camvr("score", save(one, whole | {"metric": []}), *command), '"metric"')
@@ -99,6 +101,8 @@ def test_genecis(camvr, tmp_path):
     assert values(result) == pytest.approx({"recall@1": 0.1, "recall@2": 0.2, "recall@3": 0.3})
     summary, error = json.loads(result.out)["metrics"]["recall@3"]["all"], 1.96 * (0.3 * 0.7 / 300) ** 0.5
     assert (summary["low"], summary["high"]) == pytest.approx((0.3 - error, 0.3 + error), abs=0.01)
+    other = save(tmp_path / "submission.change_object.json", load(path))
+    assert_refused(camvr("score", other, *command), "another task")
     assert_refused(camvr("score", save(path, load(path) | {"4": [10]}), *command), "'4'", "from 0 to 9")
 
 

@@ -119,6 +119,12 @@ def test_like_starts_from_a_result(index, search, server):
     assert min(map(index.path, range(12)), key=lambda path: np.abs(sent - load_image(path)).mean()) == chosen
 
 
+def test_undo_goes_back_to_the_reference_until_new_drops_it(index, search, server):
+    typed = "/undo\nrainy\n/new\nred\n/undo\nblue\n"
+    assert search("snowy", "-i", "--reference", index.path(0), "--reasoner", "any", typed=typed).code == 0
+    assert [request.change for request in server.requests] == ["snowy", "rainy"]
+
+
 def test_a_local_model_reasons_with_no_server(camvr, index, tmp_path):
     flags = ["--reference", index.path(0), "--model", "tiny:llava", "--reply_tokens", 2, "--reply_cache", tmp_path]
     assert_refused(camvr("search", index.folder, "snowy", *flags), "cut_off", "--reply_tokens")

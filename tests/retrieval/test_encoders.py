@@ -49,6 +49,10 @@ def test_a_text_does_not_depend_on_its_batch(encoder):
         assert_close(row, encoder.encode_text([text]).rows()[0], 1e-5)
 
 
+def test_a_lone_text_is_a_list_of_one(encoder):
+    np.testing.assert_array_equal(encoder.embed_texts("a dog"), encoder.embed_texts(["a dog"]))
+
+
 def test_the_end_of_a_long_text_counts_unless_it_is_cut(encoder):
     texts = ["one more thing. " * encoder.max_tokens + ending for ending in ("a cat", "the sea")]
     whole, cut = encoder.embed_texts([*texts, "x"]), encoder.embed_texts(texts, cut=True)

@@ -83,6 +83,7 @@ def test_bad_arguments_are_refused(index, tmp_path):
     (tmp_path / "text").write_text("no")
     for call, phrase in [
         (lambda: model.search(index, "a bus", top=0), "top must"),
+        (lambda: model.search("photos.index", "a bus"), "ImageIndex.open"),
         (lambda: model.search(index, ["a bus"]), "must be text"),
         (lambda: model.search(index, "red", model.search(index, "a bus")), "result.state"),
         (lambda: make_head("tiny:clip").search(index, "a bus"), "tiny:clip"),

@@ -91,8 +91,8 @@ def test_the_flags():
         ("--without thought", "Did you mean 'thoughts'"),
         ("--without one_stage,original_description", "the caption is the original"),
         (f"--endpoint {V1_ENDPOINT}", "--reasoner gpt-4o"),
-        ("--timeout nan", "timeout must be"),
-        ("--retries -1", "retries must be at least 0"),
+        (f"--reasoner m --endpoint {V1_ENDPOINT} --timeout nan", "timeout must be"),
+        (f"--reasoner m --endpoint {V1_ENDPOINT} --retries -1", "retries must be at least 0"),
     ],
 )
 def test_bad_flags(words, phrase):

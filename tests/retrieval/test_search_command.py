@@ -81,12 +81,18 @@ def test_the_sheet_has_the_results_in_order(camvr, tmp_path):
     expected = [colors[hit["path"].rpartition("/")[2][:-4]] for hit in json.loads(result.out)]
     assert [sheet.getpixel((130 + 250 * place, 130)) for place in range(3)] == expected
     assert "a.png does not exist" in result.err
+    (tmp_path / "photos").rename(tmp_path / "moved")
+    assert "is gone" in camvr("search", tmp_path / "index", "red").err
 
 
 def test_mistakes_are_named(search, camvr, index, tmp_path):
     assert_refused(camvr("search", tmp_path, "a bus"), "is not an index")
     for words, phrase in [
         (["a bus", " "], "not empty"),
+        ([index.path(0)], "--reference"),
+        (["a bus", "--model", "tiny:llava"], "not a trained search head"),
+        (["-i", "--without", "thought"], "Did you mean 'thoughts'"),
+        (["-i", "--reasoner", "tiny:llava", "--concurrency", 2], "for an --endpoint"),
         (["--json"], "not for an interactive"),
         (["a bus", "--sheet", tmp_path / "a.pdf"], ".jpg"),
         (["a bus", "--sheet", index.path(0)], "overwrites nothing"),
@@ -96,4 +102,5 @@ def test_mistakes_are_named(search, camvr, index, tmp_path):
         (["a bus", "--topp", 3], "unknown arguments: --topp"),
     ]:
         assert_refused(search(*words), phrase)
+    assert_refused(search(typed="/new blue\n"), "stands alone")
     assert_refused(search(typed="a bus\n/like 9 red\n"), "number of a result")

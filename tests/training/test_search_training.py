@@ -111,7 +111,13 @@ def test_pictures_that_are_set_aside_are_not_trained_on(recipe):
 
 def test_mistakes_are_named_and_leave_nothing(camvr, scenes, tmp_path):
     common = ["--config", ROOT / "recipes/search/smoke.yaml", "--output_dir", tmp_path / "run"]
+    for name, count, prefix in (("around", 2, f"../{scenes.name}/"), ("few", 8, "")):
+        records = json.loads((scenes / "train.json").read_text())[:count]
+        (scenes / f"{name}.json").write_text(json.dumps([one | {"img": prefix + one["img"]} for one in records]))
     for flags, phrase in [
+        (["--train_data", scenes / "train.json", "--val_data", scenes / "around.json"], "also trained on"),
+        (["--train_data", scenes / "few.json", "--val_data", "none"], "every target is in the top 10"),
+        (["--per_device_train_batch_size", 1, "--hard_negatives", 0], "no negatives"),
         (["--train_data", scenes / "train.json", "--val_data", scenes / "ragged.json"], "also trained on"),
         (["--train_data", scenes / "train.json", "--images", tmp_path, "--val_data", "none"], "are missing"),
         (["--memory_token", 3], "Did you mean 'memory_tokens'"),

@@ -1,6 +1,8 @@
 """Reads ChatIR's and PlugIR's dialogue files and search spaces."""
 
-from collections.abc import Iterator
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +12,11 @@ from camvr.data.json_records import json_records, parse_json
 from camvr.data.limits import MAX_QUERY_CHARACTERS
 from camvr.data.readers import read_dialogues
 from camvr.errors import InputError
-from camvr.files import StrPath, read_text
+from camvr.files import StrPath, file_digest, read_text
 
 MAX_ROUNDS = 1000
+
+_SAMPLED_PICTURES = 64
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class SearchDialogue:
 def _picture(root: Path, name: str, where: str) -> Path:
     if is_url(name) or "\0" in name:
         raise InputError(f"{where}: {name!r:.80} is not the path of a file. Download the picture, and give its path.")
-    return root / Path(name.replace("\\", "/")).expanduser()
+    return Path(os.path.normpath(root / Path(name.replace("\\", "/")).expanduser()))  # one picture, one path
 
 
 def image_root(path: StrPath, images: StrPath | None) -> Path:
@@ -48,7 +52,7 @@ def _from_dialogues(path: Path, root: Path) -> Iterator[tuple[str, SearchDialogu
         if len(pictures) != 1 or not dialogue.caption or not all(turn.answers for turn in dialogue.turns):
             raise InputError(f"{where}: to be searched for, it needs one image, a caption, and every turn's answer.")
         rounds = (f"{turn.question.rstrip('?')}? {turn.answers[0]}" for turn in dialogue.turns)
-        yield where, SearchDialogue(Path(pictures[0]), (dialogue.caption, *rounds))
+        yield where, SearchDialogue(Path(os.path.normpath(pictures[0])), (dialogue.caption, *rounds))
 
 
 def read_search_dialogues(path: StrPath, images: StrPath | None = None) -> list[SearchDialogue]:
@@ -74,7 +78,7 @@ def read_search_dialogues(path: StrPath, images: StrPath | None = None) -> list[
 def read_search_space(path: StrPath, root: Path) -> list[Path]:
     """The pictures to search among: a JSON list of paths that start in `root`."""
     path = Path(path).expanduser()
-    names = parse_json(read_text(path), str(path))
+    names = None if path.is_dir() else parse_json(read_text(path), str(path))
     if not isinstance(names, list) or not names:
         raise InputError(f'{path}: must be a JSON list of image paths, such as ["val2017/000000000139.jpg"].')
     places: dict[Path, int] = {}
@@ -85,3 +89,10 @@ def read_search_space(path: StrPath, root: Path) -> list[Path]:
         if (earlier := places.setdefault(_picture(root, name, where), number)) != number:
             raise InputError(f"{where}: {name} is also item {earlier}. Keep one.")
     return list(places)
+
+
+def search_digest(dialogues: object, pictures: Sequence[Path]) -> str:
+    """Tells one run's data from another's wherever it is kept: by every picture's size, and the bytes of some."""
+    sampled = [file_digest(path) for path in pictures[:: max(1, len(pictures) // _SAMPLED_PICTURES)]]
+    content = ascii((dialogues, [path.stat().st_size for path in pictures], sampled))
+    return hashlib.sha256(content.encode()).hexdigest()[:16]

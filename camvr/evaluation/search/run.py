@@ -1,6 +1,5 @@
 """Ranks every dialogue's target after every round, for each system, in a folder that can be resumed and added to."""
 
-import hashlib
 import re
 import time
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from tqdm import tqdm
 
 from camvr.data.published import read_records
 from camvr.data.search import SearchDialogue, read_search_dialogues, read_search_space
-from camvr.data.search.files import image_root
+from camvr.data.search.files import image_root, search_digest
 from camvr.errors import InputError
 from camvr.evaluation.search.settings import TEXT_METHODS, SearchEvalSettings
 from camvr.evaluation.search.systems import HeadSystem, SearchSystem, TextSystem
@@ -42,10 +41,9 @@ def evaluate_search(settings: SearchEvalSettings) -> dict[str, dict[str, Any]]:
     encoder = _base_encoder(settings, [MaqiuCheckpoint.open(model) for model in settings.models])
     rows = {path: row for row, path in enumerate(pictures)}
     targets = [rows[one.image] for one in dialogues]
-    content = ascii(([one.rounds for one in dialogues], targets, [path.name for path in pictures]))
     shared = {
         "format_version": FORMAT_VERSION,
-        "data_digest": hashlib.sha256(content.encode()).hexdigest()[:16],
+        "data_digest": search_digest(([one.rounds for one in dialogues], targets), pictures),
         "encoder_digest": encoder.identity.digest,
     }
     check_resumable(out / RUN_FILE, shared, "--out")

@@ -1,5 +1,6 @@
 """GeneCIS's Recall. It has no submission format, so camvr's is `{row: [places in [target] + gallery, best first]}`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ def submissions(split: Split, rankings: Sequence[Ranking]) -> dict[str, Any]:
 
 def read_submission(path: Path, split: Split) -> list[Ranking]:
     path = path / _file_name(split) if path.is_dir() else path
+    if re.fullmatch(r"submission\.(focus|change)_\w+\.json", path.name) and path.name != _file_name(split):
+        raise InputError(f"{path}: is named for another task than {split.name}. Give the annotations of its own.")
     lists = lists_by_id(read_json(path), split, path)
     for query, places in zip(split.queries, lists, strict=True):
         if not set(places) <= set(map(str, range(len(query.candidates)))):

@@ -124,6 +124,7 @@ class Encoder(nn.Module, ABC):
 
         With `cut`, its end is dropped, as the published baselines do.
         """
+        texts = [texts] if isinstance(texts, str) else texts
         groups = [[text] if cut else self.pieces(text) for text in texts]
         options = {"padding": self.padding, "truncation": True, "max_length": self.max_tokens, "padding_side": "right"}
         inputs = self.tokenizer(
@@ -145,6 +146,7 @@ class Encoder(nn.Module, ABC):
         self, texts: Sequence[str], *, cut: bool = False, batch_size: int = 32, progress: bool = True
     ) -> np.ndarray:
         """(texts, d) of length 1, with a progress bar if it takes long. A repeated text is encoded once."""
+        texts = [texts] if isinstance(texts, str) else texts
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
         found: dict[str, np.ndarray] = {}
         for start in trange(

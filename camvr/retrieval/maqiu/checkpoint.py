@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from camvr import __version__
+from camvr.backbones import tiny
 from camvr.backbones.source import find_file
 from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, read_matching
 from camvr.dialogue.tensor_file import write_tensors
@@ -34,7 +35,7 @@ class MaqiuCheckpoint:
     @classmethod
     def open(cls, name: StrPath, revision: str | None = None, **hub: Any) -> "MaqiuCheckpoint":
         """Read the configuration from a folder, or from a Hub repository, which is downloaded."""
-        path = find_file(name, CONFIG_FILE, revision, **hub)
+        path = None if str(name).startswith(tiny.PREFIX) else find_file(name, CONFIG_FILE, revision, **hub)
         if path is None:
             mend = UNFINISHED if (Path(name) / RUN_FILE).is_file() else "`camvr train-search` makes one."
             raise InputError(f"{name}: has no {CONFIG_FILE}, so it is not a trained search head. {mend}")

@@ -93,6 +93,8 @@ class MaqiuModel(nn.Module):
         checkpoint = MaqiuCheckpoint.open(name, revision, **hub_arguments(loading))
         reject_unknown(switches or {}, SWITCHES, f"The switches of a trained head ({', '.join(SWITCHES)})")
         config, recorded = replace(checkpoint.config, **switches or {}), checkpoint.encoder
+        if switches and config.fusion != "memory":
+            raise InputError(f"{name}: its fusion is {config.fusion}, which has no recall or visual history to switch.")
         if config.use_visual_history and not checkpoint.config.use_visual_history:
             raise InputError(f"{name}: was trained without use_visual_history, so it cannot be switched on.")
         if isinstance(encoder, Encoder):
@@ -114,9 +116,14 @@ class MaqiuModel(nn.Module):
         cls, index: ImageIndex, head: StrPath | None = None, *, encoder: StrPath | None = None, **loading: Any
     ) -> "MaqiuModel":
         """The index's own encoder with a trained `head`, or with none: then a query is the mean of the rounds."""
+        _require_index(index)
         if head is None:
             return cls(index.load_encoder(encoder, **loading), MaqiuConfig(fusion="mean"))
-        index.require_encoder(MaqiuCheckpoint.open(head, **hub_arguments(loading)).encoder)
+        if (own := MaqiuCheckpoint.open(head, **hub_arguments(loading)).encoder).digest != index.encoder.digest:
+            raise InputError(
+                f"{head}: was trained on the encoder {own}, and {index.folder} was made with {index.encoder}. "
+                "Index the pictures anew with the head's encoder, or search without the head."
+            )
         return cls.from_pretrained(head, encoder=index.load_encoder(encoder, **loading), **hub_arguments(loading))
 
     def save_pretrained(self, folder: StrPath, *, is_main_process: bool = True) -> None:
@@ -174,6 +181,7 @@ class MaqiuModel(nn.Module):
 
     def search(self, index: ImageIndex, text: str, state: SearchState | None = None, *, top: int = 10) -> SearchResult:
         """Take one round: first a description, then more detail, or a question and its answer."""
+        _require_index(index)
         index.require_encoder(self.encoder.identity)
         check_top(top)
         state, device, size = self._accept(state), self.encoder.device, self.config.history_size
@@ -215,6 +223,11 @@ class MaqiuModel(nn.Module):
                 "Load the checkpoint that made it, or start a new search."
             )
         return state
+
+
+def _require_index(index: object) -> None:
+    if not isinstance(index, ImageIndex):
+        raise InputError(f"index must be an ImageIndex, from ImageIndex.open(folder), not a {type(index).__name__}.")
 
 
 def check_top(top: object) -> None:

@@ -60,6 +60,8 @@ class Reasoner:
 
     def reason(self, queries: Sequence[Change]) -> list[Reasoning]:
         """One for each query, in order. Every picture is read before the first call."""
+        if isinstance(queries, Change):
+            raise InputError("reason takes a list of queries. For one, write reason([Change(image, text)])[0].")
         texts = [_one_line(query.text, number) for number, query in enumerate(queries, 1)]
         digests = map_in_threads(_picture_digest, queries, "Reading references", "image")
         seeing = [Question(None, None, query.picture, digest) for query, digest in zip(queries, digests, strict=True)]

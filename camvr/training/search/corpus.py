@@ -1,12 +1,12 @@
 """A search recipe's dialogues, split so that no picture is in both training and validation."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from random import Random
 
 from camvr.data.search import SearchDialogue, build_scenes, read_search_dialogues
+from camvr.data.search.files import search_digest
 from camvr.errors import InputError
 from camvr.files import scratch_folder
 from camvr.training.search.recipe import SearchRecipe
@@ -31,7 +31,7 @@ class SearchCorpus:
         training = read_search_dialogues(_locate(recipe.train_data, "train"), recipe.images)
         if recipe.val_data:
             validation = read_search_dialogues(_locate(recipe.val_data, "val"), recipe.val_images or recipe.images)
-            if shared := {one.image for one in training} & {one.image for one in validation}:
+            if shared := _files(training) & _files(validation):
                 raise InputError(
                     f"{recipe.val_data}: {len(shared):,} of its pictures are also trained on, such as {min(shared)}. "
                     "Give other dialogues, or remove val_data to have some set aside."
@@ -51,9 +51,12 @@ class SearchCorpus:
         return self.validation[0].target
 
     def digest(self) -> str:
-        """The same wherever the pictures are kept."""
-        content = (self.training, self.validation, [path.name for path in self.pictures])
-        return hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
+        samples = [(one.rounds, one.target) for one in (*self.training, *self.validation)]
+        return search_digest((samples, len(self.training)), self.pictures)
+
+
+def _files(dialogues: list[SearchDialogue]) -> set[Path]:
+    return {path.resolve() for path in {one.image for one in dialogues}}
 
 
 def _set_aside(dialogues: list[SearchDialogue], share: float) -> tuple[list[SearchDialogue], list[SearchDialogue]]:

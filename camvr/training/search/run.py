@@ -4,6 +4,7 @@ import logging
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from transformers import TrainingArguments, set_seed
 
 from camvr import processes
 from camvr.dialogue.checkpoint import RUN_FILE
+from camvr.errors import InputError
 from camvr.retrieval.encoders import Encoder, load_encoder
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
@@ -20,7 +22,7 @@ from camvr.training.assembly import backbone_dtype, cast_for_training
 from camvr.training.resuming import identity_of, require_unfinished, resume_point
 from camvr.training.search.corpus import TINY_DATA, SearchCorpus
 from camvr.training.search.recipe import SearchRecipe
-from camvr.training.search.trainer import SearchTrainer
+from camvr.training.search.trainer import TOP, SearchTrainer
 from camvr.training.zero import size_buckets
 
 logger = logging.getLogger(__name__)
@@ -33,8 +35,8 @@ def train_search(recipe: SearchRecipe) -> MaqiuModel:
     """
     out = Path(recipe.output_dir).expanduser()
     require_unfinished(out, CONFIG_FILE)
-    resolve_values(recipe, processes.count())
-    corpus = SearchCorpus.read(recipe)
+    values, corpus = resolve_values(recipe, processes.count()), SearchCorpus.read(recipe)
+    _check_signal(recipe, values, corpus)
     require_pictures(corpus.pictures)
     # Before the processes join: ZeRO-3 would shard it as it loads, and the wait for the pictures could time out.
     on_gpu = torch.cuda.is_available() and not recipe.trainer.get("use_cpu")
@@ -62,6 +64,17 @@ def train_search(recipe: SearchRecipe) -> MaqiuModel:
         trainer.save_model()
         processes.wait_for_all()
     return model.eval()
+
+
+def _check_signal(recipe: SearchRecipe, values: dict[str, Any], corpus: SearchCorpus) -> None:
+    rivals = values["per_device_train_batch_size"] * (processes.count() if recipe.gather_negatives else 1) - 1
+    if not rivals and not recipe.hard_negatives:
+        raise InputError("A batch of 1 has no negatives, so nothing would be learned. Raise the batch size.")
+    if len(corpus.pictures) <= TOP and not (values["metric_for_best_model"] or "loss").endswith("loss"):
+        raise InputError(
+            f"With {len(corpus.pictures)} pictures, every target is in the top {TOP}, and no checkpoint can score "
+            "above another. Add pictures, or pass --metric_for_best_model loss."
+        )
 
 
 def _report_best(trainer: SearchTrainer) -> None:

@@ -21,7 +21,7 @@ from camvr.training.search import losses
 from camvr.training.search.corpus import Sample, SearchCorpus
 from camvr.training.search.recipe import SearchRecipe
 
-_TOP = 10
+TOP = 10
 
 
 def _collate(samples: Sequence[Sample]) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class SearchTrainer(BaseTrainer):
             asked = own[: len(one.rounds)]
             loss = F.cross_entropy(gallery.cosines(asked) / self.recipe.temperature, target.expand(len(asked)))
             ranks: Tensor = gallery.ranks(asked[None], target[None])[0]
-            rows.append([*dialogue_values(ranks.tolist(), _TOP).values(), loss.item()])
+            rows.append([*dialogue_values(ranks.tolist(), TOP).values(), loss.item()])
         return rows
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:

@@ -57,7 +57,7 @@ def rows(folder):
 @pytest.mark.parametrize("task", ["circo", "cirr", "fashioniq", "genecis"])
 def test_a_benchmark_from_its_folders_to_its_submission(camvr, run, server, tmp_path, task):
     annotations = getattr(layouts, task)(tmp_path / "data")
-    found = scores(run(task, annotations, "--method", "osrcir,image", "--json"))
+    found = scores(run(task, annotations, "--method", "osrcir", "--method", "image", "--json"))
     assert found == load(tmp_path / "out/metrics.json") and found["unusable"] == {}
     again = scores(camvr("score", tmp_path / "out/osrcir", "--task", task, "--annotations", annotations, "--json"))
     assert (again["metrics"], again["by_kind"]) == (found["metrics"], found["by_kind"])
