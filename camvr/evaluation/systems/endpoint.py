@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,14 +11,13 @@ from http.client import HTTPException
 from typing import Any
 from urllib import request
 from urllib.error import HTTPError
-from urllib.parse import urlsplit
+from urllib.parse import urlencode
 
+from camvr.address import KEY_VARIABLE, Address
 from camvr.data import Dialogue, load_image
 from camvr.errors import InputError, first_line
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import Said, TextHistorySystem
-
-KEY_VARIABLE = "OPENAI_API_KEY"
 
 _PAUSES = (1, 2, 4, 8, 16, 30)  # seconds before each further attempt
 _TIMEOUT = 300
@@ -37,14 +35,9 @@ def _image_part(image: Any) -> dict[str, Any]:
 class Endpoint(TextHistorySystem):
     def __init__(self, settings: EvalSettings) -> None:
         super().__init__(settings)
-        parts = urlsplit(str(settings.endpoint))
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
-            raise InputError(f"--endpoint must be like http://localhost:8000/v1, with any key in {KEY_VARIABLE}.")
-        parts = parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
-        self.url, self.shown = parts.geturl(), parts._replace(query="").geturl()  # a query may hold a key
-        self.key = os.environ.get(KEY_VARIABLE, "").strip()
-        if not (self.key.isascii() and self.key.isprintable()):
-            raise InputError(f"{KEY_VARIABLE} holds a character that a key cannot have. Set it again.")
+        address = Address(str(settings.endpoint))
+        self.shown, self.key = f"{address.base}/chat/completions", address.key
+        self.url = f"{self.shown}?{urlencode(address.query)}" if address.query else self.shown
         self.limit_name = "max_tokens"
 
     def describe(self) -> dict[str, Any]:

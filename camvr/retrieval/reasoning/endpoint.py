@@ -19,8 +19,8 @@ from typing import Any
 import openai
 from PIL import Image
 
+from camvr.address import KEY_VARIABLE, Address
 from camvr.errors import InputError, first_line
-from camvr.retrieval.reasoning.address import KEY_VARIABLE, Address
 from camvr.retrieval.reasoning.chat_request import ChatScript, chat_messages, chat_script
 from camvr.retrieval.reasoning.completion import FILTERED, read_completion, retry_after
 from camvr.retrieval.reasoning.dialect import Dialect, request_options

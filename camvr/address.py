@@ -21,7 +21,7 @@ class Address:
             raise InputError(f"--endpoint must be like http://localhost:8000/v1, with any key in {KEY_VARIABLE}.")
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self.base = parts._replace(path=path, query="", fragment="").geturl()  # safe to show: a query may hold a key
-        self.query = dict(parse_qsl(parts.query))
+        self.query = dict(parse_qsl(parts.query, keep_blank_values=True))
         self.key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self.key.isascii() and self.key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds a character that a key cannot have. Set it again.")
