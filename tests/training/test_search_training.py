@@ -144,7 +144,8 @@ def runs(scenes, tmp_path_factory):
     base |= {"train_sampling_strategy": "sequential", "adam_epsilon": 1e-3, "save_steps": 2, "learning_rate": 0.01}
     base |= {"metric_for_best_model": "loss", "per_device_eval_batch_size": 1}
     scenarios = {"paper": {"train_text_encoder": True, "hard_negatives": 5}, "frozen": {"encoder": "tiny:siglip"}}
-    for name, values in scenarios.items():
+    accumulated = scenarios["paper"] | {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
+    for name, values in (scenarios | {"apart": accumulated}).items():
         single = {"output_dir": str(folder / f"one-{name}"), "dtype": "float32"}
         train_search(SearchRecipe.from_values(base | values | single, "the test"))
 
@@ -177,8 +178,9 @@ def test_two_ranks_with_gathered_negatives_equal_one_process(runs, mode, scenari
 
 
 @pytest.mark.slow
-def test_without_gathering_a_rank_has_fewer_negatives(runs):
-    assert history(runs / "ddp-apart", "loss")[1] < history(runs / "ddp-paper", "loss")[1] - 0.1
+def test_two_ranks_that_do_not_gather_equal_two_accumulated_batches(runs):
+    assert history(runs / "ddp-apart", "loss") == pytest.approx(history(runs / "one-apart", "loss"), abs=1e-4)
+    assert_close(stored(runs / "ddp-apart"), stored(runs / "one-apart"), 1e-4)
 
 
 @pytest.mark.slow

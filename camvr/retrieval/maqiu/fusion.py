@@ -1,7 +1,7 @@
 """The interface of a head, which takes rounds one by one and gives a query after each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -32,11 +32,14 @@ class Fusion(nn.Module, ABC):
         query, carried = self.fuse(number, text, carried, None if seen is None else seen.to(weight))
         return F.normalize(query.float(), dim=-1), carried
 
-    def forward(self, rounds: Sequence[EncodedText], look: Look) -> Tensor:
-        """Whole dialogues -> (b, r, d)"""
+    def forward(self, *rounds: Tensor, look: Look) -> Tensor:
+        """Whole dialogues, as the parts of an `EncodedText` with (r, b) in place of b. -> (b, r, d)
+
+        They come apart because ZeRO-3 learns that a module's backward is over from the gradients of its arguments.
+        """
         queries: list[Tensor] = []
         carried: Carried = ()
-        for number, text in enumerate(rounds):
+        for number, text in enumerate(map(EncodedText, *rounds)):
             seen = look(queries[-1].detach()) if number and self.config.history_size else None
             query, carried = self.step(number, text, carried, seen)
             queries.append(query)

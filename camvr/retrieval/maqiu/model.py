@@ -152,17 +152,20 @@ class MaqiuModel(nn.Module):
         """The query after every round of each dialogue, filled up to `rounds`. Visual history comes from `gallery`."""
         self._fingerprint = None  # a training step may follow
         encoded = self._encode([text for dialogue in dialogues for text in dialogue])
-        by_round = [
-            EncodedText.stack([encoded[dialogue[min(number, len(dialogue) - 1)]] for dialogue in dialogues])
-            for number in range(rounds or max(map(len, dialogues)))
-        ]
-        size = self.config.history_size
-        queries = self.head(by_round, lambda query: gallery.vectors[gallery.best_rows(query, size)])  # Eqs. 1-10
-        return MaqiuOutput(queries, by_round[0].embedding.detach())
+        numbers = range(rounds or max(map(len, dialogues)))
+        texts = EncodedText.stack([encoded[own[min(number, len(own) - 1)]] for number in numbers for own in dialogues])
+        if self._is_sharded() and torch.is_grad_enabled():  # see Fusion.forward
+            texts = texts._replace(tokens=texts.tokens.requires_grad_(), summary=texts.summary.requires_grad_())
+        by_round, size = [part.unflatten(0, (len(numbers), -1)) for part in texts], self.config.history_size
+        queries = self.head(*by_round, look=lambda query: gallery.vectors[gallery.best_rows(query, size)])  # Eqs. 1-10
+        return MaqiuOutput(queries, texts.embedding[: len(dialogues)].detach())
+
+    def _is_sharded(self) -> bool:
+        return is_sharded(next(self.encoder.parameters()))
 
     def _encode(self, texts: Sequence[str]) -> dict[str, EncodedText]:
         # Under ZeRO-3, every process must run the encoder equally often.
-        if not self.has_text_encoder and not is_sharded(next(self.encoder.parameters())):
+        if not self.has_text_encoder and not self._is_sharded():
             return self.text_cache(texts)
         distinct = [*dict.fromkeys(texts)]
         return dict(zip(distinct, self.encoder.encode_text(distinct).rows(), strict=True))
