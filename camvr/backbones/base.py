@@ -4,9 +4,8 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from PIL import Image
@@ -15,10 +14,21 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from camvr.backbones.chat_format import CONTEXT_SLOT, ChatFormat
+from camvr.backbones.packing import Packing, pack, takes_tree_mask
 from camvr.backbones.prompt import ImageTokens, Message, Prompt, chat_messages
 from camvr.backbones.source import Source
 from camvr.errors import InputError
 from camvr.sharding import gathered
+
+
+class _Rows(NamedTuple):
+    """A batch with one row for each turn, padded on the left."""
+
+    ids: Tensor  # (b, length), with placeholders for what follows
+    mask: Tensor
+    positions: Tensor
+    images: list[ImageTokens]
+    contexts: list[Tensor]
 
 
 class Backbone(nn.Module, ABC):
@@ -35,6 +45,7 @@ class Backbone(nn.Module, ABC):
     decoder_name: ClassVar[str]  # the module that holds the text layers
     answer_prefix = " "  # what stands between the template's last word and the answer
     other_stop_ids: Sequence[int] = ()
+    packs = True  # whether `forward` may compute a prefix that turns share only once
     grid_dim: int
     end_of_turn_id: int
     tokens_per_image: int  # at most
@@ -152,55 +163,101 @@ class Backbone(nn.Module, ABC):
             )
 
     def image_tokens(self, prompts: Sequence[Prompt]) -> list[list[ImageTokens]]:
-        """For each prompt, the images in view, less the tokens that `keep_tokens` drops."""
-        grids = [grid for prompt in prompts for grid in prompt.grids]
-        gates = [gate for prompt in prompts for gate in prompt.gates]
-        projected = iter(self.project(grids, gates) if grids else [])
-        return [
-            [_keep(next(projected), gate, prompt.keep_tokens) for _, gate in zip_longest(prompt.grids, prompt.gates)]
-            for prompt in prompts
-        ]
+        """For each prompt, the images in view, less the tokens that `keep_tokens` drops.
 
-    def place_images(self, inputs: dict[str, Any], images: Sequence[ImageTokens]) -> dict[str, Any]:
-        """The inputs that change when these images take their placeholders, in order."""
+        An ungated grid is projected once, and gives the same object to every prompt that holds it.
+        """
+        grids = [grid for prompt in prompts for grid in prompt.grids]
+        if gates := [gate for prompt in prompts for gate in prompt.gates]:
+            gated = iter(zip(self.project(grids, gates), gates, strict=True))
+            return [[_keep(*next(gated), prompt.keep_tokens) for _ in prompt.grids] for prompt in prompts]
+        distinct = {id(grid): grid for grid in grids}
+        projected = self.project(list(distinct.values())) if grids else []
+        images = {key: _keep(tokens, None, 1) for key, tokens in zip(distinct, projected, strict=True)}
+        return [[images[id(grid)] for grid in prompt.grids] for prompt in prompts]
+
+    def place_images(self, inputs: dict[str, Any], images: Sequence[Tensor]) -> dict[str, Any]:
+        """The inputs that change when these tokens, (v, D) each, take the images' placeholders in order."""
         embeddings, is_image = inputs["inputs_embeds"], inputs["input_ids"] == self.image_token_id
-        values = torch.cat([image.values for image in images]).to(embeddings)
-        return {"inputs_embeds": embeddings.masked_scatter(is_image[..., None], values)}
+        return {"inputs_embeds": embeddings.masked_scatter(is_image[..., None], torch.cat(list(images)).to(embeddings))}
+
+    def position_ids(self, ids: Tensor, mask: Tensor, images: Sequence[ImageTokens]) -> Tensor:
+        """(..., b, length). Packing needs a token's position to depend on nothing that follows it."""
+        return (mask.cumsum(dim=1) - 1).clamp(min=0)
 
     def decoder_inputs(
         self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]] | None = None
     ) -> dict[str, Any]:
         """Eqs. 17-20 for a batch, padded on the left, as arguments of the model's `generate`."""
+        return self._padded_inputs(self._rows(prompts, answers or [()] * len(prompts)))
+
+    def forward(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Tensor:
+        """Eq. 21: the logits that predict each answer token, all answers end to end, (tokens, vocabulary)."""
+        rows = self._rows(prompts, [answer[:-1] for answer in answers])
+        length = rows.ids.shape[1]
+        starts = torch.tensor([length - len(answer) for answer in answers], device=self.device)
+        predicts_answer = torch.arange(length, device=self.device) >= starts[:, None]
+        if self.packs and takes_tree_mask(self.model.config.get_text_config()):
+            packing = pack(self._keys(rows), rows.mask.sum(dim=1).tolist())
+            if packing.sources.numel() < rows.ids.numel():  # or else a dense mask would only rule out faster kernels
+                wanted, order = packing.find(predicts_answer)
+                logits = self._logits(self._packed_inputs(rows, packing), wanted)
+                return logits.index_select(0, order.to(logits.device))
+        return self._logits(self._padded_inputs(rows), predicts_answer)
+
+    def _rows(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> _Rows:
         images = self.image_tokens(prompts)
         rows = [
             [*self.prompt_ids(prompt, [len(image.values) for image in in_view]), *answer]
-            for prompt, in_view, answer in zip(prompts, images, answers or [()] * len(prompts), strict=True)
+            for prompt, in_view, answer in zip(prompts, images, answers, strict=True)
         ]
         length, pad_id = max(map(len, rows)), self.tokenizer.pad_token_id
         self.require_fit(length, "The turn")
         ids = torch.tensor([[pad_id] * (length - len(row)) + row for row in rows], device=self.device)
         mask = torch.tensor([[0] * (length - len(row)) + [1] * len(row) for row in rows], device=self.device)
-        is_context = ids == CONTEXT_SLOT
-        ids = ids.masked_fill(is_context, pad_id)
-        embeddings = self.embed(ids)  # Eq. 18: Proj_T is the identity
-        if contexts := [prompt.context for prompt in prompts if prompt.context is not None]:
-            embeddings = embeddings.masked_scatter(is_context[..., None], torch.cat(contexts).to(embeddings))
-        inputs: dict[str, Any] = {
-            "input_ids": ids,
-            "inputs_embeds": embeddings,
-            "attention_mask": mask,
-            "position_ids": (mask.cumsum(dim=1) - 1).clamp(min=0),
-        }
         every_image = [image for in_view in images for image in in_view]
-        return inputs | self.place_images(inputs, every_image) if every_image else inputs
+        contexts = [prompt.context for prompt in prompts if prompt.context is not None]
+        return _Rows(ids, mask, self.position_ids(ids, mask, every_image), every_image, contexts)
 
-    def forward(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Tensor:
-        """Eq. 21: the logits that predict each answer token, all answers end to end, (tokens, vocabulary)."""
-        inputs = self.decoder_inputs(prompts, [answer[:-1] for answer in answers])
-        length = inputs.pop("input_ids").shape[1]
-        starts = torch.tensor([length - len(answer) for answer in answers], device=self.device)
-        predicts_answer = torch.arange(length, device=self.device) >= starts[:, None]
-        return self.model(**inputs, logits_to_keep=predicts_answer, use_cache=False).logits
+    def _keys(self, rows: _Rows) -> Tensor:
+        """The ids, with a negative number of its own for each distinct image and for each context vector."""
+        numbers: dict[int, int] = {}
+        owners = [
+            numbers.setdefault(id(image), len(numbers)) for image in rows.images for _ in range(len(image.values))
+        ]
+        keys, is_context = rows.ids.clone(), rows.ids == CONTEXT_SLOT
+        keys[rows.ids == self.image_token_id] = -1 - keys.new_tensor(owners)
+        keys[is_context] = -len(numbers) - is_context.flatten().cumsum(dim=0)[is_context.flatten()]
+        return keys
+
+    def _embedded(self, ids: Tensor, images: Sequence[Tensor], contexts: Sequence[Tensor]) -> dict[str, Any]:
+        is_context = ids == CONTEXT_SLOT
+        ids = ids.masked_fill(is_context, self.tokenizer.pad_token_id)
+        embeddings = self.embed(ids)  # Eq. 18: Proj_T is the identity
+        if contexts:
+            embeddings = embeddings.masked_scatter(is_context[..., None], torch.cat(list(contexts)).to(embeddings))
+        inputs = {"input_ids": ids, "inputs_embeds": embeddings}
+        return inputs | self.place_images(inputs, images) if images else inputs
+
+    def _padded_inputs(self, rows: _Rows) -> dict[str, Any]:
+        inputs = self._embedded(rows.ids, [image.values for image in rows.images], rows.contexts)
+        return inputs | {"attention_mask": rows.mask, "position_ids": rows.positions}
+
+    def _packed_inputs(self, rows: _Rows, packing: Packing) -> dict[str, Any]:
+        def filling(placeholder: int, parts: list[Tensor]) -> list[Tensor]:
+            return [packing.take_marked(torch.cat(parts), rows.ids == placeholder)] if parts else []
+
+        inputs = self._embedded(
+            packing.take(rows.ids, self.tokenizer.pad_token_id),
+            filling(self.image_token_id, [image.values for image in rows.images]),
+            filling(CONTEXT_SLOT, rows.contexts),
+        )
+        mask = packing.mask(inputs["inputs_embeds"].dtype)
+        return inputs | {"attention_mask": mask, "position_ids": packing.take(rows.positions, 0)}
+
+    def _logits(self, inputs: dict[str, Any], wanted: Tensor) -> Tensor:
+        del inputs["input_ids"]
+        return self.model(**inputs, logits_to_keep=wanted, use_cache=False).logits
 
     def generate(self, prompts: Sequence[Prompt], *, max_new_tokens: int, **options: Any) -> list[str]:
         """Eq. 21: an answer to each prompt, greedy unless `options` say otherwise."""

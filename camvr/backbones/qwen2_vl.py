@@ -95,15 +95,15 @@ class Qwen2VL(Backbone):
             return list(grids)
         return [grid * gate[..., None].to(grid) for grid, gate in zip(grids, gates, strict=True)]  # Eq. 16
 
-    def place_images(self, inputs: dict[str, Any], images: Sequence[ImageTokens]) -> dict[str, Any]:
-        return super().place_images(inputs, images) | {"position_ids": self._positions(inputs, images)}
-
-    def _positions(self, inputs: dict[str, Any], images: Sequence[ImageTokens]) -> Tensor:
-        """(4, b, length): the text position, then time, height and width.
+    def position_ids(self, ids: Tensor, mask: Tensor, images: Sequence[ImageTokens]) -> Tensor:
+        """(4, b, length): the text position, then time, height and width. With no image, the first alone.
 
         Not the model's `get_rope_index`, which cannot place the tokens that `keep_tokens` leaves.
         """
-        ids, text = inputs["input_ids"].cpu(), inputs["position_ids"].cpu()
+        text = super().position_ids(ids, mask, images)
+        if not images:
+            return text
+        ids, text = ids.cpu(), text.cpu()
         spatial = text.repeat(3, 1, 1)
         is_image = ids == self.image_token_id
         firsts = (is_image & ~is_image.roll(1, dims=1)).nonzero().tolist()
@@ -125,7 +125,7 @@ class Qwen3VL(Qwen2VL):
         super().__init__(model, processor, source)
         self.grid_dim = self.text_dim * (1 + len(model.config.vision_config.deepstack_visual_indexes))
 
-    def place_images(self, inputs: dict[str, Any], images: Sequence[ImageTokens]) -> dict[str, Any]:
-        levels: Any = [*zip(*(image.values.split(self.text_dim, dim=-1) for image in images), strict=True)]
+    def place_images(self, inputs: dict[str, Any], images: Sequence[Tensor]) -> dict[str, Any]:
+        levels: Any = [*zip(*(image.split(self.text_dim, dim=-1) for image in images), strict=True)]
         features = BaseModelOutputWithDeepstackFeatures(pooler_output=levels[0], deepstack_features=levels[1:])
-        return {"mm_encoder_outputs": {"image": features}, "position_ids": self._positions(inputs, images)}
+        return {"mm_encoder_outputs": {"image": features}}
