@@ -18,6 +18,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--out", required=True, help="a new folder, or that of a stopped evaluation")
     parser.add_argument("--context", help="memory, none, swapped, window:K or full (default: as the model chats)")
     parser.add_argument("--history", choices=["gold", "self"], default="gold", help="whose answers earlier turns have")
+    parser.add_argument(
+        "--turns", choices=["all", "dependent"], default="all", help="dependent: answer only turns with depends_on"
+    )
     parser.add_argument("--batch_size", type=positive, default=16, help="in dialogues (default: %(default)s)")
     parser.add_argument("--max_new_tokens", type=positive, default=32, help="(default: %(default)s)")
     parser.add_argument("--feature_cache", help="a folder that keeps encoded images between runs")

@@ -1,28 +1,35 @@
-"""Generates an answer for every turn, with several dialogues in step."""
+"""Generates answers: for every turn with several dialogues in step, or for chosen turns alone."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from torch import Tensor
 
 from camvr.backbones import Exchange
 from camvr.data import Dialogue
 from camvr.dialogue.config import latest
-from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.model import CamvrModel, Reply
 from camvr.dialogue.state import DialogueState
 from camvr.evaluation.answers import Answered, prediction_for
 from camvr.evaluation.context import Context
+from camvr.evaluation.past import given_states, swapped_states, with_past
 from camvr.evaluation.settings import History
 
 
-def _gold_memories(model: CamvrModel, dialogue: Dialogue) -> Iterator[Tensor | None]:
-    """A dialogue's memory before each turn, and from then on its last."""
-    state = model.show()
-    for step, turn in enumerate(dialogue.turns):
-        yield state.memory
-        state = model.remember(dialogue.user_text(step), turn.target, turn.images, state)
-    while True:
-        yield state.memory
+class _Asked(NamedTuple):
+    index_in_data: int
+    step: int
+    question: str
+    state: DialogueState
+
+    def size(self) -> tuple[int, int]:
+        said = sum(len(question) + len(answer) for question, answer in self.state.history)
+        return len(self.state.grids), said + len(self.question)
+
+
+def _focus(reply: Reply) -> Tensor | None:
+    """None unless the map lies over the picture in view."""
+    return None if reply.looked_back else reply.focus
 
 
 def _ranks(model: CamvrModel, question: str, choices: Sequence[str], state: DialogueState) -> list[int]:
@@ -49,13 +56,12 @@ def predict(
     blank, window = model.show(), context.window(model.config)
     states = dict.fromkeys(batch, blank)
     said: dict[int, list[Exchange]] = {index: [] for index in batch}
-    others = {index: _gold_memories(model, dialogues[(index + 1) % len(dialogues)]) for index in batch}
+    others = {index: swapped_states(model, dialogues, index) for index in batch}
 
     def given(index: int) -> DialogueState:
-        memory = states[index].memory if context.uses_memory else blank.memory
-        if context.name == "swapped":
-            memory = next(others[index])
-        return replace(states[index], memory=memory, history=latest(said[index], window))
+        own = states[index]
+        past = own if context.name == "memory" else next(others[index]) if context.name == "swapped" else blank
+        return with_past(own, past, latest(said[index], window))
 
     for step in range(max(len(dialogues[index].turns) for index in batch)):
         running = [index for index in batch if step < len(dialogues[index].turns)]
@@ -72,4 +78,34 @@ def predict(
             # The reply's own state will do, unless the memory has to hold another answer than the one given.
             rewrite = context.name == "memory" and answer != reply.text
             states[index] = model.remember(question, answer, state=states[index]) if rewrite else reply.state
-            yield Answered(index, prediction_for(dialogues[index], step, reply.text, ranks), reply.focus)
+            yield Answered(index, prediction_for(dialogues[index], step, reply.text, ranks), _focus(reply))
+
+
+def predict_turns(
+    model: CamvrModel,
+    dialogues: Sequence[Dialogue],
+    steps: Mapping[int, Sequence[int]],
+    *,
+    context: Context,
+    max_new_tokens: int = 32,
+    batch_size: int = 16,
+) -> Iterator[Answered]:
+    """Answer only the turns `steps[i]` of each `dialogues[i]`, counted from 0, in any order.
+
+    Earlier turns hold their gold answers, so no turn waits for another, and any of them can share a batch.
+    """
+    context.check(model.config, len(dialogues))
+    asked = [
+        _Asked(index, step, dialogues[index].user_text(step), state)
+        for index, own in steps.items()
+        for step, state in given_states(model, dialogues, index, own, context)
+    ]
+    asked.sort(key=_Asked.size)  # prompts of like length need little padding
+    for start in range(0, len(asked), batch_size):
+        batch = asked[start : start + batch_size]
+        questions, states = [one.question for one in batch], [one.state for one in batch]
+        replies = model.chat_batch(questions, states=states, max_new_tokens=max_new_tokens)
+        for one, reply in zip(batch, replies, strict=True):
+            yield Answered(
+                one.index_in_data, prediction_for(dialogues[one.index_in_data], one.step, reply.text), _focus(reply)
+            )

@@ -49,6 +49,7 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
         **data,
         "context": system.context.name,
         "history": settings.history,
+        **({} if settings.turns == "all" else {"turns": settings.turns}),  # so that older runs still resume
         "decoding": f"greedy, at most {settings.max_new_tokens} tokens",
         "batch_size": settings.batch_size,
         **({"ranking": "summed log-likelihood"} if settings.needs_ranks else {}),
@@ -56,7 +57,7 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
     check_resumable(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out")
     processes.claim(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out")
 
-    batch_files = _generate(system, dialogues, settings.batch_size, out)
+    batch_files = _generate(system, dialogues, settings, out)
     described = {"run": {"model": settings.model, "data": settings.data, **run}}
     del system  # a metric's model may need its place on the GPU
     processes.wait_for_all()
@@ -78,27 +79,32 @@ def _read(settings: EvalSettings) -> tuple[list[Dialogue], dict[str, Any]]:
     sharing: dict[str, Any] = {"image_share": processes.share(), "gather": processes.from_all}
     data = check_dialogues(settings.data, images=settings.images, fetch_urls=settings.fetch_urls, **sharing)
     dialogues = data.accept(skip_bad=settings.skip_bad)
+    if not any(map(settings.steps, dialogues)):
+        raise InputError(f"{settings.data}: no turn has 'depends_on'. Add it to some, or use --turns all.")
     if settings.task:
         TASKS[settings.task].require(dialogues)
     if processes.rank() == 0:
-        unanswered = [prediction_for(dialogue, step) for dialogue in dialogues for step in range(len(dialogue.turns))]
+        unanswered = [prediction_for(dialogue, step) for dialogue in dialogues for step in settings.steps(dialogue)]
         check_metrics(settings.metrics, unanswered, settings.metric_options)
     skipped = {"skipped_dialogues": len(data.skipped)} if data.skipped else {}
     return dialogues, {"data_digest": data_digest(Path(settings.data)), **skipped}
 
 
-def _generate(system: System, dialogues: list[Dialogue], size: int, out: Path) -> list[Path]:
+def _generate(system: System, dialogues: list[Dialogue], settings: EvalSettings, out: Path) -> list[Path]:
     """Each batch is saved as it ends, and one that is already there is not run again.
 
     Processes take whole batches, the same ones that a single process would make, so their number changes no answer.
     """
-    indices = range(len(dialogues))
-    batches = {out / "progress" / f"{start}.jsonl": indices[start : start + size] for start in indices[::size]}
+    size, indices = settings.batch_size, [index for index, one in enumerate(dialogues) if settings.steps(one)]
+    places = {index: place for place, index in enumerate(indices)}  # among the predictions, where a report looks
+    batches = {
+        out / "progress" / f"{start}.jsonl": indices[start : start + size] for start in range(0, len(indices), size)
+    }
     own = [path for path in batches if not path.is_file()][processes.share()]
     processes.wait_for_all()  # until each has seen the same files
     mine = [dialogues[index] for path in own for index in batches[path]]
     system.prepare(mine)
-    title, turns = f"Answering (context: {system.context.name})", sum(len(dialogue.turns) for dialogue in mine)
+    title, turns = f"Answering (context: {system.context.name})", sum(len(settings.steps(one)) for one in mine)
     # No smoothing: a batch's turns arrive in bursts.
     with tqdm(total=turns, desc=title, unit="turn", smoothing=0, disable=processes.rank() > 0) as bar:
         for path in own:
@@ -106,8 +112,8 @@ def _generate(system: System, dialogues: list[Dialogue], size: int, out: Path) -
             for item in system.answer(dialogues, batches[path]):
                 answered.append(item)
                 bar.update()
-            answered.sort(key=lambda item: item.index_in_data)
-            save_focus(out, answered)
+            answered.sort(key=lambda item: (item.index_in_data, item.prediction.turn))
+            save_focus(out, [item._replace(index_in_data=places[item.index_in_data]) for item in answered])
             write_predictions(path, [item.prediction for item in answered])
     return list(batches)
 

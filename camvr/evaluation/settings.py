@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from camvr.data import Dialogue
 from camvr.errors import InputError
 from camvr.evaluation.context import Context
 from camvr.metrics import DEFAULT_METRICS, MetricOptions, check_metrics
@@ -11,6 +12,8 @@ from camvr.metrics.tasks import TASKS
 from camvr.settings import coerce_fields, require_at_least
 
 History = Literal["gold", "self"]
+
+_NEED_EVERY_TURN = ("ifsr", "ccs")  # an instruction includes its setups, and coherence is with earlier answers
 
 
 @dataclass(kw_only=True)
@@ -22,6 +25,7 @@ class EvalSettings:
     out: str
     context: str | None = None  # None: what the model has in a chat
     history: History = "gold"
+    turns: Literal["all", "dependent"] = "all"
     metrics: tuple[str, ...] = DEFAULT_METRICS
     buckets: str = DEFAULT_BUCKETS
     task: Literal["aokvqa", "visdial"] | None = None
@@ -39,6 +43,8 @@ class EvalSettings:
     spice_jars: str | None = None
 
     def __post_init__(self) -> None:
+        if self.turns == "dependent" and self.metrics is DEFAULT_METRICS:  # not given, so none is refused
+            self.metrics = tuple(name for name in self.metrics if name not in _NEED_EVERY_TURN)
         coerce_fields(self)
         require_at_least(self, batch_size=1, max_new_tokens=1)
         check_metrics(self.metrics)
@@ -47,6 +53,22 @@ class EvalSettings:
             Context(self.context)
         if sum(map(bool, (self.backbone, self.stock, self.endpoint))) > 1:
             raise InputError("--backbone, --stock and --endpoint are for different kinds of model. Keep one.")
+        if self.turns == "dependent":
+            self._check_dependent()
+
+    def _check_dependent(self) -> None:
+        if self.history != "gold":
+            raise InputError("--turns dependent leaves earlier turns unanswered, so it needs --history gold.")
+        if self.task:
+            raise InputError(f"--task {self.task} needs an answer to every question. Use --turns all.")
+        if refused := [name for name in self.metrics if name in _NEED_EVERY_TURN]:
+            raise InputError(
+                f"{refused[0]} needs an answer to every turn. Remove it from --metrics, or use --turns all."
+            )
+
+    def steps(self, dialogue: Dialogue) -> list[int]:
+        """The turns to answer, counted from 0."""
+        return [step for step, turn in enumerate(dialogue.turns) if self.turns == "all" or turn.depends_on]
 
     @property
     def needs_ranks(self) -> bool:

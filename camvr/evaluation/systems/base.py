@@ -28,7 +28,7 @@ class System(ABC):
 
     @abstractmethod
     def answer(self, dialogues: Sequence[Dialogue], batch: Sequence[int]) -> Iterator[Answered]:
-        """Every turn of `dialogues[i]` for each i in `batch`. A focus map lies over the picture."""
+        """The settings' turns of `dialogues[i]` for each i in `batch`. A focus map lies over the picture."""
 
 
 class Said(NamedTuple):
@@ -62,6 +62,21 @@ class TextHistorySystem(System):
         return [Said(shown.get(i, ()), dialogue.user_text(i), answers[i] if i < step else None) for i in kept]
 
     def answer(self, dialogues: Sequence[Dialogue], batch: Sequence[int]) -> Iterator[Answered]:
+        return (self._every_turn if self.settings.turns == "all" else self._chosen_turns)(dialogues, batch)
+
+    def _chosen_turns(self, dialogues: Sequence[Dialogue], batch: Sequence[int]) -> Iterator[Answered]:
+        size = self.settings.batch_size
+        asked = sorted((step, index) for index in batch for step in self.settings.steps(dialogues[index]))
+        for start in range(0, len(asked), size):
+            own = asked[start : start + size]
+            conversations = [
+                self.conversation(dialogues[index], [turn.target for turn in dialogues[index].turns[:step]])
+                for step, index in own
+            ]
+            for (step, index), text in zip(own, self.reply(conversations), strict=True):
+                yield Answered(index, prediction_for(dialogues[index], step, text))
+
+    def _every_turn(self, dialogues: Sequence[Dialogue], batch: Sequence[int]) -> Iterator[Answered]:
         said: dict[int, list[str]] = {index: [] for index in batch}
         for step in range(max(len(dialogues[index].turns) for index in batch)):
             running = [index for index in batch if step < len(dialogues[index].turns)]

@@ -1,6 +1,7 @@
 """A camvr checkpoint, or one of its backbones as it is."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
 from camvr.evaluation.answers import Answered
 from camvr.evaluation.context import Context
-from camvr.evaluation.predict import predict
+from camvr.evaluation.predict import predict, predict_turns
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import System
 from camvr.reports.samples import SAMPLE_DIALOGUES
@@ -45,9 +46,17 @@ class CamvrSystem(System):
 
     def answer(self, dialogues: Sequence[Dialogue], batch: Sequence[int]) -> Iterator[Answered]:
         settings = self.settings
-        options: dict[str, Any] = {"history": settings.history, "max_new_tokens": settings.max_new_tokens}
-        for item in predict(self.model, dialogues, batch, context=self.context, rank=settings.needs_ranks, **options):
+        options: dict[str, Any] = {"context": self.context, "max_new_tokens": settings.max_new_tokens}
+        if settings.turns == "all":
+            items = predict(
+                self.model, dialogues, batch, history=settings.history, rank=settings.needs_ranks, **options
+            )
+        else:
+            steps = {index: settings.steps(dialogues[index]) for index in batch}
+            items = predict_turns(self.model, dialogues, steps, batch_size=settings.batch_size, **options)
+        samples = set(islice((index for index, one in enumerate(dialogues) if settings.steps(one)), SAMPLE_DIALOGUES))
+        for item in items:
             focus = None
-            if item.focus is not None and item.index_in_data < SAMPLE_DIALOGUES:
+            if item.focus is not None and item.index_in_data in samples:
                 focus = self.model.backbone.focus_on_picture(item.focus, load_image(item.prediction.image[0]).size)
             yield item._replace(focus=focus)
