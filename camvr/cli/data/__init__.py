@@ -1,6 +1,6 @@
 """`camvr data`."""
 
-from camvr.cli.data import benchmarks, edits, files, mtif, scenes
+from camvr.cli.data import benchmarks, edits, everyday, files, mtif, scenes
 from camvr.cli.options import Commands, add_command
 
 
@@ -12,4 +12,5 @@ def register(commands: Commands) -> None:
     benchmarks.register(builders)
     scenes.register(builders)
     edits.register(builders)
+    everyday.register(builders)
     files.register(actions)
