@@ -2,11 +2,22 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from camvr.backbones.prompt import Exchange, Message, Prompt
 
 CONTEXT_SLOT = -1  # stands among token ids where a context vector goes
+
+_CACHED_TEXTS, _CACHED_CHARACTERS = 20_000, 200
+
+
+def _encode(tokenizer: Any, text: str) -> tuple[int, ...]:
+    return tuple(tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
+
+
+# Training meets the same sentences again and again.
+_encode_short = lru_cache(_CACHED_TEXTS)(_encode)
 
 
 class ChatFormat:
@@ -22,7 +33,8 @@ class ChatFormat:
 
     def plain_ids(self, text: str) -> list[int]:
         """Text stays text, even where it spells a special token."""
-        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        encode = _encode_short if len(text) <= _CACHED_CHARACTERS else _encode
+        return list(encode(self.tokenizer, text))
 
     def _inner_ids(self, text: str) -> list[int]:
         """Without the space that Llama's tokenizer puts at the start of a text."""
@@ -48,9 +60,12 @@ class ChatFormat:
         for index, (question, answer) in enumerate([*prompt.history, Exchange(prompt.question, "")]):
             shown = images if index == image_turn else []
             fills.extend(shown)
-            text, is_current = as_text(question), index == len(prompt.history)
-            if is_current and prompt.context is not None:
-                text += mark([CONTEXT_SLOT] * len(prompt.context))  # Eq. 20: image, question, context
+            is_current = index == len(prompt.history)
+            slots = [CONTEXT_SLOT] * len(prompt.context) if is_current and prompt.context is not None else []
+            if slots and prompt.context_first:
+                text = mark(slots) + as_text(question)
+            else:
+                text = as_text(question) + (mark(slots) if slots else "")  # Eq. 20: image, question, context
             messages.append(Message(len(shown), text, None if is_current else as_text(answer)))
         remaining = iter(fills)
         marked = self.tokenizer.encode(self.render(messages), add_special_tokens=False, verbose=False)

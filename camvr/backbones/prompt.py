@@ -21,6 +21,7 @@ class Prompt:
     image_age: int = 0  # how many turns ago the images arrived
     keep_tokens: float = 1.0
     context: Tensor | None = None  # (t, D), placed after the question
+    context_first: bool = False  # or before it, where it reads as earlier lines of the same message
 
 
 class Message(NamedTuple):

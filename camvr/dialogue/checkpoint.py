@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from huggingface_hub import snapshot_download
-from torch import Tensor
+from torch import Tensor, nn
 
 from camvr import __version__
 from camvr.backbones import Backbone
 from camvr.backbones.parts import part_names
 from camvr.backbones.source import find_file
 from camvr.dialogue import backbone_weights, lora
-from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.tensor_file import read_tensors, require_same_shapes, write_tensors
 from camvr.errors import InputError, check_format_version, first_line
@@ -21,7 +21,7 @@ from camvr.files import StrPath, read_json, write_json
 from camvr.settings import from_mapping
 from camvr.sharding import gathered
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG_FILE = "camvr_config.json"
 WEIGHTS_FILE = "camvr_model.safetensors"
 LORA_FOLDER = "lora"
@@ -72,7 +72,7 @@ class Checkpoint:
         revision = None if moved else self.backbone_revision
         return {"name": moved or self.backbone_name, "revision": revision, "load_in_4bit": self.load_in_4bit}
 
-    def restore(self, backbone: Backbone, adapter: Adapter | None) -> None:
+    def restore(self, backbone: Backbone, adapter: nn.Module | None) -> None:
         """Load the weights, adding LoRA to the backbone if it has none yet."""
         if backbone.digest != self.backbone_digest:
             raise InputError(
@@ -107,18 +107,23 @@ def read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tenso
     return weights
 
 
-def _new_parameters(backbone: Backbone, adapter: Adapter | None) -> list[Tensor]:
+def _new_parameters(backbone: Backbone, adapter: nn.Module | None) -> list[Tensor]:
     return [*(adapter.parameters() if adapter else ()), *lora.parameters(backbone)]
+
+
+def _cast(weights: Mapping[str, Tensor], dtype: torch.dtype | None) -> dict[str, Tensor]:
+    return {name: weight.to(dtype) if weight.is_floating_point() else weight for name, weight in weights.items()}
 
 
 def save_checkpoint(
     folder: Path,
     config: CamvrConfig,
     backbone: Backbone,
-    adapter: Adapter | None,
+    adapter: nn.Module | None,
     *,
     is_main_process: bool = True,
     holds_backbone: bool = False,
+    dtype: torch.dtype | None = None,
 ) -> None:
     """Under ZeRO-3 every process must call this, and the main one writes."""
     if is_main_process:
@@ -129,9 +134,9 @@ def save_checkpoint(
     with gathered(_new_parameters(backbone, adapter)):
         if not is_main_process:
             return
-        write_tensors(folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
+        write_tensors(folder / WEIGHTS_FILE, _cast(adapter.state_dict() if adapter else {}, dtype))
         if lora_config := lora.get_config(backbone):
-            write_tensors(folder / LORA_FOLDER / lora.WEIGHTS_FILE, lora.get_weights(backbone))
+            write_tensors(folder / LORA_FOLDER / lora.WEIGHTS_FILE, _cast(lora.get_weights(backbone), dtype))
             lora_config.save_pretrained(str(folder / LORA_FOLDER))
     name, revision = (_HERE, None) if holds_backbone else (backbone.name, backbone.revision)
     changes = {"unfrozen": backbone.unfrozen, "load_in_4bit": backbone.is_4bit}

@@ -18,7 +18,7 @@ class CamvrConfig(ModelConfig):
     use_focus: bool = True
     memory_slots: int = 256
     memory_dim: int = 384
-    write: Literal["addressed", "pooled"] = "addressed"
+    write: Literal["spans", "addressed", "pooled"] = "addressed"
     write_answers: bool = True
     initial_memory: Literal["learned", "zeros"] = "learned"
     focus_norm: Literal["group", "batch"] = "group"
@@ -26,16 +26,23 @@ class CamvrConfig(ModelConfig):
     history_window: int | None = 0
     keep_tokens: float = 1.0
     max_image_tokens: int | None = None
+    span_tokens: int = 32
+    recall_spans: int = 6
 
     def __post_init__(self) -> None:
         coerce_fields(self)
         require_at_least(self, memory_slots=2, memory_dim=8, focus_grid=1, history_window=0, max_image_tokens=4)
+        require_at_least(self, span_tokens=1, recall_spans=1)
         if self.memory_dim % 8:
             raise InputError(f"memory_dim must be a multiple of 8, to split among the heads, not {self.memory_dim}.")
         if not 0 < self.keep_tokens <= 1:
             raise InputError(f"keep_tokens must be above 0 and at most 1, not {self.keep_tokens}.")
         if self.keep_tokens < 1 and (not self.use_focus or self.focus_size == 1):
             raise InputError("keep_tokens below 1 ranks tokens by the focus map: it needs use_focus, and not global.")
+
+    @property
+    def holds_spans(self) -> bool:
+        return self.use_memory and self.write == "spans"
 
     @property
     def focus_size(self) -> int | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 
@@ -9,18 +10,28 @@ from camvr.backbones import Exchange, Prompt
 from camvr.data import Dialogue
 from camvr.dialogue.config import latest
 from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.spans import turn_spans
+
+_GLIMPSE_TOKENS = 2
 
 
 def turn_prompt_ids(model: CamvrModel, dialogue: Dialogue, *, window: int | None) -> Iterator[list[int]]:
-    """What the decoder gets before each answer, with placeholders for the images and the context."""
-    backbone, in_view, arrived = model.backbone, [], 0
+    """What the decoder gets before each answer, with placeholders for the images and the most context."""
+    backbone, config, in_view, arrived = model.backbone, model.config, [], 0
+    longest: list[int] = []  # of the spans so far, each with its mark
     said = [Exchange(dialogue.user_text(index), turn.target) for index, turn in enumerate(dialogue.turns)]
     for index, (question, _) in enumerate(said):
         if images := dialogue.turns[index].images:
-            in_view = [math.ceil(model.config.keep_tokens * backbone.count_image_tokens(image)) for image in images]
+            in_view = [math.ceil(config.keep_tokens * backbone.count_image_tokens(image)) for image in images]
             arrived = index
-        context = torch.empty(len(backbone.word_ids(question)), 0) if model.config.use_memory else None
-        prompt = Prompt(question, latest(said[:index], window), image_age=index - arrived, context=context)
+        if config.holds_spans:
+            slots = sum(longest) + _GLIMPSE_TOKENS * len(in_view) * config.use_focus
+            lengths = [len(span) + 1 for span in turn_spans(backbone, config, said[index])]
+            longest = sorted(longest + lengths)[-config.recall_spans :]
+        else:
+            slots = len(backbone.word_ids(question)) * config.use_memory
+        prompt = Prompt(question, latest(said[:index], window), image_age=index - arrived)
+        prompt = replace(prompt, context=torch.empty(slots, 0), context_first=config.holds_spans)
         yield backbone.prompt_ids(prompt, in_view)
 
 
@@ -37,7 +48,8 @@ def turn_lengths(
 def check_lengths(
     model: CamvrModel, dialogues: Sequence[Dialogue], *, window: int | None, answer_tokens: int | None = None
 ) -> None:
-    backbone = model.backbone
+    backbone, config = model.backbone, model.config
+    recalled = config.recall_spans * (config.span_tokens + 1) * config.holds_spans
     template = len(backbone.prompt_ids(Prompt("?", [Exchange("?", "!")]), [0]))  # more than it adds to a turn or image
     for dialogue in dialogues:
         # A token is at least a byte, so most dialogues pass without being tokenised.
@@ -45,7 +57,7 @@ def check_lengths(
         turns = sorted(len(text.encode()) + template for text in texts)
         text = sum(latest(turns, None if window is None else window + 1))
         pictures = sum(backbone.count_image_tokens(path) + template for path in dialogue.image_paths())
-        if text + pictures + (answer_tokens or 0) > backbone.max_length:
+        if text + pictures + recalled + (answer_tokens or 0) > backbone.max_length:
             for number, length in enumerate(
                 turn_lengths(model, dialogue, window=window, answer_tokens=answer_tokens), 1
             ):

@@ -11,7 +11,7 @@ from peft import LoraConfig
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
+from camvr.backbones import Backbone, Exchange, load_backbone
 from camvr.backbones.likelihood import log_likelihoods
 from camvr.backbones.parts import parameters_of, part_names, sample_digest
 from camvr.backbones.source import hub_arguments
@@ -22,8 +22,10 @@ from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
 from camvr.dialogue.config import CamvrConfig, latest
 from camvr.dialogue.features import ImageFeatures
 from camvr.dialogue.script import Script
+from camvr.dialogue.span_adapter import SpanAdapter
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.teacher_forcing import build_prompts
+from camvr.dialogue.turn import SpanTurn, VectorTurn
 from camvr.errors import InputError
 from camvr.files import StrPath
 from camvr.modules.modes import inference
@@ -39,6 +41,7 @@ class Reply:
     text: str
     state: DialogueState  # after this turn
     focus_maps: tuple[Tensor, ...]  # (H, W) in [0, 1] for each image in view; empty with focus off
+    looked_back: bool = False  # the answer and the maps are about the images that those in view replaced
 
     @property
     def focus(self) -> Tensor | None:
@@ -64,9 +67,11 @@ class CamvrModel(nn.Module):
         if config.max_image_tokens:
             backbone.limit_image_tokens(config.max_image_tokens)
         self.features = ImageFeatures(backbone)
-        self.adapter: Adapter | None = None
+        self.adapter: Adapter | SpanAdapter | None = None
         if config.use_memory or config.use_focus:
-            self.adapter = Adapter(config, text_dim=backbone.text_dim, grid_dim=backbone.grid_dim).to(backbone.device)
+            form = SpanAdapter if config.holds_spans else Adapter
+            self.adapter = form(self.config, text_dim=backbone.text_dim, grid_dim=backbone.grid_dim)
+            self.adapter.to(backbone.device)
         self._fingerprint: tuple[object, str] | None = None
         self.eval()
 
@@ -91,9 +96,12 @@ class CamvrModel(nn.Module):
         checkpoint.restore(model.backbone, model.adapter)
         return model
 
-    def save_pretrained(self, folder: StrPath, *, is_main_process: bool = True) -> None:
-        """Save what can be trained: the new modules, LoRA and unfrozen parts. The rest is only named."""
-        save_checkpoint(Path(folder), self.config, self.backbone, self.adapter, is_main_process=is_main_process)
+    def save_pretrained(
+        self, folder: StrPath, *, is_main_process: bool = True, dtype: torch.dtype | None = None
+    ) -> None:
+        """Save what can be trained: the new modules and LoRA, in `dtype` if given, and unfrozen parts."""
+        parts = (self.config, self.backbone, self.adapter)
+        save_checkpoint(Path(folder), *parts, is_main_process=is_main_process, dtype=dtype)
 
     def add_lora(self, rank: int = 8, alpha: int = 16, dropout: float = 0.0, targets: str = "attention") -> None:
         """Put trainable LoRA on the decoder's attention, or on "all" of its layers' projections."""
@@ -161,12 +169,22 @@ class CamvrModel(nn.Module):
             opened = self._open(questions, images, states)
             if not opened:
                 return []
-            seen = self._see(opened)
-            prompts = self._prompts(opened, seen, questions)
-            answers = self.backbone.generate(prompts, max_new_tokens=max_new_tokens, **generate)
-            written = self._write(opened, seen, list(map(Exchange, questions, answers)))
-        maps = [tuple(gate.float().cpu() for gate in prompt.gates) for prompt in prompts]
-        return list(map(Reply, answers, written, maps))
+            turn = self._turn(opened)
+            readings = turn.read(questions)
+            answers = self.backbone.generate(
+                [one.prompt for one in readings], max_new_tokens=max_new_tokens, **generate
+            )
+            written = self._write(turn, list(map(Exchange, questions, answers)))
+        return [
+            Reply(answer, state, _on_cpu(reading.maps), reading.looked_back)
+            for answer, state, reading in zip(answers, written, readings, strict=True)
+        ]
+
+    def focus_for(self, question: str, image: Images = None, state: DialogueState | None = None) -> tuple[Tensor, ...]:
+        """The focus map of each image in view, with no decoder pass and no turn taken. Empty if it would look back."""
+        with inference(self):
+            (reading,) = self._turn(self._open([question], [image], [state])).read([question])
+        return () if reading.looked_back else _on_cpu(reading.maps)
 
     def score_answers(
         self, question: str, answers: Sequence[str], image: Images = None, state: DialogueState | None = None
@@ -175,8 +193,8 @@ class CamvrModel(nn.Module):
         if isinstance(answers, str) or not answers or not all(isinstance(answer, str) for answer in answers):
             raise InputError("answers must be a list of one or more texts.")
         with inference(self):
-            opened = self._open([question], [image], [state])
-            return log_likelihoods(self.backbone, self._prompts(opened, self._see(opened), [question])[0], answers)
+            (reading,) = self._turn(self._open([question], [image], [state])).read([question])
+            return log_likelihoods(self.backbone, reading.prompt, answers)
 
     def show(self, image: Images = None, state: DialogueState | None = None) -> DialogueState:
         """The state with `image` in view and no turn taken. With no arguments, the state before a dialogue."""
@@ -188,15 +206,17 @@ class CamvrModel(nn.Module):
     ) -> DialogueState:
         """The state after a turn whose answer is given. The decoder does not run."""
         with inference(self):
-            opened = self._open([question], [image], [state])
-            return self._write(opened, self._see(opened), [Exchange(question, answer)])[0]
+            return self._write(self._turn(self._open([question], [image], [state])), [Exchange(question, answer)])[0]
 
     def fingerprint(self) -> str:
         """Identifies the weights, and the settings that give a state its meaning."""
         own = [*(self.adapter.buffers() if self.adapter else ()), *self.parameters()]
         # Stored states carry this value, so what goes into it must not change between releases.
         config = self.config
-        settings = (config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens))
+        settings = (
+            *(config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens)),
+            *((config.memory_slots, config.span_tokens) if config.holds_spans else ()),  # no weight has these sizes
+        )
         # A tensor's version counts its in-place changes. One made under inference_mode has none.
         stamp = (settings, [tensor._version for tensor in own if not tensor.is_inference()])
         if self._fingerprint is None or self._fingerprint[0] != stamp:
@@ -210,11 +230,13 @@ class CamvrModel(nn.Module):
         return self._fingerprint[1]
 
     def _blank_state(self, model_id: str) -> DialogueState:
+        if isinstance(self.adapter, SpanAdapter):
+            return DialogueState(model_id=model_id, memory=self.adapter.start())
         vcmu = self.adapter.vcmu if self.adapter else None
         return DialogueState(model_id=model_id, memory=vcmu.start(1)[0] if vcmu else None)
 
     def _accept(self, state: DialogueState | None) -> DialogueState:
-        """A caller's state, checked, on this model's device and in its precision."""
+        """A caller's state, checked, with its images on this model's device and in its precision."""
         model_id = self.fingerprint()
         if state is None:
             return self._blank_state(model_id)
@@ -225,11 +247,11 @@ class CamvrModel(nn.Module):
                 f"This state was made by another model ({state.model_id}; this one is {model_id}). "
                 "Load the checkpoint that made it, or start a new dialogue."
             )
-        memory = (
-            state.memory.to(self.adapter.words.inward.weight) if self.adapter and state.memory is not None else None
+        grids, earlier = (
+            tuple(grid.to(self.backbone.device, self.backbone.model.dtype) for grid in view)
+            for view in (state.grids, state.earlier_grids)
         )
-        grids = tuple(grid.to(self.backbone.device, self.backbone.model.dtype) for grid in state.grids)
-        return replace(state, memory=memory, grids=grids)
+        return replace(state, grids=grids, earlier_grids=earlier)
 
     def _open(
         self,
@@ -253,55 +275,27 @@ class CamvrModel(nn.Module):
 
     def _show(self, state: DialogueState, image: Images) -> DialogueState:
         sources: Any = image if isinstance(image, list | tuple) else [] if image is None else [image]
-        return replace(state, grids=tuple(map(self.features, sources)), image_turn=state.turns) if sources else state
+        if not sources:
+            return state
+        grids = tuple(map(self.features, sources))
+        # Images that no turn was about are not the earlier ones.
+        is_replaced = self.config.holds_spans and state.turns > state.image_turn
+        earlier = state.grids if is_replaced else state.earlier_grids
+        return replace(state, grids=grids, earlier_grids=earlier, image_turn=state.turns)
 
-    def _see(self, states: Sequence[DialogueState]) -> list[Tensor]:
-        return [self.adapter.see(self.backbone, state.grids) if self.adapter else torch.empty(0) for state in states]
+    def _turn(self, states: Sequence[DialogueState]) -> SpanTurn | VectorTurn:
+        if isinstance(self.adapter, SpanAdapter):
+            return SpanTurn(self.backbone, self.adapter, states)
+        return VectorTurn(self.backbone, self.adapter, self.config, states)
 
-    def _prompts(
-        self, states: Sequence[DialogueState], seen: Sequence[Tensor], questions: Sequence[str]
-    ) -> list[Prompt]:
-        """The first half of a turn: read the memory and aim the focus."""
-        prompts = [
-            Prompt(question, state.history, state.grids, image_age=state.turns - state.image_turn)
-            for state, question in zip(states, questions, strict=True)
-        ]
-        if self.adapter is None or not prompts:
-            return prompts
-        asked = self.adapter.tokens(self.backbone, seen, questions)
-        memory = _memories(states)
-        context = self.adapter.recall(memory, asked)  # Eqs. 9-13
-        gates = self.adapter.focus([state.grids for state in states], context, asked.mask)  # Eqs. 14-15
-        embedded = None if memory is None else self.adapter.words.to_embedding(context)  # Eq. 19
+    def _write(self, turn: SpanTurn | VectorTurn, exchanges: Sequence[Exchange]) -> list[DialogueState]:
+        """Write a turn to the memory and to the text window."""
+        window = self.config.history_window
         return [
-            replace(
-                prompt,
-                gates=gates[row],
-                keep_tokens=self.config.keep_tokens,
-                context=None if embedded is None else embedded[row, asked.mask[row]],
-            )
-            for row, prompt in enumerate(prompts)
-        ]
-
-    def _write(
-        self, states: Sequence[DialogueState], seen: Sequence[Tensor], exchanges: Sequence[Exchange]
-    ) -> list[DialogueState]:
-        """The second half of a turn: write it to the memory and to the text window."""
-        memory = _memories(states)
-        if self.adapter and memory is not None:
-            questions, answers = zip(*exchanges, strict=True)
-            memory = self.adapter.store(self.backbone, memory, seen, questions, answers)  # Eqs. 5-8
-        return [
-            replace(
-                state,
-                memory=None if memory is None else memory[row].clone(),  # a view would keep the whole batch alive
-                history=latest([*state.history, exchange], self.config.history_window),
-                turns=state.turns + 1,
-            )
-            for row, (state, exchange) in enumerate(zip(states, exchanges, strict=True))
+            replace(state, memory=memory, history=latest([*state.history, exchange], window), turns=state.turns + 1)
+            for state, memory, exchange in zip(turn.states, turn.write(exchanges), exchanges, strict=True)
         ]
 
 
-def _memories(states: Sequence[DialogueState]) -> Tensor | None:
-    memories = [state.memory for state in states if state.memory is not None]
-    return torch.stack(memories) if memories else None
+def _on_cpu(maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return tuple(focus.float().cpu() for focus in maps)

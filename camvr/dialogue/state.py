@@ -11,7 +11,7 @@ from camvr.dialogue.tensor_file import read_tensors, write_tensors
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,8 +19,9 @@ class DialogueState:
     """A value: nothing changes it, so a dialogue can branch, be stored, and go on in another process."""
 
     model_id: str  # the fingerprint of the model that made it
-    memory: Tensor | None = None  # (n, d); None with memory off
+    memory: Tensor | None = None  # a row for each slot; None with memory off
     grids: tuple[Tensor, ...] = ()  # (H, W, G) for each image in view
+    earlier_grids: tuple[Tensor, ...] = ()  # those that they replaced, in a memory of spans
     history: tuple[Exchange, ...] = ()  # the turns within history_window
     turns: int = 0  # how many are done
     image_turn: int = 0  # how many were done when the images arrived
@@ -31,6 +32,7 @@ class DialogueState:
     def save(self, path: StrPath) -> None:
         """Write one safetensors file."""
         tensors = {f"grid.{index}": grid for index, grid in enumerate(self.grids)}
+        tensors |= {f"earlier.{index}": grid for index, grid in enumerate(self.earlier_grids)}
         if self.memory is not None:
             tensors["memory"] = self.memory
         header = {
@@ -49,10 +51,12 @@ class DialogueState:
             header = json.loads(metadata["camvr_state"])
             check_format_version(header["format_version"], FORMAT_VERSION, path)
             memory = tensors.pop("memory", None)
+            earlier = sum(name.startswith("earlier.") for name in tensors)
             return cls(
                 model_id=header["model_id"],
                 memory=memory,
-                grids=tuple(tensors[f"grid.{index}"] for index in range(len(tensors))),
+                grids=tuple(tensors[f"grid.{index}"] for index in range(len(tensors) - earlier)),
+                earlier_grids=tuple(tensors[f"earlier.{index}"] for index in range(earlier)),
                 history=tuple(Exchange(*exchange) for exchange in header["history"]),
                 turns=header["turns"],
                 image_turn=header["image_turn"],

@@ -32,12 +32,14 @@ class Corpus:
             path, crop = locate(source.path, split), source.random_crop
             reading = {"images": source.images or recipe.images, "fetch_urls": recipe.fetch_urls}
             dialogues, skipped = read_answered(path, together=together, skip_bad=recipe.skip_bad, **reading)
+            share = share if source.independent_turn_share is None else source.independent_turn_share
             samples = []
             for one in dialogues:
                 is_cropped = (recipe.random_crop if crop is None else crop) and bool(one.image_paths())
                 whole = Sample(one, pick_turns(one, share, seed), is_cropped and not speaks_of_position(one))
                 samples += stretches(whole, recipe.bptt_turns)
             digest = data_digest(path) + (f" less {skipped}" if skipped else "")
+            digest += "" if source.independent_turn_share is None else f" share {share}"
             return DataSet(source.path, digest, source.weight, dialogues, samples, skipped)
 
         training = [read_one(one, "train", recipe.independent_turn_share) for one in parse_sources(recipe.train_data)]

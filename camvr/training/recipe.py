@@ -37,6 +37,7 @@ class Recipe(BaseRecipe):
     max_length: int | None = None
     random_crop: bool = False
     cache_features: bool = True
+    save_dtype: Literal["bfloat16", "float16"] | None = None
     model: CamvrConfig = field(default_factory=CamvrConfig)
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 # These may change when a run is resumed. The data is recorded by its digest.
 _INCIDENTAL = {
     *("output_dir", "train_data", "val_data", "resume_from_checkpoint", "cache_features", "feature_cache"),
-    *("images", "val_images", "fetch_urls", "skip_bad"),
+    *("images", "val_images", "fetch_urls", "skip_bad", "save_dtype"),
     *("local_rank", "hub_token", "report_to", "run_name", "ddp_timeout", "save_total_limit"),
     *("activation_checkpointing", "gradient_checkpointing", "per_device_eval_batch_size"),
     *("save_steps", "logging_steps", "eval_steps", "dataloader_num_workers", "disable_tqdm"),

@@ -6,15 +6,17 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import TrainingArguments, set_seed
 
 from camvr import processes
 from camvr.backbones.loading import open_source
 from camvr.backbones.parts import encoder_trains
-from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
+from camvr.dialogue.features import ImageFeatures
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.span_adapter import SpanAdapter
 from camvr.sharding import gathered
 from camvr.training.arguments import training_arguments, zero_plan
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
@@ -22,6 +24,7 @@ from camvr.training.corpus import Corpus
 from camvr.training.objective import BLANK_IMAGE
 from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
+from camvr.training.spans.warmup import warm_up_spans
 from camvr.training.trainer import CamvrTrainer
 from camvr.training.warmup import warm_up
 from camvr.training.zero import size_buckets
@@ -55,7 +58,7 @@ def train(recipe: Recipe) -> CamvrModel:
             _warm_up_once(model, corpus, recipe, out / WARMUP_FOLDER, arguments.seed)
         ready_to_train(model, recipe, zero_plan(arguments))
         if recipe.cache_features:
-            _cache_features(model, corpus, Path(recipe.feature_cache or out / "features"))
+            _cache_features(model, corpus, _feature_folder(recipe))
 
         turns = sum(sum(sample.supervised) for sample in corpus.samples())
         dialogues = corpus.dialogues(with_validation=False)
@@ -64,6 +67,8 @@ def train(recipe: Recipe) -> CamvrModel:
         trainer.train(resume_from_checkpoint=resume)
         trainer.save_state()
         trainer.save_model()
+        if recipe.save_dtype:
+            model.save_pretrained(out, is_main_process=arguments.should_save, dtype=getattr(torch, recipe.save_dtype))
         processes.wait_for_all()
     return model.eval()
 
@@ -83,7 +88,7 @@ def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
             buffer.data = buffer.data.to(device)
         if model.adapter:
             model.adapter.to(device)
-            set_z3_leaf_modules(model, [Adapter])  # gathered once for a batch, however many turns it has
+            set_z3_leaf_modules(model, [type(model.adapter)])  # gathered once for a batch, however many turns it has
     return model
 
 
@@ -93,9 +98,21 @@ def _warm_up_once(model: CamvrModel, corpus: Corpus, recipe: Recipe, folder: Pat
         Checkpoint.open(folder).restore(model.backbone, model.adapter)
         return
     steps, rate = recipe.memory_warmup_steps, recipe.memory_warmup_learning_rate
-    with gathered(model.backbone.model.get_input_embeddings().parameters()):
-        warm_up(model, corpus.dialogues(with_validation=False), steps=steps, learning_rate=rate, seed=seed)
+    backbone, dialogues = model.backbone, corpus.dialogues(with_validation=False)
+    if isinstance(model.adapter, SpanAdapter):
+        features = ImageFeatures(backbone)  # its own, since the model's must not cache pictures that are cropped
+        if recipe.cache_features:
+            features.cache(_feature_folder(recipe))
+        with gathered([*backbone.model.get_input_embeddings().parameters(), *backbone.encoder.parameters()]):
+            warm_up_spans(model.adapter, features, dialogues, steps=steps, learning_rate=rate, seed=seed)
+    else:
+        with gathered(backbone.model.get_input_embeddings().parameters()):
+            warm_up(model, dialogues, steps=steps, learning_rate=rate, seed=seed)
     model.save_pretrained(folder, is_main_process=processes.rank() == 0)
+
+
+def _feature_folder(recipe: Recipe) -> Path:
+    return Path(recipe.feature_cache or Path(recipe.output_dir).expanduser() / "features")
 
 
 def _cache_features(model: CamvrModel, corpus: Corpus, folder: Path) -> None:

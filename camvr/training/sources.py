@@ -23,11 +23,14 @@ class DataSource:
     weight: float | None = None  # its share of each epoch, relative to the others'
     random_crop: bool | None = None  # None is the recipe's
     images: str | None = None  # likewise
+    independent_turn_share: float | None = None  # likewise
 
     def __post_init__(self) -> None:
         coerce_fields(self)
         if self.weight is not None and not 0 < self.weight < float("inf"):
             raise InputError(f"weight must be above 0, not {self.weight}.")
+        if not 0 <= (self.independent_turn_share or 0) <= 1:
+            raise InputError(f"independent_turn_share must be from 0 to 1, not {self.independent_turn_share}.")
 
 
 def parse_sources(train_data: Any) -> list[DataSource]:

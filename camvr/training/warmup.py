@@ -15,6 +15,7 @@ from transformers import get_cosine_schedule_with_warmup
 from camvr import processes
 from camvr.backbones import Backbone
 from camvr.data import Dialogue
+from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.model import CamvrModel
 from camvr.modules import WordSpace
 from camvr.training.warmup_text import sample_dialogue, whole_words
@@ -41,7 +42,7 @@ def recall_words(model: CamvrModel, dialogues: Sequence[Dialogue]) -> tuple[Tens
     The vectors are directions in the embedding space, (turns, t, D), and zero on padding.
     """
     adapter, backbone = model.adapter, model.backbone
-    assert adapter is not None and adapter.vcmu is not None
+    assert isinstance(adapter, Adapter) and adapter.vcmu is not None
     ordered = sorted(dialogues, key=lambda dialogue: -len(dialogue.turns))  # those still running are then a prefix
     memory, no_image = adapter.vcmu.start(len(ordered)), adapter.see(backbone, [])
     memories, questions, targets = [], [], []
@@ -77,7 +78,7 @@ def _loss_and_accuracy(directions: Tensor, targets: Tensor, words: WordSpace, ta
 def warm_up(model: CamvrModel, dialogues: Sequence[Dialogue], *, steps: int, learning_rate: float, seed: int) -> None:
     """Train the memory alone on generated text. Any `dialogues` with `depends_on` lend their text to half a batch."""
     adapter, backbone = model.adapter, model.backbone
-    assert adapter is not None and adapter.vcmu is not None
+    assert isinstance(adapter, Adapter) and adapter.vcmu is not None
     rng, words = Random(seed), whole_words(backbone)
     own = [
         dialogue

@@ -1,0 +1,213 @@
+"""The span memory and the pointing focus, and the order in which a turn uses them.
+
+Shapes are as in `camvr.modules`, with w: a slot's packed width.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.spans import Lexicon, Questions, Transcript
+from camvr.modules import NO_TOKEN, POINTER_WIDTH, READ_WIDTH, Pointer, Read, Slots, SpanVCMU, WordSpace, survivors
+from camvr.modules.modes import inference
+
+Grids = Sequence[Tensor]
+
+# Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
+LEAST_NEED = 0.05
+
+
+class Views(NamedTuple):
+    present: Grids
+    earlier: Grids  # those that the present ones replaced
+
+
+class Recalled(NamedTuple):
+    context: Tensor  # (tokens, D)
+    maps: list[Tensor]  # (H, W) for each picture that the decoder gets
+    looks_back: bool
+
+
+class SpanAdapter(nn.Module):
+    """Every weight here is new. The backbone is passed in, not held, so that the two are saved apart."""
+
+    def __init__(self, config: CamvrConfig, *, text_dim: int, grid_dim: int) -> None:
+        super().__init__()
+        self.config, dim = config, config.memory_dim
+        self.words = WordSpace(text_dim=text_dim, dim=dim)
+        self.vcmu = SpanVCMU(dim=dim)
+        self.span_mark = _silent(READ_WIDTH, dim)
+        self.avfg: Pointer | None = None
+        if config.use_focus:
+            self.avfg = Pointer(grid_dim=grid_dim, context_dim=dim, size=config.focus_size)
+            self.place_mark = _silent(POINTER_WIDTH, dim)
+
+    def start(self) -> Tensor:
+        """M_0, (n, w)."""
+        width = self.config.memory_dim + self.config.span_tokens + 2
+        return torch.zeros(self.config.memory_slots, width, device=self.words.mean.device)
+
+    def slots(self, memory: Tensor) -> Slots:
+        return Slots.of(memory, self.config.span_tokens)
+
+    def describe(self, lexicon: Lexicon, ids: Tensor, turns: Tensor) -> Tensor:
+        """Eqs. 5-7: spans as slots. (s, l), (s,) -> (s, w)"""
+        _, keys = self.vcmu.encode(self.words(lexicon.embeddings), lexicon.rows(ids), ids != NO_TOKEN)
+        return Slots(keys, ids, turns, self.vcmu.worth(keys)[:, 0]).packed()
+
+    def kept(self, spans: Tensor) -> Tensor:
+        """Eq. 8: those of a dialogue's spans, newest first, that have a slot. (s, w) -> (at most n, w)"""
+        if len(spans) <= self.config.memory_slots:
+            return spans
+        return spans[survivors(self.slots(spans.detach()), self.config.memory_slots)]
+
+    def places(self, spans: Tensor, earlier: Sequence[range]) -> Tensor:
+        """For each of a transcript's questions, the span in each slot, from 1, or 0 for none, (b, at most n + 1)."""
+        numbers = torch.arange(1, len(spans) + 1, device=spans.device)
+        places = []
+        for said in earlier:
+            newest_first = numbers[said.start : said.stop].flip(0)
+            if len(said) > self.config.memory_slots:
+                slots = self.slots(spans.detach()[newest_first - 1])
+                newest_first = newest_first[survivors(slots, self.config.memory_slots)]
+            places.append(newest_first)
+        return F.pad(pad_sequence(places, batch_first=True), (0, 1))
+
+    @staticmethod
+    def memories(spans: Tensor, places: Tensor) -> Tensor:
+        """(s, w), (b, n) -> (b, n, w)"""
+        return F.embedding(places, F.pad(spans, (0, 0, 1, 0)))
+
+    def read(self, lexicon: Lexicon, slots: Slots, questions: Questions) -> Read:
+        """Eqs. 9-13."""
+        rows, mask = lexicon.rows(questions.ids), questions.ids != NO_TOKEN
+        words, question = self.vcmu.encode(self.words(lexicon.embeddings), rows, mask)
+        return self.vcmu.read(
+            words=words,
+            question=question,
+            mask=mask,
+            likeness=self._likeness(lexicon, rows, slots),
+            keys=slots.keys.to(words),
+            held=slots.held,
+            ages=questions.turn[:, None] - slots.turn,
+            before_picture=slots.turn < questions.image_turn[:, None],
+        )
+
+    @torch.no_grad()
+    def _likeness(self, lexicon: Lexicon, rows: Tensor, slots: Slots) -> Tensor:
+        """The best cosine of each question token in each slot, (b, t, n). Each pair of words is compared once."""
+        directions = self.words.direction(lexicon.embeddings).float()
+        asked, asked_at = rows.unique(return_inverse=True)
+        spans, span_at = slots.ids.flatten(0, 1).unique(dim=0, return_inverse=True)
+        cosines = F.embedding(lexicon.rows(spans), directions @ directions[asked].T)  # (s, l, asked)
+        best = cosines.masked_fill_((spans == NO_TOKEN)[..., None], 0).amax(dim=1)
+        return best[span_at.view(len(rows), 1, -1), asked_at[..., None]]
+
+    def recall(
+        self,
+        lexicon: Lexicon,
+        memory: Tensor,
+        questions: Questions,
+        views: Sequence[Views],
+        project: Callable[[Tensor], Tensor],
+    ) -> list[Recalled]:
+        """What the decoder gets for each question. `project` gives a grid's tokens, (rows, columns, D).
+
+        The choice of spans has no gradient, so the read is left to the warm-up, and nothing here can unsettle it.
+        """
+        slots = self.slots(memory)
+        with inference(self.vcmu):
+            read = self.read(lexicon, slots, questions)
+        chosen = self._chosen(read.need, slots, questions)
+        embeddings = lexicon.embeddings.to(self.words.mean)
+        newline = embeddings[lexicon.ids == lexicon.newline]
+        cells: dict[int, Tensor] = {}
+        recalled = []
+        for row, (present, earlier) in enumerate(views):
+            places = chosen[row].nonzero()[:, 0].flip(0)  # in the order said
+            marks = newline + self._outward(self.span_mark(read.features[row, places]))
+            ids = slots.ids[row, places]
+            is_token = F.pad(ids != NO_TOKEN, (0, 1), value=True)
+            parts = [torch.cat([embeddings[lexicon.rows(ids)], marks[:, None]], dim=1)[is_token]]  # Eq. 19
+            looks_back = bool(earlier) and bool(read.looks_back[row] > 0)
+            maps = []
+            for grid in (earlier if looks_back else present) if self.avfg else ():
+                focus, glimpse = self._point(grid, read.context[row], cells, project, newline)
+                maps.append(focus)
+                parts += glimpse
+            recalled.append(Recalled(torch.cat(parts), maps, looks_back))
+        return recalled
+
+    def _chosen(self, need: Tensor, slots: Slots, questions: Questions) -> Tensor:
+        """The newest span, which any remark may follow on from, and the most needed. None that is there as text."""
+        window = self.config.history_window
+        is_open = slots.held & (questions.turn[:, None] - slots.turn > (torch.inf if window is None else window))
+        odds = F.pad(need.float().sigmoid()[:, 1:], (1, 0), value=2.0) * is_open
+        rank = odds.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+        return (odds >= LEAST_NEED) & (rank < self.config.recall_spans)
+
+    def _point(
+        self,
+        grid: Tensor,
+        context: Tensor,
+        cells: dict[int, Tensor],
+        project: Callable[[Tensor], Tensor],
+        newline: Tensor,
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Eqs. 14-16: the map (H, W) and, if a place is meant, a vector for what is there and one for where it is."""
+        assert self.avfg is not None
+        if id(grid) not in cells:
+            cells[id(grid)] = self.avfg.cells(self.avfg.pooled(grid.to(context.device)))
+        seen = cells[id(grid)]
+        logits = self.avfg(seen, context[None])[0]
+        where, nowhere = logits[:-1].softmax(dim=0).view(1, 1, *seen.shape[:2]), logits.softmax(dim=0)[-1]
+        focus = F.interpolate(where / where.max(), size=grid.shape[:2], mode="bilinear")[0, 0]
+        focus = 1 - (1 - nowhere).clamp(min=0.01) * (1 - focus)  # nearly flat where nothing is meant
+        if nowhere > 0.5:
+            return focus, []
+        tokens = project(grid)[..., : newline.shape[-1]].to(newline)
+        shares = F.adaptive_avg_pool2d(where, tokens.shape[:2]).flatten()
+        glimpse = (shares / shares.sum()).to(tokens) @ tokens.flatten(0, 1)
+        place = self.place_mark(where.flatten().to(seen) @ seen.flatten(0, 1))
+        return focus, [glimpse[None], newline + self._outward(place)]
+
+    def _outward(self, vectors: Tensor) -> Tensor:
+        return self.words.radius * self.words.outward(vectors) / self.words.scale
+
+    def forward(
+        self,
+        embeddings: Tensor,
+        *,
+        lexicon: Lexicon,
+        transcript: Transcript,
+        views: Sequence[Views],
+        projected: dict[int, Tensor],
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Whole dialogues in one call, so that ZeRO-3 can gather these weights once however many turns there are.
+
+        `embeddings` are the lexicon's, and `projected` has each grid's tokens under its `id`. Gives all contexts end
+        to end, all maps end to end, and for each question its context's length and whether it looks back, (b, 2).
+        """
+        # An empty sum, but it gives every weight a gradient, in one order on every process, whatever the batch uses.
+        anchor = sum(tensor.flatten()[:0].sum() for tensor in (*self.parameters(), *projected.values()))
+        lexicon = lexicon._replace(embeddings=embeddings + anchor)
+        with torch.autocast(embeddings.device.type, enabled=False):  # as in chat
+            with inference(self.vcmu):
+                spans = self.describe(lexicon, transcript.ids, transcript.turns)
+            memory = self.memories(spans, self.places(spans, transcript.earlier))
+            recalled = self.recall(lexicon, memory, transcript.questions, views, lambda grid: projected[id(grid)])
+        maps = [memory.new_zeros(0), *(focus.flatten() for one in recalled for focus in one.maps)]
+        outline = torch.tensor([(len(one.context), one.looks_back) for one in recalled])
+        return torch.cat([one.context for one in recalled]), torch.cat(maps), outline
+
+
+def _silent(inputs: int, outputs: int) -> nn.Linear:
+    """From zero, so that a mark starts as a plain line break."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
