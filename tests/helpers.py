@@ -38,7 +38,7 @@ def make_model(backbone=TINY, *, lora=False, seed=0, **config):
     model = CamvrModel.from_backbone(backbone, CamvrConfig(**SMALL | config), dtype="float32")
     if lora:
         model.add_lora(rank=2, alpha=2)
-    if model.adapter and model.adapter.avfg:
+    if model.adapter and model.adapter.avfg and not model.config.holds_spans:
         torch.nn.init.zeros_(model.adapter.avfg.score.bias)
     return scramble(model)
 

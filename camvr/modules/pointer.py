@@ -20,25 +20,25 @@ class Pointer(nn.Module):
         self.surroundings = nn.Conv2d(POINTER_WIDTH, POINTER_WIDTH, kernel_size=3, padding=1)
         self.places = nn.Linear(2 * _WAVES, POINTER_WIDTH)
         self.norm = nn.LayerNorm(POINTER_WIDTH)
-        self.condition = nn.Linear(context_dim, 2 * POINTER_WIDTH)
-        self.score = nn.Sequential(nn.Linear(POINTER_WIDTH, POINTER_WIDTH), nn.GELU(), nn.Linear(POINTER_WIDTH, 1))
+        self.condition = nn.Linear(context_dim, POINTER_WIDTH)
         self.nowhere = nn.Linear(context_dim, 1)
 
     def pooled(self, grid: Tensor) -> Tensor:
         """The part with no weights, which the warm-up does once for each picture. (H, W, G) -> (G, S, S)"""
-        patches = rearrange(F.layer_norm(grid.float(), grid.shape[-1:]), "H W G -> G H W")
+        # What all patches share tells no place from another, and would drown what does.
+        patches = grid.float() - grid.float().mean(dim=(0, 1))
+        patches = rearrange(F.layer_norm(patches, grid.shape[-1:]), "H W G -> G H W")
         return patches if self.size is None else F.adaptive_avg_pool2d(patches, self.size)
 
     def cells(self, pooled: Tensor) -> Tensor:
         """What is where. (G, S, S) -> (S, S, POINTER_WIDTH)"""
-        features = self.patches(pooled.to(self.patches.weight).permute(1, 2, 0))
+        features = self.patches(pooled.to(self.patches.weight).permute(1, 2, 0) / 4)
         around = self.surroundings(F.gelu(features).permute(2, 0, 1)).permute(1, 2, 0)
         return self.norm(features + around + self.places(_waves(*features.shape[:2]).to(features)))
 
     def forward(self, cells: Tensor, context: Tensor) -> Tensor:
         """(S, S, c), (b, d) -> logits (b, S * S + 1): one for each cell, and the last for no place at all."""
-        scale, shift = self.condition(context)[:, None].chunk(2, dim=-1)  # Eq. 14
-        logits = 4 * self.score(cells.flatten(0, 1) * (1 + scale) + shift)[..., 0]  # Eq. 15
+        logits = self.condition(context) @ cells.flatten(0, 1).T / 2  # Eqs. 14-15
         return torch.cat([logits, self.nowhere(context)], dim=1).float()
 
 

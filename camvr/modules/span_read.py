@@ -79,7 +79,8 @@ class SpanRead(nn.Module):
         `likeness` (b, t, n) is the best cosine of each of its tokens in each slot. `keys` are (b, n, d). `ages` (b, n)
         count turns from 1, and `before_picture` (b, n) marks what was said before the picture in view arrived.
         """
-        evidence = torch.cat([self._overlap(words, mask, likeness, held), _timing(ages, before_picture).to(keys)], -1)
+        timing = _timing(ages, before_picture, held).to(keys)
+        evidence = torch.cat([self._overlap(words, mask, likeness, held), timing], dim=-1)
         asked, asked_alone = self.query(question)[:, None].chunk(2, dim=-1)
         said, said_alone = self.key(keys).chunk(2, dim=-1)
         slots = self.evidence(evidence) + asked * said + asked_alone + said_alone
@@ -89,7 +90,9 @@ class SpanRead(nn.Module):
         # Eq. 12, with one more place, for a question that refers to nothing.
         logits = self.attention(slots).masked_fill(~held[..., None], -1e4)
         attention = F.pad(logits, (0, 0, 0, 1)).softmax(dim=1)[:, :-1].mT  # (b, 2, n)
-        context = self.context(torch.cat([question, (attention @ keys).flatten(1)], dim=-1))  # Eq. 13
+        referred = attention @ keys  # Eq. 13
+        context = self.context(torch.cat([question, referred.flatten(1)], dim=-1))
+        context = context + question + referred.sum(dim=1)  # so that words learnt in a question count in a span too
         looks_back = self.looks_back(torch.cat([question, (attention @ slots).flatten(1)], dim=-1))
         return Read(self.need(slots)[..., 0], slots, context, looks_back[:, 0])
 
@@ -103,9 +106,9 @@ class SpanRead(nn.Module):
         return torch.cat([covered, 2 * (covered - covered.amax(dim=1, keepdim=True))], dim=-1)
 
 
-def _timing(ages: Tensor, before_picture: Tensor) -> Tensor:
+def _timing(ages: Tensor, before_picture: Tensor, held: Tensor) -> Tensor:
     """(b, n, _TIME_FEATURES). All level off, so turn 1,000 looks like the longest dialogues trained on."""
     ages = ages.clamp(min=1)
-    same_turn = F.pad(ages[:, 1:] == ages[:, :-1], (1, 1))
+    same_turn = F.pad((ages[:, 1:] == ages[:, :-1]) & held[:, 1:], (1, 1))
     features = (ages == 1, 2 / ages, 2 * (-ages / 8).exp(), before_picture, same_turn[:, :-1], same_turn[:, 1:])
     return torch.stack([feature.float() for feature in features], dim=-1)

@@ -92,7 +92,9 @@ def first_logits(model, question, images, state):
     return seen[0][0]
 
 
-def test_training_gives_the_logits_of_a_chat(whole, dialogues):
+@pytest.mark.parametrize("write", ["addressed", "spans"])
+def test_training_gives_the_logits_of_a_chat(name, whole, dialogues, write):
+    whole = whole if write == "addressed" else make_model(name, write=write)
     output, row = whole(dialogues[:2]), 0
     for dialogue in dialogues[:2]:
         state = None
@@ -156,7 +158,8 @@ def test_keep_tokens_keeps_the_highest_rated_in_order(plain, pictures):
     assert_close(kept.values, every.values[lower_half], 1e-6)
 
 
-def test_turn_lengths_are_what_the_decoder_gets(whole, dialogues):
+def test_turn_lengths_are_what_the_decoder_gets(whole, dialogues, monkeypatch):
+    monkeypatch.setattr(whole.backbone, "packs", False)  # a row for each turn
     masks = []
     with whole.backbone.model.register_forward_pre_hook(
         lambda _, __, inputs: masks.append(inputs["attention_mask"]), with_kwargs=True

@@ -15,6 +15,13 @@ VARIANTS = {
     "memory-only": {"use_focus": False},
     "focus-only": {"use_memory": False},
     "window-and-pruning": {"history_window": 1, "keep_tokens": 0.5, "focus_grid": "native"},
+    "spans": {"write": "spans"},
+    "spans-with-window-and-pruning": {
+        "write": "spans",
+        "history_window": 1,
+        "keep_tokens": 0.5,
+        "focus_grid": "native",
+    },
 }
 
 

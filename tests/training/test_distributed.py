@@ -47,6 +47,7 @@ SCENARIOS = {
     "everything": {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
     "port": {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, "write": "pooled"},
     "modules": {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4, "max_steps": 2},  # ten samples fill no third batch
+    "spans": {"backbone": "tiny:llava", "write": "spans", "lora_rank": 2, "unfreeze": "projector"},
 }
 BFLOAT16 = SCENARIOS["lora"] | {"bf16": True, "dtype": "auto", "focus_norm": "batch"}
 
@@ -85,6 +86,7 @@ def runs(tmp_path_factory, pictures):
         talk("late", 3, {2: pictures[2:]}),
         talk("pair", 2, {0: pictures[:2]}),
     ]
+    dialogues[3].turns[0].extra["box"] = [0.1, 0.1, 0.6, 0.6]
     write_dialogues(folder / "train.jsonl", dialogues)
     write_dialogues(folder / "val.jsonl", dialogues[1:4])  # an odd number, so that one rank runs out
     base = SHARED | {"train_data": str(folder / "train.jsonl"), "val_data": str(folder / "val.jsonl")}
