@@ -10,6 +10,7 @@ from typing import Any
 from camvr.backbones.loading import open_source
 from camvr.data import MtifSettings, build_mtif, read_dialogues
 from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.dialogue.config import CamvrConfig
 from camvr.evaluation import EvalSettings, evaluate
 from camvr.evaluation.report import write_report
 from camvr.files import check_resumable, write_json
@@ -59,6 +60,7 @@ class DemoSettings:
             lora_rank=8,
             memory_warmup_steps=self.warmup_steps,
             independent_turn_share=0.25,
+            model=CamvrConfig(write="spans", memory_dim=128),
             trainer={
                 "seed": self.seed,
                 "max_steps": self.steps,

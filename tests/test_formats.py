@@ -55,3 +55,12 @@ def test_v2_mtif_settings():
     photos = {"annotations": V2.resolve() / "coco/instances.json", "images": V2.resolve() / "coco/photos"}
     expected = MtifSettings(10, 3, 2, 2, 4, "full", min_turns=4, max_turns=9, kinds=["undo", "rule"], **photos)
     assert MtifSettings.load(V2 / "mtif.json") == expected
+
+
+def test_v2_checkpoint_and_state_continue_their_dialogue():
+    expected = json.loads((V2 / "expected.json").read_text())
+    model = CamvrModel.from_pretrained(V2 / "checkpoint", backbone=TINY, dtype="float32")
+    asked = {"question": "What shape is Tom?", "state": DialogueState.load(V2 / "state.safetensors")}
+    reply = model.chat(**asked, max_new_tokens=6)
+    assert reply.text == expected["text"] and reply.looked_back
+    assert model.score_answers(**asked, answers=["circle"]).item() == pytest.approx(expected["likelihood"], abs=1e-3)

@@ -171,7 +171,7 @@ class SpanAdapter(nn.Module):
         if nowhere > 0.5:
             return focus, []
         tokens = project(grid)[..., : newline.shape[-1]].to(newline)
-        shares = F.adaptive_avg_pool2d(where, tokens.shape[:2]).flatten()
+        shares = F.adaptive_avg_pool2d(where, (tokens.shape[0], tokens.shape[1])).flatten()
         glimpse = (shares / shares.sum()).to(tokens) @ tokens.flatten(0, 1)
         place = self.place_mark(where.flatten().to(seen) @ seen.flatten(0, 1))
         return focus, [glimpse[None], newline + self._outward(place)]

@@ -8,7 +8,9 @@ unfreeze: [projector, decoder] # the paper does not say; LLaVA's own fine-tuning
 learning_rate: 1.0e-5
 module_learning_rate: 1.0e-5
 random_crop: true
-memory_warmup_steps: 300
+write: spans
+memory_dim: 128
+memory_warmup_steps: 1200
 
 num_train_epochs: 3
 global_batch_size: 32

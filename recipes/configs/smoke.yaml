@@ -7,6 +7,7 @@ val_data: tiny:mtif
 output_dir: runs/smoke
 use_cpu: true
 
+write: spans
 memory_slots: 32
 memory_dim: 32
 focus_grid: 4

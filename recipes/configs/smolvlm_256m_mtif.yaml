@@ -7,6 +7,8 @@ output_dir: runs/smolvlm-256m-mtif
 seed: 0
 
 lora_rank: 8
+write: spans
+memory_dim: 128
 memory_warmup_steps: 100
 independent_turn_share: 0.25 # most of the turns without depends_on are answered "OK."
 

@@ -3,8 +3,8 @@
 format_version: 1
 title: The memory and its controls, on LLaVA-1.5-13B + AVFG
 notes:
-  - The first three rows are one model. Each of the others had the same training, without a memory.
-  - The memory adds as many decoder tokens as the question has, which is about one turn of text or less.
+  - The first three rows are one model. Each of the others had the same training.
+  - On MTIF the memory adds about as many decoder tokens as one turn of text.
 
 recipe: recipes/configs/llava_1_5_13b.yaml
 train:
@@ -18,6 +18,9 @@ rows:
   - {name: Memory}
   - {name: Memory of another dialogue, eval: {context: swapped}}
   - {name: Memory wiped before each turn, eval: {context: none}}
+  - {name: Addressed slots, train: {write: addressed, memory_dim: 384, memory_warmup_steps: 300}}
+  - name: The paper to the letter
+    train: {write: pooled, memory_dim: 384, write_answers: false, initial_memory: zeros, focus_norm: batch, memory_warmup_steps: 0}
   - {name: No history, train: {use_memory: false}}
   - {name: Last turn as text, train: {use_memory: false, history_window: 1}}
   - {name: All turns as text, train: {use_memory: false, history_window: null}}

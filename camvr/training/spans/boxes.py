@@ -65,7 +65,8 @@ class BoxTeacher:
         target = torch.zeros(shape)
         picture = self.backbone.focus_on_picture(target, size)
         picture.copy_(_bump(box[1], box[3], picture.shape[0])[:, None] * _bump(box[0], box[2], picture.shape[1]))
-        return F.pad(F.normalize(F.adaptive_avg_pool2d(target[None], pooled.shape[1:]).flatten(), 1, dim=0), (0, 1))
+        cells = F.adaptive_avg_pool2d(target[None], (pooled.shape[1], pooled.shape[2])).flatten()
+        return F.pad(cells / cells.sum(), (0, 1))
 
 
 def _bump(start: float, end: float, cells: int) -> Tensor:

@@ -27,7 +27,7 @@ class Needs(NamedTuple):
         owners, groups, unneeded = [], [], slots.held.clone()
         for row, (turns, index) in enumerate(asked):
             turn = turns[index]
-            has_answer = _holding(slots.ids[row], backbone.word_ids(turn.target)) if turn.depends_on else None
+            has_answer = _holding(slots.ids[row], backbone.word_ids(turn.target) if turn.depends_on else [])
             for number in turn.depends_on:
                 group = slots.held[row] & (slots.turn[row] == number - 1)
                 unneeded[row] &= ~group
