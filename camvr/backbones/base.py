@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from camvr.backbones.chat_format import CONTEXT_SLOT, ChatFormat
+from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.packing import Packing, pack, takes_tree_mask
 from camvr.backbones.prompt import ImageTokens, Message, Prompt, chat_messages
 from camvr.backbones.source import Source
@@ -94,6 +95,10 @@ class Backbone(nn.Module, ABC):
         Channels past the first D are the family's own.
         """
 
+    def projected(self, grid: Tensor, kept: ImageCache) -> Tensor:
+        """One picture's ungated tokens. A copy, since an entry that is its own grid would keep that alive."""
+        return kept.get([grid], "tokens", lambda: self.project([grid])[0].clone())
+
     def image_ids(self, tokens: int) -> list[int]:
         """The placeholders for an image of that many tokens, with whatever the template leaves to be added."""
         return [self.image_token_id] * tokens
@@ -162,7 +167,7 @@ class Backbone(nn.Module, ABC):
                 "Shorten the text, show fewer images, or lower history_window."
             )
 
-    def image_tokens(self, prompts: Sequence[Prompt]) -> list[list[ImageTokens]]:
+    def image_tokens(self, prompts: Sequence[Prompt], kept: ImageCache | None = None) -> list[list[ImageTokens]]:
         """For each prompt, the images in view, less the tokens that `keep_tokens` drops.
 
         An ungated grid is projected once, and gives the same object to every prompt that holds it.
@@ -172,7 +177,10 @@ class Backbone(nn.Module, ABC):
             gated = iter(zip(self.project(grids, gates), gates, strict=True))
             return [[_keep(*next(gated), prompt.keep_tokens) for _ in prompt.grids] for prompt in prompts]
         distinct = {id(grid): grid for grid in grids}
-        projected = self.project(list(distinct.values())) if grids else []
+        if kept:
+            projected = [self.projected(grid, kept) for grid in distinct.values()]
+        else:
+            projected = self.project(list(distinct.values())) if grids else []
         images = {key: _keep(tokens, None, 1) for key, tokens in zip(distinct, projected, strict=True)}
         return [[images[id(grid)] for grid in prompt.grids] for prompt in prompts]
 
@@ -230,7 +238,8 @@ class Backbone(nn.Module, ABC):
         keys[is_context] = -len(numbers) - is_context.flatten().cumsum(dim=0)[is_context.flatten()]
         return keys
 
-    def _embedded(self, ids: Tensor, images: Sequence[Tensor], contexts: Sequence[Tensor]) -> dict[str, Any]:
+    def embedded(self, ids: Tensor, images: Sequence[Tensor], contexts: Sequence[Tensor]) -> dict[str, Any]:
+        """The decoder's inputs for ids (b, length), whose placeholders these vectors take in order."""
         is_context = ids == CONTEXT_SLOT
         ids = ids.masked_fill(is_context, self.tokenizer.pad_token_id)
         embeddings = self.embed(ids)  # Eq. 18: Proj_T is the identity
@@ -240,14 +249,14 @@ class Backbone(nn.Module, ABC):
         return inputs | self.place_images(inputs, images) if images else inputs
 
     def _padded_inputs(self, rows: _Rows) -> dict[str, Any]:
-        inputs = self._embedded(rows.ids, [image.values for image in rows.images], rows.contexts)
+        inputs = self.embedded(rows.ids, [image.values for image in rows.images], rows.contexts)
         return inputs | {"attention_mask": rows.mask, "position_ids": rows.positions}
 
     def _packed_inputs(self, rows: _Rows, packing: Packing) -> dict[str, Any]:
         def filling(placeholder: int, parts: list[Tensor]) -> list[Tensor]:
             return [packing.take_marked(torch.cat(parts), rows.ids == placeholder)] if parts else []
 
-        inputs = self._embedded(
+        inputs = self.embedded(
             packing.take(rows.ids, self.tokenizer.pad_token_id),
             filling(self.image_token_id, [image.values for image in rows.images]),
             filling(CONTEXT_SLOT, rows.contexts),
@@ -260,7 +269,7 @@ class Backbone(nn.Module, ABC):
         return self.model(**inputs, logits_to_keep=wanted, use_cache=False).logits
 
     def generate(self, prompts: Sequence[Prompt], *, max_new_tokens: int, **options: Any) -> list[str]:
-        """Eq. 21: an answer to each prompt, greedy unless `options` say otherwise."""
+        """Eq. 21 through transformers' `generate`: greedy unless `options` say otherwise, and with no reuse."""
         if options.get("num_return_sequences", 1) != 1:
             raise InputError("num_return_sequences must be 1. For several answers, repeat the state in chat_batch.")
         inputs = self.decoder_inputs(prompts)

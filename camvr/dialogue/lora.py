@@ -55,13 +55,25 @@ def parameters(backbone: Backbone) -> list[Tensor]:
     return [weight for name, weight in backbone.model.named_parameters() if ".lora_" in name]
 
 
+def fold(backbone: Backbone) -> None:
+    """Add LoRA to the weights that it adapts. Its own weights stay, unused, so that it can still be saved."""
+    for layer in backbone.model.modules():
+        if isinstance(layer, LoraLayer) and not layer.merged:
+            layer.merge(safe_merge=True)
+
+
+def is_folded(backbone: Backbone) -> bool:
+    layers = backbone.model.get_submodule(backbone.decoder_name).modules() if get_config(backbone) else ()
+    return next((layer.merged for layer in layers if isinstance(layer, LoraLayer)), False)
+
+
 def merge(backbone: Backbone) -> None:
     """Fold LoRA into the weights that it adapts, and leave a plain model."""
     if get_config(backbone) is None:
         return
+    fold(backbone)
     for name, layer in list(backbone.model.named_modules()):
         if isinstance(layer, LoraLayer):
-            layer.merge(safe_merge=True)
             backbone.model.set_submodule(name, layer.get_base_layer())
     del backbone.model.peft_config
 

@@ -1,6 +1,5 @@
 """A backbone with a dialogue memory and a visual focus."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +10,14 @@ from peft import LoraConfig
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.backbones import Backbone, Exchange, load_backbone
+from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
+from camvr.backbones.decoding import Answer, Decoding
+from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.likelihood import log_likelihoods
-from camvr.backbones.parts import parameters_of, part_names, sample_digest
+from camvr.backbones.parts import parameters_of, part_names
 from camvr.backbones.source import hub_arguments
 from camvr.data import Dialogue, ImageSource
-from camvr.dialogue import lora
+from camvr.dialogue import fingerprints, lora
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
 from camvr.dialogue.config import CamvrConfig, latest
@@ -25,7 +26,7 @@ from camvr.dialogue.script import Script
 from camvr.dialogue.span_adapter import SpanAdapter
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.teacher_forcing import build_prompts
-from camvr.dialogue.turn import SpanTurn, VectorTurn
+from camvr.dialogue.turn import Reading, SpanTurn, VectorTurn
 from camvr.errors import InputError
 from camvr.files import StrPath
 from camvr.modules.modes import inference
@@ -72,6 +73,7 @@ class CamvrModel(nn.Module):
             form = SpanAdapter if config.holds_spans else Adapter
             self.adapter = form(self.config, text_dim=backbone.text_dim, grid_dim=backbone.grid_dim)
             self.adapter.to(backbone.device)
+        self.image_cache = ImageCache()
         self._fingerprint: tuple[object, str] | None = None
         self.eval()
 
@@ -113,6 +115,16 @@ class CamvrModel(nn.Module):
         for weight in training:  # peft freezes all else
             weight.requires_grad_()
 
+    def merge_lora(self) -> None:
+        """Fold LoRA into the decoder's weights, which makes each token quicker. The model can then no longer train.
+
+        States and checkpoints are as before. The weights are rounded anew, so in bfloat16 a close answer may change.
+        """
+        if self.backbone.is_4bit:
+            raise InputError("LoRA cannot be folded into 4-bit weights. Leave it as it is, or run `camvr export`.")
+        lora.fold(self.backbone)
+        self._fingerprint = None
+
     def unfreeze(self, *parts: str) -> None:
         """Let the backbone's "projector", "decoder" or "vision" train, or "all". Checkpoints then hold them."""
         chosen = part_names([*self.backbone.unfrozen, *parts])
@@ -139,6 +151,8 @@ class CamvrModel(nn.Module):
         The summed loss is divided by `num_items_in_batch`, or else by the number of tokens in this batch.
         With `detach_every`, gradients stay within each run of that many turns.
         """
+        if torch.is_grad_enabled() and lora.is_folded(self.backbone):
+            raise InputError("This model cannot train after merge_lora. Load it again.")
         self._fingerprint = None  # a training step may follow
         script = Script.of(dialogues, supervised)
         if not script.decoded:
@@ -171,14 +185,26 @@ class CamvrModel(nn.Module):
                 return []
             turn = self._turn(opened)
             readings = turn.read(questions)
-            answers = self.backbone.generate(
-                [one.prompt for one in readings], max_new_tokens=max_new_tokens, **generate
-            )
+            answers = self._answers([one.prompt for one in readings], max_new_tokens, generate)
             written = self._write(turn, list(map(Exchange, questions, answers)))
         return [
             Reply(answer, state, _on_cpu(reading.maps), reading.looked_back)
             for answer, state, reading in zip(answers, written, readings, strict=True)
         ]
+
+    def read(self, questions: Sequence[str], states: Sequence[DialogueState | None]) -> list[Reading]:
+        """The first half of a turn, for a caller that runs a `Decoding` itself. `remember` is the second."""
+        with inference(self):
+            return self._turn(self._open(questions, None, states)).read(questions)
+
+    def _answers(self, prompts: Sequence[Prompt], most: int, options: dict[str, Any]) -> list[str]:
+        if options.keys() - {"min_new_tokens"}:
+            return self.backbone.generate(prompts, max_new_tokens=most, **options)
+        decoding = Decoding(self.backbone, self.image_cache)
+        answers = [decoding.add(prompt, Answer(most, options.get("min_new_tokens") or 0)) for prompt in prompts]
+        while decoding:
+            decoding.step()
+        return [self.backbone.decode(answer.ids) for answer in answers]
 
     def focus_for(self, question: str, image: Images = None, state: DialogueState | None = None) -> tuple[Tensor, ...]:
         """The focus map of each image in view, with no decoder pass and no turn taken. Empty if it would look back."""
@@ -199,7 +225,7 @@ class CamvrModel(nn.Module):
     def show(self, image: Images = None, state: DialogueState | None = None) -> DialogueState:
         """The state with `image` in view and no turn taken. With no arguments, the state before a dialogue."""
         with inference(self):
-            return self._show(self._accept(state), image)
+            return self._show(self._accept(state, self.fingerprint()), image)
 
     def remember(
         self, question: str, answer: str, image: Images = None, state: DialogueState | None = None
@@ -210,23 +236,10 @@ class CamvrModel(nn.Module):
 
     def fingerprint(self) -> str:
         """Identifies the weights, and the settings that give a state its meaning."""
-        own = [*(self.adapter.buffers() if self.adapter else ()), *self.parameters()]
-        # Stored states carry this value, so what goes into it must not change between releases.
-        config = self.config
-        settings = (
-            *(config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens)),
-            *((config.memory_slots, config.span_tokens) if config.holds_spans else ()),  # no weight has these sizes
-        )
-        # A tensor's version counts its in-place changes. One made under inference_mode has none.
-        stamp = (settings, [tensor._version for tensor in own if not tensor.is_inference()])
+        stamp = fingerprints.stamp(self.config, self.backbone, self.adapter)
         if self._fingerprint is None or self._fingerprint[0] != stamp:
-            digest = hashlib.sha256(f"{self.backbone.digest} {settings}".encode())
-            weights = (self.adapter.state_dict() if self.adapter else {}) | lora.get_weights(self.backbone)
-            for name in sorted(weights):
-                digest.update(weights[name].float().cpu().numpy().tobytes())
-            if self.backbone.unfrozen:
-                digest.update(sample_digest(parameters_of(self.backbone, self.backbone.unfrozen).values()).encode())
-            self._fingerprint = (stamp, digest.hexdigest()[:16])
+            self._fingerprint = (stamp, fingerprints.digest(self.config, self.backbone, self.adapter))
+            self.image_cache.clear()  # other weights made it
         return self._fingerprint[1]
 
     def _blank_state(self, model_id: str) -> DialogueState:
@@ -235,9 +248,8 @@ class CamvrModel(nn.Module):
         vcmu = self.adapter.vcmu if self.adapter else None
         return DialogueState(model_id=model_id, memory=vcmu.start(1)[0] if vcmu else None)
 
-    def _accept(self, state: DialogueState | None) -> DialogueState:
+    def _accept(self, state: DialogueState | None, model_id: str) -> DialogueState:
         """A caller's state, checked, with its images on this model's device and in its precision."""
-        model_id = self.fingerprint()
         if state is None:
             return self._blank_state(model_id)
         if not isinstance(state, DialogueState):
@@ -267,9 +279,9 @@ class CamvrModel(nn.Module):
             if not isinstance(question, str) or not question.strip():
                 raise InputError(f"A question must be text that is not empty, not {question!r}.")
             self.backbone.require_fit(len(self.backbone.word_ids(question)), "The question")
-        absent = [None] * len(questions)
+        absent, model_id = [None] * len(questions), self.fingerprint()
         return [
-            self._show(self._accept(state), image)
+            self._show(self._accept(state, model_id), image)
             for state, image in zip(states or absent, images or absent, strict=True)
         ]
 
@@ -285,7 +297,7 @@ class CamvrModel(nn.Module):
 
     def _turn(self, states: Sequence[DialogueState]) -> SpanTurn | VectorTurn:
         if isinstance(self.adapter, SpanAdapter):
-            return SpanTurn(self.backbone, self.adapter, states)
+            return SpanTurn(self.backbone, self.adapter, states, self.image_cache)
         return VectorTurn(self.backbone, self.adapter, self.config, states)
 
     def _write(self, turn: SpanTurn | VectorTurn, exchanges: Sequence[Exchange]) -> list[DialogueState]:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from camvr.backbones.image_cache import ImageCache
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.spans import Lexicon, Questions, Transcript
 from camvr.modules import NO_TOKEN, POINTER_WIDTH, READ_WIDTH, Pointer, Read, Slots, SpanVCMU, WordSpace, survivors
@@ -31,6 +32,7 @@ class Recalled(NamedTuple):
     context: Tensor  # (tokens, D)
     maps: list[Tensor]  # (H, W) for each picture that the decoder gets
     looks_back: bool
+    slots: Sequence[int] = ()  # those recalled, in the order said
 
 
 class SpanAdapter(nn.Module):
@@ -115,6 +117,7 @@ class SpanAdapter(nn.Module):
         questions: Questions,
         views: Sequence[Views],
         project: Callable[[Tensor], Tensor],
+        kept: ImageCache,
     ) -> list[Recalled]:
         """What the decoder gets for each question. `project` gives a grid's tokens, (rows, columns, D).
 
@@ -126,7 +129,8 @@ class SpanAdapter(nn.Module):
         chosen = self._chosen(read.need, slots, questions)
         embeddings = lexicon.embeddings.to(self.words.mean)
         newline = embeddings[lexicon.ids == lexicon.newline]
-        cells: dict[int, Tensor] = {}
+        # Read once, so that the loop need not wait for a GPU to learn them.
+        chosen, looking_back = chosen.cpu(), (read.looks_back > 0).tolist()
         recalled = []
         for row, (present, earlier) in enumerate(views):
             places = chosen[row].nonzero()[:, 0].flip(0)  # in the order said
@@ -134,13 +138,13 @@ class SpanAdapter(nn.Module):
             ids = slots.ids[row, places]
             is_token = F.pad(ids != NO_TOKEN, (0, 1), value=True)
             parts = [torch.cat([embeddings[lexicon.rows(ids)], marks[:, None]], dim=1)[is_token]]  # Eq. 19
-            looks_back = bool(earlier) and bool(read.looks_back[row] > 0)
+            looks_back = bool(earlier) and looking_back[row]
             maps = []
             for grid in (earlier if looks_back else present) if self.avfg else ():
-                focus, glimpse = self._point(grid, read.context[row], cells, project, newline)
+                focus, glimpse = self._point(grid, read.context[row], kept, project, newline)
                 maps.append(focus)
                 parts += glimpse
-            recalled.append(Recalled(torch.cat(parts), maps, looks_back))
+            recalled.append(Recalled(torch.cat(parts), maps, looks_back, places.tolist()))
         return recalled
 
     def _chosen(self, need: Tensor, slots: Slots, questions: Questions) -> Tensor:
@@ -155,16 +159,15 @@ class SpanAdapter(nn.Module):
         self,
         grid: Tensor,
         context: Tensor,
-        cells: dict[int, Tensor],
+        kept: ImageCache,
         project: Callable[[Tensor], Tensor],
         newline: Tensor,
     ) -> tuple[Tensor, list[Tensor]]:
         """Eqs. 14-16: the map (H, W) and, if a place is meant, a vector for what is there and one for where it is."""
-        assert self.avfg is not None
-        if id(grid) not in cells:
-            cells[id(grid)] = self.avfg.cells(self.avfg.pooled(grid.to(context.device)))
-        seen = cells[id(grid)]
-        logits = self.avfg(seen, context[None])[0]
+        pointer = self.avfg
+        assert pointer is not None
+        seen = kept.get([grid], "cells", lambda: pointer.cells(pointer.pooled(grid.to(context.device))))
+        logits = pointer(seen, context[None])[0]
         where, nowhere = logits[:-1].softmax(dim=0).view(1, 1, *seen.shape[:2]), logits.softmax(dim=0)[-1]
         focus = F.interpolate(where / where.max(), size=grid.shape[:2], mode="bilinear")[0, 0]
         focus = 1 - (1 - nowhere).clamp(min=0.01) * (1 - focus)  # nearly flat where nothing is meant
@@ -200,7 +203,8 @@ class SpanAdapter(nn.Module):
             with inference(self.vcmu):
                 spans = self.describe(lexicon, transcript.ids, transcript.turns)
             memory = self.memories(spans, self.places(spans, transcript.earlier))
-            recalled = self.recall(lexicon, memory, transcript.questions, views, lambda grid: projected[id(grid)])
+            asked = transcript.questions
+            recalled = self.recall(lexicon, memory, asked, views, lambda grid: projected[id(grid)], ImageCache())
         maps = [memory.new_zeros(0), *(focus.flatten() for one in recalled for focus in one.maps)]
         outline = torch.tensor([(len(one.context), one.looks_back) for one in recalled])
         return torch.cat([one.context for one in recalled]), torch.cat(maps), outline

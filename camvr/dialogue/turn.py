@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from camvr.backbones import Backbone, Exchange, Prompt
+from camvr.backbones.image_cache import ImageCache
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.span_adapter import Recalled, SpanAdapter, Views
@@ -22,6 +24,7 @@ class Reading(NamedTuple):
     prompt: Prompt
     maps: Sequence[Tensor] = ()
     looked_back: bool = False
+    slots: Sequence[int] = ()  # with spans, those that were recalled
 
 
 def plain_prompt(state: DialogueState, question: str) -> Prompt:
@@ -71,8 +74,11 @@ class VectorTurn:
 class SpanTurn:
     """For slots that hold spans."""
 
-    def __init__(self, backbone: Backbone, adapter: SpanAdapter, states: Sequence[DialogueState]) -> None:
+    def __init__(
+        self, backbone: Backbone, adapter: SpanAdapter, states: Sequence[DialogueState], kept: ImageCache
+    ) -> None:
         self.backbone, self.adapter, self.config, self.states = backbone, adapter, adapter.config, states
+        self.kept = kept
         self.memory = torch.stack([state.memory for state in states if state.memory is not None]).to(backbone.device)
 
     def read(self, questions: Sequence[str]) -> list[Reading]:
@@ -80,9 +86,10 @@ class SpanTurn:
         asked = Questions.of(backbone, questions, *zip(*((one.turns, one.image_turn) for one in states), strict=True))
         lexicon = Lexicon.of(backbone, [asked.ids, self.adapter.slots(self.memory).ids])
         views = [Views(state.grids, state.earlier_grids) for state in states]
-        recalled = self.adapter.recall(lexicon, self.memory, asked, views, lambda grid: backbone.project([grid])[0])
+        project = partial(backbone.projected, kept=self.kept)
+        recalled = self.adapter.recall(lexicon, self.memory, asked, views, project, self.kept)
         return [
-            Reading(with_spans(prompt, one, view.earlier, self.config.keep_tokens), one.maps, one.looks_back)
+            Reading(with_spans(prompt, one, view.earlier, self.config.keep_tokens), one.maps, one.looks_back, one.slots)
             for prompt, one, view in zip(map(plain_prompt, states, questions), recalled, views, strict=True)
         ]
 

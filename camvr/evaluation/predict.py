@@ -1,41 +1,59 @@
-"""Generates answers: for every turn with several dialogues in step, or for chosen turns alone."""
+"""Generates answers, in a batch that takes in waiting turns as others end."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from torch import Tensor
-
-from camvr.backbones import Exchange
+from camvr.backbones.decoding import Answer, Decoding
 from camvr.data import Dialogue
-from camvr.dialogue.config import latest
-from camvr.dialogue.model import CamvrModel, Reply
+from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
+from camvr.dialogue.turn import Reading
 from camvr.evaluation.answers import Answered, prediction_for
 from camvr.evaluation.context import Context
-from camvr.evaluation.past import given_states, swapped_states, with_past
+from camvr.evaluation.past import Walk, given_states
 from camvr.evaluation.settings import History
+from camvr.modules.modes import inference
+
+_REFILL_AT = 0.75  # of the batch: taking in one turn at a time would cost a pass for each
 
 
 class _Asked(NamedTuple):
     index_in_data: int
     step: int
-    question: str
     state: DialogueState
-
-    def size(self) -> tuple[int, int]:
-        said = sum(len(question) + len(answer) for question, answer in self.state.history)
-        return len(self.state.grids), said + len(self.question)
-
-
-def _focus(reply: Reply) -> Tensor | None:
-    """None unless the map lies over the picture in view."""
-    return None if reply.looked_back else reply.focus
 
 
 def _ranks(model: CamvrModel, question: str, choices: Sequence[str], state: DialogueState) -> list[int]:
     """From 1 for the likeliest. Of equals, the first comes first."""
     order = model.score_answers(question, choices, state=state).argsort(descending=True, stable=True)
     return (order.argsort() + 1).tolist()
+
+
+def _answer(
+    model: CamvrModel, dialogues: Sequence[Dialogue], waiting: deque[_Asked], size: int, most: int, rank: bool
+) -> Iterator[Answered]:
+    """In the order that they end. The caller may add to `waiting` meanwhile."""
+    decoding = Decoding(model.backbone, model.image_cache)
+    running: dict[Answer, tuple[_Asked, str, Reading]] = {}
+    while waiting or running:
+        with inference(model):
+            if waiting and len(running) <= _REFILL_AT * size:
+                taken = [waiting.popleft() for _ in range(min(len(waiting), size - len(running)))]
+                questions = [dialogues[one.index_in_data].user_text(one.step) for one in taken]
+                readings = model.read(questions, [one.state for one in taken])
+                for turn in zip(taken, questions, readings, strict=True):
+                    running[decoding.add(turn[2].prompt, Answer(most))] = turn
+            ended = decoding.step()
+        for answer in ended:
+            (index, step, state), question, reading = running.pop(answer)
+            choices = dialogues[index].turns[step].choices
+            ranks = _ranks(model, question, choices, state) if rank and choices else ()
+            # Only a map that lies over the picture in view.
+            focus = reading.maps[0].float().cpu() if reading.maps and not reading.looked_back else None
+            yield Answered(
+                index, prediction_for(dialogues[index], step, model.backbone.decode(answer.ids), ranks), focus
+            )
 
 
 def predict(
@@ -52,33 +70,14 @@ def predict(
 
     A swapped memory is that of the next dialogue in the data, after as many turns, whatever the batch.
     """
-    context.check(model.config, len(dialogues))
-    blank, window = model.show(), context.window(model.config)
-    states = dict.fromkeys(batch, blank)
-    said: dict[int, list[Exchange]] = {index: [] for index in batch}
-    others = {index: swapped_states(model, dialogues, index) for index in batch}
-
-    def given(index: int) -> DialogueState:
-        own = states[index]
-        past = own if context.name == "memory" else next(others[index]) if context.name == "swapped" else blank
-        return with_past(own, past, latest(said[index], window))
-
-    for step in range(max(len(dialogues[index].turns) for index in batch)):
-        running = [index for index in batch if step < len(dialogues[index].turns)]
-        for index in running:
-            states[index] = model.show(dialogues[index].turns[step].images, states[index])
-        questions = [dialogues[index].user_text(step) for index in running]
-        before = [given(index) for index in running]
-        replies = model.chat_batch(questions, states=before, max_new_tokens=max_new_tokens)
-        for index, question, state, reply in zip(running, questions, before, replies, strict=True):
-            choices = dialogues[index].turns[step].choices
-            ranks = _ranks(model, question, choices, state) if rank and choices else ()
-            answer = dialogues[index].turns[step].target if history == "gold" else reply.text
-            said[index].append(Exchange(question, answer))
-            # The reply's own state will do, unless the memory has to hold another answer than the one given.
-            rewrite = context.name == "memory" and answer != reply.text
-            states[index] = model.remember(question, answer, state=states[index]) if rewrite else reply.state
-            yield Answered(index, prediction_for(dialogues[index], step, reply.text, ranks), _focus(reply))
+    options = {"max_new_tokens": max_new_tokens, "batch_size": len(batch)}
+    if history == "gold":
+        steps = {index: range(len(dialogues[index].turns)) for index in batch}
+        items = predict_turns(model, dialogues, steps, context=context, rank=rank, **options)
+    else:
+        items = predict_onward(model, dialogues, batch, context=context, rank=rank, **options)
+    places = {index: place for place, index in enumerate(batch)}
+    yield from sorted(items, key=lambda item: (item.prediction.turn, places[item.index_in_data]))
 
 
 def predict_turns(
@@ -89,23 +88,48 @@ def predict_turns(
     context: Context,
     max_new_tokens: int = 32,
     batch_size: int = 16,
+    rank: bool = False,
 ) -> Iterator[Answered]:
     """Answer only the turns `steps[i]` of each `dialogues[i]`, counted from 0, in any order.
 
     Earlier turns hold their gold answers, so no turn waits for another, and any of them can share a batch.
     """
     context.check(model.config, len(dialogues))
-    asked = [
-        _Asked(index, step, dialogues[index].user_text(step), state)
+    waiting = deque(
+        _Asked(index, step, state)
         for index, own in steps.items()
         for step, state in given_states(model, dialogues, index, own, context)
-    ]
-    asked.sort(key=_Asked.size)  # prompts of like length need little padding
-    for start in range(0, len(asked), batch_size):
-        batch = asked[start : start + batch_size]
-        questions, states = [one.question for one in batch], [one.state for one in batch]
-        replies = model.chat_batch(questions, states=states, max_new_tokens=max_new_tokens)
-        for one, reply in zip(batch, replies, strict=True):
-            yield Answered(
-                one.index_in_data, prediction_for(dialogues[one.index_in_data], one.step, reply.text), _focus(reply)
-            )
+    )
+    yield from _answer(model, dialogues, waiting, batch_size, max_new_tokens, rank)
+
+
+def predict_onward(
+    model: CamvrModel,
+    dialogues: Sequence[Dialogue],
+    indices: Sequence[int],
+    *,
+    context: Context,
+    max_new_tokens: int = 32,
+    batch_size: int = 16,
+    rank: bool = False,
+) -> Iterator[Answered]:
+    """Answer every turn of these dialogues, with the model's own answers as history. One that ends lets another in."""
+    context.check(model.config, len(dialogues))
+    unopened, waiting, walks = deque(indices), deque[_Asked](), dict[int, Walk]()
+
+    def fill() -> None:
+        while unopened and len(walks) < batch_size:
+            index = unopened.popleft()
+            walks[index] = Walk(model, dialogues, index, context)
+            waiting.append(_Asked(index, 0, walks[index].ask()))
+
+    fill()
+    for item in _answer(model, dialogues, waiting, batch_size, max_new_tokens, rank):
+        walk = walks[item.index_in_data]
+        walk.tell(item.prediction.prediction)
+        if walk.is_over:
+            del walks[item.index_in_data]
+            fill()
+        else:
+            waiting.append(_Asked(item.index_in_data, walk.step, walk.ask()))
+        yield item

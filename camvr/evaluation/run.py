@@ -95,10 +95,13 @@ def _generate(system: System, dialogues: list[Dialogue], settings: EvalSettings,
 
     Processes take whole batches, the same ones that a single process would make, so their number changes no answer.
     """
-    size, indices = settings.batch_size, [index for index, one in enumerate(dialogues) if settings.steps(one)]
+    size = settings.batch_size * system.batches_per_file
+    suffix = "" if size == settings.batch_size else f"+{size}"  # so that a file is never taken for one of another size
+    indices = [index for index, one in enumerate(dialogues) if settings.steps(one)]
     places = {index: place for place, index in enumerate(indices)}  # among the predictions, where a report looks
     batches = {
-        out / "progress" / f"{start}.jsonl": indices[start : start + size] for start in range(0, len(indices), size)
+        out / "progress" / f"{start}{suffix}.jsonl": indices[start : start + size]
+        for start in range(0, len(indices), size)
     }
     own = [path for path in batches if not path.is_file()][processes.share()]
     processes.wait_for_all()  # until each has seen the same files

@@ -6,7 +6,7 @@ import pytest
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn, read_predictions, write_dialogues
-from camvr.evaluation import Context, EvalSettings, evaluate, predict
+from camvr.evaluation import Context, EvalSettings, evaluate, predict, predict_turns
 from tests.helpers import OFF, make_model, talk
 
 
@@ -71,13 +71,13 @@ def test_a_stopped_evaluation_resumes_and_repeats_no_batch(settings, tmp_path, m
     evaluate(replace(settings, out=str(tmp_path / "unbroken")))
     batches = []
 
-    def stop_once(model, dialogues, batch, **options):
-        batches.append(batch[0])
+    def stop_once(model, dialogues, steps, **options):
+        batches.append(min(steps))
         if len(batches) == 2:
             raise KeyboardInterrupt
-        return predict(model, dialogues, batch, **options)
+        return predict_turns(model, dialogues, steps, **options)
 
-    monkeypatch.setattr("camvr.evaluation.systems.own.predict", stop_once)
+    monkeypatch.setattr("camvr.evaluation.systems.own.predict_turns", stop_once)
     with pytest.raises(KeyboardInterrupt):
         evaluate(settings)
     assert not (tmp_path / "out" / "predictions.jsonl").exists()

@@ -14,6 +14,7 @@ from camvr.evaluation.settings import EvalSettings
 
 class System(ABC):
     context: Context
+    batches_per_file = 1  # how many batches of dialogues one call of `answer` gets
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
 from camvr.evaluation.answers import Answered
 from camvr.evaluation.context import Context
-from camvr.evaluation.predict import predict, predict_turns
+from camvr.evaluation.predict import predict_onward, predict_turns
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import System
 from camvr.reports.samples import SAMPLE_DIALOGUES
@@ -20,6 +20,8 @@ class CamvrSystem(System):
     def __init__(self, model: CamvrModel, settings: EvalSettings) -> None:
         self.model, self.settings = model, settings
         self.context = Context(settings.context) if settings.context else Context.of(model.config)
+        # With its own answers as history, a dialogue fills one row, so it takes further ones to refill the batch.
+        self.batches_per_file = 4 if settings.history == "self" else 1
 
     def describe(self) -> dict[str, Any]:
         backbone = self.model.backbone
@@ -47,13 +49,12 @@ class CamvrSystem(System):
     def answer(self, dialogues: Sequence[Dialogue], batch: Sequence[int]) -> Iterator[Answered]:
         settings = self.settings
         options: dict[str, Any] = {"context": self.context, "max_new_tokens": settings.max_new_tokens}
-        if settings.turns == "all":
-            items = predict(
-                self.model, dialogues, batch, history=settings.history, rank=settings.needs_ranks, **options
-            )
+        options |= {"batch_size": settings.batch_size, "rank": settings.needs_ranks}
+        if settings.history == "self":
+            items = predict_onward(self.model, dialogues, batch, **options)
         else:
             steps = {index: settings.steps(dialogues[index]) for index in batch}
-            items = predict_turns(self.model, dialogues, steps, batch_size=settings.batch_size, **options)
+            items = predict_turns(self.model, dialogues, steps, **options)
         samples = set(islice((index for index, one in enumerate(dialogues) if settings.steps(one)), SAMPLE_DIALOGUES))
         for item in items:
             focus = None

@@ -4,35 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 from transformers import Cache, DynamicCache
-from transformers.cache_utils import DynamicLayer
 
 from camvr.backbones import Backbone, Prompt
-
-_SPARE_TOKENS = 128
-
-
-class _RoomyLayer(DynamicLayer):
-    """Writes into spare room. The stock layer copies itself for every token, which on a CPU outweighs the model."""
-
-    _room: Sequence[Tensor] = ()
-
-    def update(self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        if not self.is_initialized:
-            self.lazy_initialization(key_states, value_states)
-        new, start = (key_states, value_states), self.get_seq_length()
-        end = start + key_states.shape[2]
-        if not self._room or end > self._room[0].shape[2]:
-            larger = [states.new_empty(*states.shape[:2], end + _SPARE_TOKENS, states.shape[3]) for states in new]
-            for room, old in zip(larger, self._room, strict=False):
-                room[:, :, :start] = old[:, :, :start]
-            self._room = larger
-        for room, states in zip(self._room, new, strict=True):
-            room[:, :, start:end] = states
-        keys, values = (room[:, :, :end] for room in self._room)
-        self.keys, self.values = keys, values
-        return keys, values
+from camvr.backbones.key_values import roomy_cache
 
 
 class Prefix:
@@ -59,7 +34,7 @@ class Prefix:
                 inputs = {"inputs_embeds": embeddings, "position_ids": positions}
                 self.backbone.model(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
             self._ids, self._cache = ids, cache
-        copy = Cache(layer_class_to_replicate=_RoomyLayer)
+        copy = roomy_cache()
         for index, (keys, values, *_) in enumerate(self._cache):
             copy.update(keys.expand(rows, -1, -1, -1), values.expand(rows, -1, -1, -1), index)
         return copy

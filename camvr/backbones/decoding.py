@@ -1,0 +1,95 @@
+"""Writes answers a token at a time, in a batch that an answer leaves as it ends and that others may join (Eq. 21)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from camvr.backbones.base import Backbone
+from camvr.backbones.image_cache import ImageCache
+from camvr.backbones.key_values import Running, regroup
+from camvr.backbones.prefill import Piece, piece_of, prefill, run_decoder
+from camvr.backbones.prompt import Prompt
+from camvr.errors import InputError
+
+
+@dataclass(eq=False)
+class Answer:
+    """One that is being written."""
+
+    max_new_tokens: int
+    min_new_tokens: int = 0
+    choose: Callable[[Tensor], int] | None = None  # a token from the logits; None takes the likeliest
+    prompt_tokens: int = 0
+    ids: list[int] = field(default_factory=list)  # without the end-of-turn token
+    is_whole: bool = False  # the model ended it, and not the limit
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_new_tokens, int) or self.max_new_tokens < 1:
+            raise InputError(f"max_new_tokens must be a whole number from 1, not {self.max_new_tokens!r}.")
+
+
+class Decoding:
+    """Greedy answers are those of transformers' `generate`. Call `step` while its length is not 0."""
+
+    def __init__(self, backbone: Backbone, kept: ImageCache) -> None:
+        self.backbone, self.kept = backbone, kept
+        self._stop_ids = [backbone.end_of_turn_id, *backbone.other_stop_ids]
+        self._waiting: dict[Answer, Piece] = {}
+        self._rows: list[Answer | None] = []  # None for one that has left
+        self._running: Running | None = None
+
+    def __len__(self) -> int:
+        return len(self._waiting) + len(self._rows) - self._rows.count(None)
+
+    @torch.no_grad()
+    def add(self, prompt: Prompt, answer: Answer) -> Answer:
+        """It starts at the next step. A prompt that is refused leaves the others as they are."""
+        self._waiting[answer] = piece = piece_of(self.backbone, prompt, self.kept, answer.max_new_tokens)
+        answer.prompt_tokens = piece.past_length + len(piece.ids)
+        return answer
+
+    def drop(self, answer: Answer) -> None:
+        self._waiting.pop(answer, None)
+        self._rows = [None if row is answer else row for row in self._rows]
+        if not any(self._rows):
+            self._rows, self._running = [], None
+
+    @torch.no_grad()
+    def step(self) -> list[Answer]:
+        """Give every answer one more token. Returns those that have ended."""
+        staying = [row for row, answer in enumerate(self._rows) if answer]
+        answers = [answer for answer in self._rows if answer]
+        parts = [self._advance(regroup([(self._running, staying)]), answers)] if self._running else []
+        waiting, pieces = list(self._waiting), list(self._waiting.values())
+        self._waiting.clear()
+        for rows, part in prefill(self.backbone, pieces):
+            answers += [waiting[row] for row in rows]
+            parts.append(part)
+        if not parts:
+            return []
+        self._running = regroup([(part, range(len(part.mask))) for part in parts])
+        self._rows = list(answers)
+        for answer, token in zip(answers, self._choose(self._running.logits, answers), strict=True):
+            answer.is_whole = token in self._stop_ids
+            answer.ids += [] if answer.is_whole else [token]
+        ended = [answer for answer in answers if answer.is_whole or len(answer.ids) >= answer.max_new_tokens]
+        for answer in ended:
+            self.drop(answer)
+        return ended
+
+    def _advance(self, running: Running, answers: Sequence[Answer]) -> Running:
+        embeddings = self.backbone.embed(torch.tensor([answer.ids[-1:] for answer in answers]))
+        mask, positions = F.pad(running.mask, (0, 1), value=1), running.positions + 1
+        inputs = {"inputs_embeds": embeddings, "position_ids": positions}
+        return Running(running.cache, mask, positions, run_decoder(self.backbone, inputs, running.cache, mask))
+
+    def _choose(self, logits: Tensor, answers: Sequence[Answer]) -> list[int]:
+        logits = logits.float()
+        for row, answer in enumerate(answers):
+            if len(answer.ids) < answer.min_new_tokens:
+                logits[row, self._stop_ids] = -torch.inf
+        likeliest = logits.argmax(dim=-1).tolist()  # the step's one wait for a GPU
+        return [one.choose(logits[row]) if one.choose else likeliest[row] for row, one in enumerate(answers)]

@@ -1,0 +1,54 @@
+"""Keeps what has been computed from a picture's grid, for the dialogue's later turns."""
+
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+DEFAULT_LIMIT = 2**30  # two pictures' keys and values for LLaVA-1.5-13B, and some 500 for SmolVLM-256M
+
+
+class _Entry(NamedTuple):
+    grids: list[weakref.ref[Tensor]]
+    value: Tensor
+
+    @property
+    def is_alive(self) -> bool:
+        return all(grid() is not None for grid in self.grids)
+
+
+class ImageCache:
+    """It changes no result. An entry goes when no state holds its grids, or as the least recent past `limit` bytes."""
+
+    def __init__(self, limit: int = DEFAULT_LIMIT) -> None:
+        self.limit = limit
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.limit,)  # a copy of a model starts with none
+
+    @property
+    def size(self) -> int:
+        return sum(entry.value.nbytes for entry in list(self._entries.values()))
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+    def get(self, grids: Sequence[Tensor], what: Hashable, make: Callable[[], Tensor]) -> Tensor:
+        key = (what, *map(id, grids))
+        entry = self._entries.pop(key, None)
+        if entry is not None and entry.is_alive:  # or else another tensor has come to have that id
+            self._entries[key] = entry
+            return entry.value
+        self._entries[key] = entry = _Entry([weakref.ref(grid) for grid in grids], make())
+        self._shrink()
+        return entry.value
+
+    def _shrink(self) -> None:
+        kept = 0
+        for key, entry in list(self._entries.items())[::-1]:
+            kept += entry.value.nbytes * entry.is_alive
+            if kept > self.limit or not entry.is_alive:
+                self._entries.pop(key, None)

@@ -1,0 +1,40 @@
+"""Identifies a model by its weights, and by the settings that give a state its meaning."""
+
+import hashlib
+
+from torch import nn
+
+from camvr.backbones import Backbone
+from camvr.backbones.parts import parameters_of, sample_digest
+from camvr.dialogue import lora
+from camvr.dialogue.config import CamvrConfig
+
+
+def _settings(config: CamvrConfig) -> tuple[object, ...]:
+    return (
+        *(config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens)),
+        *((config.memory_slots, config.span_tokens) if config.holds_spans else ()),  # no weight has these sizes
+    )
+
+
+def digest(config: CamvrConfig, backbone: Backbone, adapter: nn.Module | None) -> str:
+    """Stored states carry this value, so what goes into it must not change between releases."""
+    hashed = hashlib.sha256(f"{backbone.digest} {_settings(config)}".encode())
+    weights = (adapter.state_dict() if adapter else {}) | lora.get_weights(backbone)
+    for name in sorted(weights):
+        hashed.update(weights[name].float().cpu().numpy().tobytes())
+    if backbone.unfrozen:
+        hashed.update(sample_digest(parameters_of(backbone, backbone.unfrozen).values()).encode())
+    return hashed.hexdigest()[:16]
+
+
+def stamp(config: CamvrConfig, backbone: Backbone, adapter: nn.Module | None) -> object:
+    """Quick enough for every turn, and changes whenever the digest may have."""
+    tensors, modules = list(adapter.buffers()) if adapter else [], [backbone, adapter]
+    for module in modules:  # not `parameters()`, which spends ten times as long on their names
+        if module is not None:
+            modules += module._modules.values()
+            tensors += [weight for weight in module._parameters.values() if weight is not None]
+    # A tensor's version counts its in-place changes. One made under inference_mode has none.
+    versions = [tensor._version for tensor in tensors if not tensor.is_inference()]
+    return _settings(config), backbone.device, backbone.model.dtype, versions
