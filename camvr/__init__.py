@@ -1,9 +1,9 @@
 """A fixed-size dialogue memory (VCMU) and a context-driven visual focus (AVFG) for vision-language models."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from camvr.errors import InputError
+from camvr.exports import on_first_use
 
 if TYPE_CHECKING:
     from camvr.dialogue.config import CamvrConfig
@@ -40,10 +40,4 @@ _HOMES = {
     "retrieval.maqiu": ("MaqiuConfig", "MaqiuModel", "SearchState"),
     "retrieval.reasoning": ("open_reasoner",),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"camvr.{home}"), name)
-    raise AttributeError(f"module 'camvr' has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)

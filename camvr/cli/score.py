@@ -1,5 +1,6 @@
 """`camvr score`, and the options that it shares with `camvr eval`."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,7 +53,13 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> None:
-    print_scores(args, "score", _score_submission(args) if args.task else _score_predictions(args))
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)  # rows make no cycles, and looking for some takes a fifth of the time
+    try:
+        scores = _score_submission(args) if args.task else _score_predictions(args)
+    finally:
+        gc.set_threshold(*usual)
+    print_scores(args, "score", scores)
 
 
 def _score_submission(args: Namespace) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Fields:
             if value is not None:
                 (self.values if name in known else self.extra)[name if name in known else key] = value
         # Users may add keys of their own, but a misspelt "answers" would lose data without a word.
-        absent = tuple(name for name in known if name not in self.values)
+        absent = tuple(name for name in known if name not in self.values) if self.extra else ()
         for key in self.extra:
             if meant := _meant(key, absent):
                 raise self.error(f"unknown key '{key}'. Did you mean '{meant}'? If not, rename it.")
@@ -91,10 +91,12 @@ class Fields:
         return value if isinstance(value, list) else [value]
 
     def _text(self, key: str, value: Any) -> str:
+        if type(value) is str and value.isascii():
+            return value.strip()
         return tidy_text(value, f"{self.where}: '{key}'")
 
     def optional_text(self, key: str) -> str | None:
-        return self._text(key, self.values.get(key, "")) or None
+        return (self._text(key, self.values[key]) or None) if key in self.values else None
 
     def text(self, key: str) -> str:
         if (text := self.optional_text(key)) is None:
@@ -106,12 +108,18 @@ class Fields:
         return id_text(text) if isinstance(self.values[key], float) else text
 
     def texts(self, key: str) -> tuple[str, ...]:
-        texts = tuple(self._text(key, value) for value in self.items(key))
+        if key not in self.values:
+            return ()
+        texts = tuple([self._text(key, value) for value in self.items(key)])
         if not all(texts):
             raise self.error(f"'{key}' holds empty text. Fill it in, or leave it out.")
         return texts
 
     def turn_numbers(self, key: str) -> tuple[int, ...]:
+        if (lone := self.values.get(key)) is None:
+            return ()
+        if type(lone) is int and 1 <= lone < 10**9:
+            return (lone,)
         numbers = [str(value).strip().removesuffix(".0") for value in self.items(key)]
         if not all(number.isdecimal() and len(number) < 10 and int(number) >= 1 for number in numbers):
             raise self.error(f"'{key}' takes turn numbers, counted from 1, not {self.values[key]!r:.40}.")
@@ -119,6 +127,6 @@ class Fields:
 
     def earlier_turns(self, key: str, turn: int) -> tuple[int, ...]:
         numbers = self.turn_numbers(key)
-        if any(number >= turn for number in numbers):
+        if numbers and max(numbers) >= turn:
             raise self.error(f"'{key}' is {list(numbers)}, but may only name turns before turn {turn}.")
         return numbers

@@ -48,7 +48,10 @@ _RULES = [
         r"\.{3,}|-+|[?!]+|\*+|_+|#+|@+|<<|>>|''|\S",
     )
 ]
-_PLAIN = re.compile(r"(?!(?i:cannot|gonna|wanna|gotta|lemme|gimme))[A-Za-z]+(?= |$)")
+# Shortcuts for what no rule would read otherwise.
+_LETTERS = r"(?!(?i:cannot|gonna|wanna|gotta|lemme|gimme))[A-Za-z]+"
+_PLAIN = re.compile(rf"{_LETTERS}(?=,? |$)|,(?= )")
+_ALL_PLAIN = re.compile(rf"(?:{_LETTERS}(?:,? |$))*+")
 _RESPELLED = str.maketrans(
     {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
     | {"£": "#", "€": "$", "¢": "cents", "¼": "1/4", "½": "1/2", "¾": "3/4"}
@@ -68,6 +71,8 @@ def _next_token(text: str, start: int) -> str:
 @lru_cache(maxsize=2**16)
 def tokenize(text: str) -> tuple[str, ...]:
     text, tokens, position = " ".join(text.replace("&amp;", "&").split()), [], 0
+    if _ALL_PLAIN.fullmatch(text):
+        return tuple(text.lower().replace(",", "").split())
     while position < len(text):
         token = _next_token(text, position)
         position += len(token)

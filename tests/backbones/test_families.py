@@ -10,7 +10,7 @@ from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import load_backbone, tiny
 from camvr.backbones.llava import pad_to_square
 from camvr.files import read_json, write_json
-from tests.full_size import full_size_folder
+from eval.benchmarks.full_size import full_size_folder
 from tests.helpers import make_model
 
 

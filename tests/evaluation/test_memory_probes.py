@@ -9,9 +9,21 @@ import torch
 from PIL import Image
 
 from camvr import CamvrModel, InputError
+from camvr.backbones.decoding import Answer, Decoding
 from camvr.data import Dialogue, Prediction, Turn, write_dialogues, write_predictions
 from camvr.evaluation import Context
-from eval.benchmarks.memory import controls, focus, harm, length, long_dialogues, open_vocabulary, running, wording
+from eval.benchmarks.memory import (
+    controls,
+    dropping,
+    focus,
+    harm,
+    length,
+    long_dialogues,
+    open_vocabulary,
+    running,
+    variant,
+    wording,
+)
 from eval.benchmarks.memory.scoring import recalls, share
 from eval.benchmarks.memory.values import VALUES
 from tests.helpers import TINY, make_model
@@ -52,13 +64,20 @@ def probe(checkpoint, tmp_path):
 
 
 def reply_with(monkeypatch, text):
-    def chat_batch(self, questions, states, **_):
-        return [
-            SimpleNamespace(text=text(*pair), focus=None, looked_back=False)
-            for pair in zip(questions, states, strict=True)
-        ]
+    """The decoder is made to say `text(question, state)`."""
+    read, add, scripts = CamvrModel.read, Decoding.add, {}
 
-    monkeypatch.setattr(CamvrModel, "chat_batch", chat_batch)
+    def note_replies(self, questions, states):
+        readings = read(self, questions, states)
+        scripts.update({id(one.prompt): text(*pair) for one, *pair in zip(readings, questions, states, strict=True)})
+        return readings
+
+    def add_scripted(self, prompt, answer):
+        ids = self.backbone.answer_ids(scripts[id(prompt)])
+        return add(self, prompt, Answer(len(ids), choose=lambda _: ids.pop(0)))
+
+    monkeypatch.setattr(CamvrModel, "read", note_replies)
+    monkeypatch.setattr(Decoding, "add", add_scripted)
 
 
 @pytest.mark.parametrize(
@@ -196,3 +215,29 @@ def test_controls_give_retention_and_paired_differences(tmp_path, capsys):
     assert scores["all"] == scores["recall"] and scores["all"]["retention"]["value"] == pytest.approx(0.75)
     assert scores["all"]["memory_minus"]["none"] == pytest.approx({"value": 0.6, "low": 0.6, "high": 0.6, "n": 15})
     assert "| 0.75 [0.75, 0.75] |" in capsys.readouterr().out
+
+
+@pytest.fixture(scope="module")
+def spans(tmp_path_factory):
+    make_model(write="spans", lora=True).save_pretrained(folder := tmp_path_factory.mktemp("spans"))
+    return folder
+
+
+def test_a_variant_keeps_the_weights_that_it_still_has(spans, tmp_path):
+    variant.main(["--model", str(spans), "--out", str(tmp_path / "new"), "use_focus=false", "memory_slots=4"])
+    old, new = map(CamvrModel.from_pretrained, (spans, tmp_path / "new"))
+    assert (new.adapter.avfg, len(new.show().memory)) == (None, 4)
+    assert all(torch.equal(weight, old.state_dict()[name]) for name, weight in new.state_dict().items())
+    with pytest.raises(InputError, match="change only"):
+        variant.main(["--model", str(spans), "--out", str(tmp_path / "other"), "memory_dim=8"])
+
+
+def test_dropping_no_token_changes_no_answer_of_a_control(probe, spans, mtif):
+    result = probe(dropping, "--data", mtif / "val.jsonl", "--keep_tokens", 0.999, model=spans)
+    replies = {rule: [row["reply"] for row in result["items"] if row["rule"] == rule] for rule in dropping.RULES}
+    assert replies["all"] == replies["random"] == replies["uniform"] and any(replies["all"])
+
+
+def test_the_uniform_control_keeps_a_chessboard():
+    gate = dropping.control_gate("uniform", torch.zeros(8, 8, 3), (4, 4), torch.Generator().manual_seed(0))
+    assert sorted(gate[::2, ::2].flatten().topk(8).indices.tolist()) == [1, 3, 4, 6, 9, 11, 12, 14]

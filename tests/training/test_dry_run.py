@@ -11,7 +11,7 @@ from camvr.files import read_json, write_json
 from camvr.training import Recipe, dry_run, train
 from camvr.training.memory_estimate import activation_bytes, largest_batch
 from camvr.training.samples import Sample
-from tests.full_size import MODELS, full_size_folder
+from eval.benchmarks.full_size import MODELS, full_size_folder
 from tests.helpers import ROOT, SMOLVLM, TINY, assert_refused
 
 CONFIGS = ROOT / "recipes" / "configs"

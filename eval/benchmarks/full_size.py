@@ -1,19 +1,23 @@
-"""The published models at their real size and without weights, for `device_map="meta"`.
+"""The published models at their real size and without weights, for `device_map="meta"` or for random ones.
 
 Each config.json is laid out as on the Hub. The tokenizer, and so the special tokens' ids, are the tiny model's.
 """
 
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from camvr.backbones import tiny
-from camvr.files import read_json, write_json
+from camvr.files import StrPath, read_json, write_json
+
+Config = dict[str, Any]
 
 QWEN_TOKENS = ("image_token_id", "video_token_id", "vision_start_token_id", "vision_end_token_id")
 
 
-def _llava(folder, small, **text):
+def _llava(folder: Path, small: Config, **text: int) -> Config:
     processor = read_json(folder / "processor_config.json")
     processor["image_processor"] |= {"size": {"shortest_edge": 336}, "crop_size": {"height": 336, "width": 336}}
     write_json(folder / "processor_config.json", processor | {"patch_size": 14})
@@ -43,7 +47,7 @@ def _llava(folder, small, **text):
     }
 
 
-def _qwen_vl(folder, small):
+def _qwen_vl(folder: Path, small: Config) -> Config:
     visual = {"width": 1664, "heads": 16, "layers": 48, "mlp_ratio": 4.9231, "image_size": 448, "patch_size": 14}
     return small | {
         "vocab_size": 151936,
@@ -55,7 +59,7 @@ def _qwen_vl(folder, small):
     }
 
 
-def _qwen2_5_vl(folder, small):
+def _qwen2_5_vl(folder: Path, small: Config) -> Config:
     pictures = {"min_pixels": 3136, "max_pixels": 12845056, "patch_size": 14}
     write_json(folder / "preprocessor_config.json", pictures | {"image_processor_type": "Qwen2VLImageProcessor"})
     return {
@@ -86,8 +90,8 @@ def _qwen2_5_vl(folder, small):
     }
 
 
-def _qwen3_vl(folder, small):
-    pictures = {"size": {"shortest_edge": 65536, "longest_edge": 16777216}, "patch_size": 16}
+def _qwen3_vl(folder: Path, small: Config) -> Config:
+    pictures: Config = {"size": {"shortest_edge": 65536, "longest_edge": 16777216}, "patch_size": 16}
     pictures |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     write_json(folder / "preprocessor_config.json", pictures | {"image_processor_type": "Qwen2VLImageProcessorFast"})
     return {
@@ -129,7 +133,7 @@ _VICUNA_13B = {
     "num_attention_heads": 40,
     "num_key_value_heads": 40,
 }
-MODELS = {
+MODELS: dict[str, tuple[str, Callable[[Path, Config], Config]]] = {
     "llava-hf/llava-1.5-13b-hf": ("tiny:llava", partial(_llava, **_VICUNA_13B)),
     "llava-hf/llava-1.5-7b-hf": ("tiny:llava", _llava),
     "Qwen/Qwen-VL-Chat": ("tiny:qwen-vl-chat", _qwen_vl),
@@ -138,7 +142,7 @@ MODELS = {
 }
 
 
-def full_size_folder(hub_id, folder) -> Path:
+def full_size_folder(hub_id: str, folder: StrPath) -> Path:
     name, enlarge = MODELS[hub_id]
     folder = Path(folder)
     shutil.copytree(tiny.folder(name), folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)

@@ -1,0 +1,1 @@
+"""camvr beside its peers. docs/speed.md has the method and the figures."""
