@@ -25,6 +25,8 @@ def _run(args: Namespace) -> None:
     from camvr.dialogue.loading import load_model
 
     model = load_model(args.model, backbone=args.backbone, dtype=args.dtype)
+    if not model.backbone.is_4bit:
+        model.merge_lora()
     state = model.show(image)
     if interactive := sys.stdin.isatty():
         print(_HELP, file=sys.stderr)

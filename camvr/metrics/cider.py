@@ -1,66 +1,104 @@
 """CIDEr-D (Vedantam et al., 2015, section 8), with the values of the COCO caption scorers."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from camvr.data import Prediction
 from camvr.errors import InputError
 from camvr.metrics.measured import Item, Measured, MetricOptions
 from camvr.metrics.ptb import tokenize
 
-_ORDERS = (1, 2, 3, 4)
+_ORDERS = 4
 _SIGMA = 6.0
-
-Gram = tuple[str, ...]
-
-
-def _grams(words: Gram) -> list[Gram]:
-    return [words[start : start + order] for order in _ORDERS for start in range(len(words) - order + 1)]
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # a million n-grams share one of these 64-bit codes once in 40 million sets
+_PAIRS_AT_ONCE = 2**14
 
 
-class _Vectors(NamedTuple):
-    """A text's TF-IDF vectors, of all the orders together."""
+class _Texts(NamedTuple):
+    """An entry is one n-gram of one text. Entries are sorted by text, and then by n-gram."""
 
-    weights: dict[Gram, float]
-    norms: list[float]  # by order, from 1
-    length: int
+    lengths: np.ndarray  # (texts,), in words
+    codes: np.ndarray  # (n-grams,), sorted
+    text: np.ndarray  # (entries,)
+    gram: np.ndarray  # (entries,)
+    order: np.ndarray  # (entries,), from 0
+    count: np.ndarray  # (entries,)
+
+    def entries_of(self, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All the entries of these texts, and for each the place of its text among them."""
+        starts, ends = np.searchsorted(self.text, [texts, texts + 1])
+        owner = np.repeat(np.arange(len(texts)), ends - starts)
+        return np.arange(len(owner)) + (ends - np.cumsum(ends - starts))[owner], owner
+
+
+def _numbered(items: Sequence[str], numbers: dict[str, int]) -> np.ndarray:
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items], dtype=int)
+
+
+def _look_up(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`keys` are sorted. One that is absent has the value 0."""
+    places = np.searchsorted(keys, wanted)
+    return np.append(values, 0)[places] * (np.append(keys, keys.dtype.type(0))[places] == wanted)
 
 
 class CiderD:
     """A word weighs by its rarity among these references, so scores compare only within one set."""
 
     def __init__(self, references: Sequence[Sequence[str]]) -> None:
-        # Answers repeat a great deal, so each text and each pair of texts is worked out once.
-        self._grams = cache(lambda text: _grams(tokenize(text)))
-        self._vectors, self._similarity = cache(self._make_vectors), cache(self._compare)
-        self.log_size = math.log(len(references))
-        self.documents = Counter(gram for texts in references for gram in set().union(*map(self._grams, texts)))
-        self._rarity = {gram: self.log_size - math.log(count) for gram, count in self.documents.items()}
+        self.log_size, self._words, numbers = math.log(len(references)), dict[str, int](), dict[str, int]()
+        said = _numbered(list(chain.from_iterable(references)), numbers)
+        texts = self._read(list(numbers))
+        entries, owner = texts.entries_of(said)
+        item = np.repeat(np.arange(len(references)), list(map(len, references)))[owner]
+        holders = np.sort(texts.gram[entries] * len(references) + item)
+        self._codes = texts.codes
+        self._log_documents = np.log(np.bincount(holders[np.diff(holders, prepend=-1) > 0] // len(references)))
 
-    def _make_vectors(self, text: str) -> _Vectors:
-        weights, squares = dict[Gram, float](), [0.0] * (len(_ORDERS) + 1)
-        for gram in self._grams(text):
-            weights[gram] = weights.get(gram, 0.0) + self._rarity.get(gram, self.log_size)
-        for gram, weight in weights.items():
-            squares[len(gram)] += weight * weight
-        return _Vectors(weights, list(map(math.sqrt, squares)), len(tokenize(text)))
+    def _read(self, texts: Sequence[str]) -> _Texts:
+        tokens = list(map(tokenize, texts))
+        lengths = np.array(list(map(len, tokens)), dtype=int)
+        words = _numbered(list(chain.from_iterable(tokens)), self._words).astype(np.uint64) + 1
+        text, code, parts = np.repeat(np.arange(len(texts)), lengths), words, []
+        for order in range(_ORDERS):
+            is_whole = text[order:] == text[: len(code)]
+            parts.append((code[is_whole], text[order:][is_whole], np.full(is_whole.sum(), order)))
+            code = code[:-1] * _MIX + words[order + 1 :]
+        code, text, orders = map(np.concatenate, zip(*parts, strict=True))
+        codes, gram = np.unique(code, return_inverse=True)
+        _, first, count = np.unique(text * len(codes) + gram, return_index=True, return_counts=True)
+        return _Texts(lengths, codes, text[first], gram[first], orders[first], count)
 
-    def _compare(self, candidate: str, reference: str) -> float:
-        ours, theirs, total = self._vectors(candidate), self._vectors(reference), 0.0
-        if ours is theirs:
-            return sum(map(bool, ours.norms))
-        for gram, own in ours.weights.items():
-            if other := theirs.weights.get(gram):
-                total += min(own, other) * other / (ours.norms[len(gram)] * theirs.norms[len(gram)])
-        gap = max(ours.length, 1) - max(theirs.length, 1)  # the scorers count a text's length in bigrams
-        return total * math.exp(-(gap**2) / (2 * _SIGMA**2))
+    def _similarities(self, texts: _Texts, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        """For pairs of texts, the sum over the orders of the clipped cosine, less the penalty for unequal lengths."""
+        weights = texts.count * (self.log_size - _look_up(self._codes, self._log_documents, texts.codes))[texts.gram]
+        vector = texts.text * _ORDERS + texts.order
+        norms = np.sqrt(np.bincount(vector, weights**2, minlength=len(texts.lengths) * _ORDERS))
+        inverse, keys, sums = 1 / np.where(norms > 0, norms, np.inf), texts.text * len(texts.codes) + texts.gram, []
+        for start in range(0, len(ours), _PAIRS_AT_ONCE):
+            block = slice(start, start + _PAIRS_AT_ONCE)
+            own, pair = texts.entries_of(ours[block])
+            beside = theirs[block][pair]
+            other = _look_up(keys, weights, beside * len(texts.codes) + texts.gram[own])
+            scale = inverse[vector[own]] * inverse[beside * _ORDERS + texts.order[own]]
+            sums.append(np.bincount(pair, np.minimum(weights[own], other) * other * scale, len(ours[block])))
+        lengths = texts.lengths.clip(min=1)  # the scorers count a text's length in bigrams
+        return np.concatenate(sums) * np.exp(-((lengths[ours] - lengths[theirs]) ** 2) / (2 * _SIGMA**2))
+
+    def scores(self, candidates: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
+        """Each candidate against its references. Answers repeat a great deal, so equal pairs are worked out once."""
+        numbers, sizes = dict[str, int](), list(map(len, references))
+        item = np.repeat(np.arange(len(candidates)), sizes)
+        ours, theirs = _numbered(candidates, numbers)[item], _numbered(list(chain.from_iterable(references)), numbers)
+        pairs, place = np.unique(ours * len(numbers) + theirs, return_inverse=True)
+        similarities = self._similarities(self._read(list(numbers)), *np.divmod(pairs, len(numbers)))
+        return 10 / _ORDERS * np.bincount(item, similarities[place]) / sizes
 
     def __call__(self, candidate: str, references: Sequence[str]) -> float:
-        total = sum([self._similarity(candidate, reference) for reference in references])
-        return 10 * total / (len(_ORDERS) * len(references))
+        return float(self.scores([candidate], [references])[0])
 
 
 def require(rows: Sequence[Prediction], options: MetricOptions) -> None:
@@ -71,10 +109,14 @@ def require(rows: Sequence[Prediction], options: MetricOptions) -> None:
 def measure(rows: Sequence[Prediction], options: MetricOptions) -> Measured:
     if not (rows := [row for row in rows if row.references]):
         return Measured({"cider": []})
-    cider = CiderD([row.references for row in rows])
-    ceiling = math.fsum(max([cider(text, row.references) for text in set(row.references)]) for row in rows) / len(rows)
+    references = [row.references for row in rows]
+    # In the same pass, each reference as if it were the answer.
+    candidates = [*(row.prediction for row in rows), *chain.from_iterable(references)]
+    scores = CiderD(references).scores(candidates, references + [texts for texts in references for _ in texts])
+    firsts = np.cumsum([len(rows), *map(len, references[:-1])])
+    ceiling = float(np.maximum.reduceat(scores, firsts).mean())
     return Measured(
-        {"cider": [Item(row, cider(row.prediction, row.references)) for row in rows]},
+        {"cider": list(map(Item, rows, scores[: len(rows)].tolist()))},
         details={"variant": "CIDEr-D", "ceiling": ceiling, "idf_turns": len(rows)},
         note=f"cider is CIDEr-D, with word weights from all {len(rows):,} turns. Its ceiling here, for answers that "
         f"equal their best reference, is {100 * ceiling:.1f}.",

@@ -1,6 +1,9 @@
 """Against values that the official scorers computed."""
 
+import itertools
 import json
+import math
+import random
 import subprocess
 import sys
 from random import Random
@@ -10,7 +13,7 @@ import pytest
 
 from camvr import InputError
 from camvr.data import Prediction, write_predictions
-from camvr.metrics import hub, score
+from camvr.metrics import cider, hub, score
 from camvr.metrics.ptb import tokenize
 from tests.helpers import assert_refused, shared_data
 
@@ -80,6 +83,43 @@ def test_cider_item_by_item_with_one_idf_for_every_bucket(camvr, name, tmp_path)
         assert "549.8" in camvr("score", tmp_path / "p.jsonl", "--metrics", "cider").out
     columns = {"predictions": [row.prediction for row in rows], "references": [row.references for row in rows]}
     assert hub.load("cider").compute(**columns)["cider"] == pytest.approx(expected["corpus_score"], abs=1e-6)
+
+
+def cider_d_as_written(candidate, references, corpus):
+    """Vedantam et al., Eqs. 1 and 4, with the scorers' raw counts and their lengths in bigrams."""
+
+    def grams(text, n):
+        words = text.split()
+        return [tuple(words[start : start + n]) for start in range(len(words) - n + 1)]
+
+    def vector(text, n):
+        holders = {gram: sum(any(gram in grams(one, n) for one in own) for own in corpus) for gram in grams(text, n)}
+        return {gram: grams(text, n).count(gram) * math.log(len(corpus) / max(1, df)) for gram, df in holders.items()}
+
+    total = 0
+    for n, reference in itertools.product((1, 2, 3, 4), references):
+        ours, theirs = vector(candidate, n), vector(reference, n)
+        clipped = sum(min(weight, theirs[gram]) * theirs[gram] for gram, weight in ours.items() if gram in theirs)
+        penalty = math.exp(-((len(grams(candidate, 2)) - len(grams(reference, 2))) ** 2) / 72)
+        total += clipped and penalty * clipped / math.hypot(*ours.values()) / math.hypot(*theirs.values())
+    return 10 * total / 4 / len(references)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_cider_and_its_ceiling_equal_the_equations(seed, monkeypatch):
+    monkeypatch.setattr(cider, "_PAIRS_AT_ONCE", 3)
+    rng = random.Random(seed)
+
+    def text():
+        return " ".join(rng.choices("abcd"[seed % 4 :], k=rng.randint(0, 2 * (seed % 5))))
+
+    corpus = [[text() for _ in range(rng.randint(1, 3))] for _ in range(5)]
+    rows = [Prediction(dialogue_id="d", turn=1, question="", prediction=text(), references=own) for own in corpus]
+    measured = cider.measure(rows, None)
+    expected = [cider_d_as_written(row.prediction, row.references, corpus) for row in rows]
+    assert [item.value for item in measured.items["cider"]] == pytest.approx(expected)
+    best = [max(cider_d_as_written(one, own, corpus) for one in own) for own in corpus]
+    assert measured.details["ceiling"] == pytest.approx(sum(best) / len(best))
 
 
 def test_cider_of_one_turn_is_refused_not_zero():
