@@ -1,4 +1,6 @@
 import io
+import os
+import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 
@@ -12,6 +14,7 @@ from camvr.metrics.resources import resource_folder
 from tests.helpers import make_model, shared_data
 
 FETCHED = resource_folder()  # before any test moves the cache
+_QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
 @pytest.fixture(scope="session")
@@ -89,3 +92,15 @@ def own_cache(tmp_path_factory, monkeypatch, request):
     if is_slow and not resource_folder().is_symlink():
         resource_folder().parent.mkdir(exist_ok=True)
         resource_folder().symlink_to(FETCHED)
+
+
+@pytest.fixture
+def browser():
+    absent = pytest.fail if os.environ.get("CI") else pytest.skip
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        absent("no Chromium is on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in _QUIET)]
+        yield driver.chromium.launch(executable_path=program, args=flags).new_context()

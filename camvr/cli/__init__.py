@@ -14,7 +14,7 @@ from camvr.errors import InputError
 
 _COMMANDS = (
     *("demo", "data", "train", "export", "fetch", "evaluate", "score", "compare", "ratings", "sweep", "chat"),
-    *("index", "search", "train_search", "eval_search", "eval_composed"),
+    *("index", "search", "train_search", "eval_search", "eval_composed", "serve", "recipes"),
 )
 _TAKE_OVERRIDES = ("train", "train-search")  # unknown flags override the recipe
 _RESUME = (*_TAKE_OVERRIDES, "demo", "eval", "eval-search", "eval-composed", "sweep", "index")

@@ -1,12 +1,13 @@
 """`camvr chat`."""
 
-import sys
 from argparse import Namespace
 
-from camvr.cli.options import Commands, add_command, add_model_options, positive, typed_lines
-from camvr.errors import InputError
+from camvr.cli.options import Commands, add_command, add_model_options, positive
 
-_HELP = "Ask a question. /image PATH shows another picture, and /quit or Ctrl-D ends the dialogue."
+_HELP = (
+    "Ask a question. /image PATH shows another picture; /undo takes back a turn or a picture; /save FILE and "
+    "/load FILE keep a dialogue; /new starts again; /quit or Ctrl-D ends."
+)
 
 
 def register(commands: Commands) -> None:
@@ -22,28 +23,8 @@ def _run(args: Namespace) -> None:
 
     image = None if args.image is None else load_image(args.image)  # a bad path fails before the model loads
 
-    from camvr.dialogue.loading import load_model
+    from camvr.cli.chat_session import Session
+    from camvr.dialogue.loading import load_for_talking
 
-    model = load_model(args.model, backbone=args.backbone, dtype=args.dtype)
-    if not model.backbone.is_4bit:
-        model.merge_lora()
-    state = model.show(image)
-    if interactive := sys.stdin.isatty():
-        print(_HELP, file=sys.stderr)
-    for line in typed_lines(interactive):
-        command, _, path = line.partition(" ")
-        try:
-            if command == "/image":
-                if not path:
-                    raise InputError("/image needs the path of a picture.")
-                state = model.show(path.strip().strip("'\""), state)
-            elif command == "/help":
-                print(_HELP, file=sys.stderr)
-            else:
-                reply = model.chat(line, state=state, max_new_tokens=args.max_new_tokens)
-                state = reply.state
-                print(reply.text, flush=True)
-        except InputError as error:
-            if not interactive:
-                raise
-            print(error, file=sys.stderr)  # a slip of the keyboard should not end the dialogue
+    model = load_for_talking(args.model, backbone=args.backbone, dtype=args.dtype)
+    Session(model, model.show(image), args.max_new_tokens).run(_HELP)

@@ -14,10 +14,10 @@ DEFAULT_REASONER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 _LIMITS = ("concurrency", "timeout", "retries")
 
 
-def add_reasoner_options(parser: argparse.ArgumentParser) -> None:
+def add_reasoner_options(parser: argparse.ArgumentParser, default: str = DEFAULT_REASONER) -> None:
     """The command adds --dtype itself."""
     add = parser.add_argument_group("reasoner").add_argument
-    add("--reasoner", metavar="NAME", help=f"a backbone, or a model of the --endpoint (default: {DEFAULT_REASONER})")
+    add("--reasoner", metavar="NAME", help=f"a backbone, or a model of the --endpoint (default: {default})")
     add("--endpoint", metavar="URL", help="an OpenAI-compatible server; its key is read from OPENAI_API_KEY")
     add("--prompt", metavar="FILE", help="a YAML file with your own instructions or examples")
     add(

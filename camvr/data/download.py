@@ -16,14 +16,20 @@ _SILENCE_SECONDS = 30
 _TOTAL_SECONDS = 300
 
 
-def _fetch(url: str) -> bytes:
+class _NoRedirects(request.HTTPRedirectHandler):
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def fetch(url: str, most_bytes: int, *, follows_redirects: bool = True) -> bytes:
+    opener = request.build_opener() if follows_redirects else request.build_opener(_NoRedirects)
     message = request.Request(quote(url, safe="%/:?=&#+@!$,;~*'()[]"), headers={"User-Agent": f"camvr/{__version__}"})
     content, deadline = bytearray(), time.monotonic() + _TOTAL_SECONDS
-    with request.urlopen(message, timeout=_SILENCE_SECONDS) as response:
+    with opener.open(message, timeout=_SILENCE_SECONDS) as response:
         while chunk := response.read1(2**20):
             content += chunk
-            if len(content) > MAX_DOWNLOAD_BYTES:
-                raise ValueError(f"it is larger than {MAX_DOWNLOAD_BYTES:,} bytes, the limit")
+            if len(content) > most_bytes:
+                raise ValueError(f"it is larger than {most_bytes:,} bytes, the limit")
             if time.monotonic() > deadline:
                 raise TimeoutError(f"it takes over {_TOTAL_SECONDS} seconds")
     return bytes(content)
@@ -34,7 +40,7 @@ def download_image(url: str, path: Path) -> None:
     if path.is_file():
         return
     try:
-        load_image(content := _fetch(url))
+        load_image(content := fetch(url, MAX_DOWNLOAD_BYTES))
     except InputError as error:
         raise InputError(str(error).replace("given as bytes", url)) from error
     except (OSError, ValueError, HTTPException) as error:

@@ -33,3 +33,11 @@ def load_model(
         return CamvrModel.from_pretrained(name, backbone=backbone, **loading)
     stock = CamvrConfig(use_memory=False, use_focus=False, history_window=None)
     return CamvrModel.from_backbone(name, stock, **loading)
+
+
+def load_for_talking(name: str, *, backbone: str | None = None, dtype: str = "auto") -> CamvrModel:
+    """With LoRA merged where it can be, which makes each token quicker."""
+    model = load_model(name, backbone=backbone, dtype=dtype)
+    if not model.backbone.is_4bit:
+        model.merge_lora()
+    return model

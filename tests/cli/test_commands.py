@@ -60,6 +60,28 @@ def test_chat_carries_the_state_and_changes_the_image(camvr, checkpoint, picture
     assert result.out == f"{first.text}\n{model.chat('Who is Tom?', pictures[1], first.state, max_new_tokens=4).text}\n"
 
 
+def test_chat_undoes_saves_and_loads(camvr, checkpoint, pictures, monkeypatch, tmp_path):
+    def chat(*lines):
+        monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(map(str, lines))))
+        return camvr("chat", "--model", checkpoint, "--image", pictures[0], "--max_new_tokens", 4)
+
+    saved = tmp_path / "my talk.safetensors"
+    whole = chat("Call it Tom.", "Who is Tom?").out
+    detour = ("Call it Ann.", "/undo", f"/image {pictures[1]}", "/undo", f"/save {saved}")
+    first = chat(*detour, "Call it Tom.", f"/save '{saved}'").out.removeprefix(chat("Call it Ann.").out)
+    assert first + chat("/new", f"/load {saved}", "Who is Tom?").out == whole
+    assert_refused(chat(f"/save {saved}"), "already exists")
+    assert_refused(chat(f"/load {pictures[0]}"), "not a whole safetensors file")
+    assert_refused(chat("/undo"), "nothing more")
+    assert_refused(chat("/sav x"), "no command /sav")
+
+
+def test_the_recipes_are_copied_to_a_new_folder_only(camvr, tmp_path):
+    assert camvr("recipes", "--out", tmp_path / "mine").code == 0
+    assert (tmp_path / "mine" / RECIPE.relative_to(ROOT / "recipes")).read_bytes() == RECIPE.read_bytes()
+    assert_refused(camvr("recipes", "--out", tmp_path / "mine"), "is not empty")
+
+
 def test_export_writes_a_folder_that_needs_no_other(camvr, dialogues, tmp_path):
     model = make_model(shutil.copytree(TINY, tmp_path / "backbone"), lora=True)
     model.save_pretrained(tmp_path / "checkpoint")
@@ -95,7 +117,7 @@ def run(request, camvr, checkpoint, tmp_path):
         ({"turn": {"image": "absent.png"}}, ["d.jsonl:1, turn 1", "absent.png does not exist"]),
         ({"turn": {"image": "d.jsonl"}}, ["d.jsonl:1, turn 1", "not in a known picture format"]),
         ({"turn": {"question": None}}, ["d.jsonl:1", "'question' is missing"]),
-        ({"turn": {"question": "red " * 600}}, ["Turn 1 of dialogue 'd1'", "is 1,024"]),
+        ({"turn": {"question": "red " * 1100}}, ["Turn 1 of dialogue 'd1'", "is 1,024"]),
         ({"model": "./absent"}, ["no such folder"]),
         ({"model": ROOT / "docs"}, ["config.json, so it is not a"]),
     ],

@@ -1,24 +1,8 @@
 import json
-import os
-import shutil
 
 import pytest
 
 from tests.reports.made_up import MARKUP, answered, predictions_file
-
-_QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-
-
-@pytest.fixture
-def browser():
-    absent = pytest.fail if os.environ.get("CI") else pytest.skip
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
-        absent("no Chromium is on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in _QUIET)]
-        yield driver.chromium.launch(executable_path=program, args=flags).new_context()
 
 
 @pytest.mark.slow

@@ -1,0 +1,70 @@
+"""A request's pictures. Their addresses never reach `load_image`, which would take them for paths."""
+
+import asyncio
+import base64
+import binascii
+import hashlib
+import io
+import re
+from http.client import HTTPException
+from urllib.parse import urlsplit
+
+from PIL import Image
+
+from camvr.data import load_image
+from camvr.data.download import fetch
+from camvr.errors import InputError, first_line
+from camvr.serving.refusals import Refusal
+from camvr.serving.settings import ServeSettings
+
+# Not all that Pillow reads: for some formats it starts another program.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
+_DATA_URL = re.compile(r"data:[^,]{0,100};base64,", re.IGNORECASE)
+
+
+class Picture:
+    """Checked by its header, and decoded only if no kept state already has it."""
+
+    def __init__(self, content: bytes, param: str, max_pixels: int) -> None:
+        self.content, self.param, self.digest = content, param, hashlib.sha256(content).hexdigest()
+        try:
+            with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+                if image.width * image.height > max_pixels:
+                    raise Image.DecompressionBombError
+        except Image.DecompressionBombError as error:
+            raise Refusal(f"{param}: has over {max_pixels:,} pixels, the limit. Scale it down.", param=param) from error
+        except (OSError, SyntaxError, ValueError) as error:
+            raise Refusal(f"{param}: is not a picture in {', '.join(_FORMATS)}.", param=param) from error
+
+    def decoded(self) -> Image.Image:
+        try:
+            return load_image(self.content)
+        except InputError as error:
+            raise Refusal(f"{self.param}: {error}", param=self.param) from error
+
+
+def _is_allowed(url: str, hosts: tuple[str, ...]) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    # Python's parser passes over some characters that its client would send.
+    is_plain = url.isprintable() and url.startswith((f"http://{parts.netloc}", f"https://{parts.netloc}"))
+    return is_plain and parts.netloc.lower() in map(str.lower, hosts)
+
+
+async def open_picture(url: str, param: str, settings: ServeSettings) -> Picture:
+    if start := _DATA_URL.match(url):
+        try:
+            content = base64.b64decode("".join(url[start.end() :].split()), validate=True)
+        except (binascii.Error, ValueError) as error:
+            raise Refusal(f"{param}: is not valid base64.", param=param) from error
+    elif _is_allowed(url, settings.image_hosts):
+        try:
+            content = await asyncio.to_thread(fetch, url, settings.max_body_mb * 2**20, follows_redirects=False)
+        except (OSError, ValueError, HTTPException) as error:
+            raise Refusal(f"{param}: cannot be fetched ({first_line(error)}).", param=param) from error
+    else:
+        mend = "Send the picture itself, as data:image/jpeg;base64,..."
+        raise Refusal(f"{param}: this server reads no files, and fetches no such address. {mend}", param=param)
+    return Picture(content, param, settings.max_pixels)

@@ -1,0 +1,42 @@
+"""Who may use the server, and how much."""
+
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+
+from camvr.errors import InputError
+from camvr.settings import require_at_least
+
+MAX_CHARACTERS = 20_000  # of one message
+MAX_IMAGES = 16  # in one request
+MAX_ROUNDS, MAX_RESULTS = 50, 100  # of a search
+DEFAULT_TOKENS = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeSettings:
+    host: str = "127.0.0.1"
+    allow_hosts: tuple[str, ...] = ()  # further names that a Host header may hold
+    image_hosts: tuple[str, ...] = ()  # as `host` or `host:port`: where pictures may be fetched from
+    api_key: str | None = field(default=None, repr=False)
+    batch_size: int = 32
+    queue_size: int = 64
+    cache_mb: int = 512
+    max_body_mb: int = 20
+    max_pixels: int = 25_000_000
+    max_turns: int = 2000
+    max_tokens: int = 1024
+
+    def __post_init__(self) -> None:
+        require_at_least(self, batch_size=1, max_body_mb=1, max_pixels=1, max_turns=1, max_tokens=1)
+        require_at_least(self, queue_size=0, cache_mb=0)
+        if self.api_key is not None and not (self.api_key.isascii() and self.api_key.split() == [self.api_key]):
+            raise InputError("The API key must be ASCII text with no spaces, and not empty.")
+        if wrong := next((name for name in (*self.allow_hosts, *self.image_hosts) if set(name) & set("/@*? ")), None):
+            raise InputError(f"'{wrong}' is not a host's name. Write it as example.com.")
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"

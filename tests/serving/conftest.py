@@ -1,0 +1,22 @@
+import pytest
+
+from camvr import ImageIndex, MaqiuModel, build_index, open_reasoner
+from camvr.serving.search_routes import Searcher
+from tests.retrieval.index_helpers import album, draw
+from tests.retrieval.stand_in_server import StandInServer
+
+
+@pytest.fixture(scope="session")
+def index(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    draw(album(folder / "photos", 14) / "<img src=x onerror=alert(1)>.png", 99)
+    build_index(folder / "photos", folder / "index", "tiny:siglip", dtype="float32")
+    return ImageIndex.open(folder / "index")
+
+
+@pytest.fixture
+def searcher(index, tmp_path):
+    """Its reasoner describes the target as "Target: " and the change."""
+    with StandInServer() as server:
+        reasoner = open_reasoner("any", endpoint=server.url, cache=tmp_path / "replies")
+        yield Searcher(index, MaqiuModel.for_index(index, dtype="float32"), reasoner)

@@ -1,0 +1,204 @@
+"""The official client against the real server, beside `model.chat`."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import openai
+import pytest
+import torch
+
+from camvr.dialogue.streaming import TextStream
+from tests.helpers import OFF, TINY, Stock, make_model, talk
+from tests.serving.servers import assistant, endless, serving, text_of, user
+
+FORMS = {"spans": {"write": "spans"}, "addressed": {}, "text": OFF | {"history_window": None}}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return make_model(write="spans", lora=True)
+
+
+@pytest.fixture(scope="module")
+def served():
+    with serving(make_model(write="spans", lora=True)) as served:
+        yield served
+
+
+def converse(served, dialogue):
+    messages, completions = [{"role": "system", "content": dialogue.caption or ""}], []
+    for turn in dialogue.turns:
+        completions.append(served.complete([*messages, asked := user(turn.question, *turn.images)]))
+        messages += [asked, completions[-1].choices[0].message]
+    return completions
+
+
+@pytest.mark.parametrize("cache_mb", [0, 10])
+@pytest.mark.parametrize("form", FORMS)
+def test_answers_are_those_of_chat_whether_states_are_kept_or_rebuilt(form, cache_mb, dialogues):
+    model = make_model(**FORMS[form])
+    expected = [[reply.text for reply in talk(model, dialogue)] for dialogue in dialogues]
+    with serving(model, cache_mb=cache_mb) as served:
+        found = [converse(served, dialogue) for dialogue in dialogues]
+    assert [list(map(text_of, own)) for own in found] == expected
+    assert [one.camvr["rebuilt_turns"] for one in found[0]] == ([0, 0, 0, 0] if cache_mb else [0, 1, 2, 3])
+
+
+def test_a_miss_runs_no_decoder_and_a_hit_encodes_nothing(pictures):
+    model, calls = endless(make_model(write="spans")), []
+    model.backbone.encoder.register_forward_hook(lambda *_: calls.append("encoder"))
+    model.backbone.model.register_forward_hook(lambda *_: calls.append("decoder"))
+    messages = [user("Look.", pictures[0]), *[assistant("Yes."), user("Again.")] * 20]
+    with serving(model) as served:
+        first = served.complete(messages, max_tokens=1)
+        assert calls == ["encoder", "decoder", "decoder"]  # the picture's part of the prompt, and the rest
+        served.complete([*messages, assistant(text_of(first)), user("More.")], max_tokens=1)
+        assert calls[3:] == ["decoder"]
+
+
+def test_an_edit_branches_and_leaves_the_other_branch_whole(served, model, pictures):
+    def both(name):
+        start = [user("Look.", pictures[0]), assistant("Yes."), user(f"Call it {name}."), assistant("OK.")]
+        state = model.remember(f"Call it {name}.", "OK.", state=model.remember("Look.", "Yes.", pictures[0]))
+        completion = served.complete([*start, user("Who?")])
+        assert text_of(completion) == model.chat("Who?", state=state, max_new_tokens=5).text
+        return text_of(completion), completion.camvr["rebuilt_turns"]
+
+    (tom, _), (other, _), again = both("Tom"), both("the very small red circle"), both("Tom")
+    assert again == (tom, 0) and other != tom
+
+
+def test_usage_is_what_stock_transformers_counts(pictures):
+    with serving(endless(make_model(**FORMS["text"]))) as served:
+        completion = served.complete([user("Hi", pictures[0]), assistant("Hello"), user("What?")], max_tokens=7)
+    prompt = Stock(TINY).inputs(["Hi", "Hello", "What?"], pictures[:1])["input_ids"].shape[1]
+    assert completion.usage.to_dict() == {"prompt_tokens": prompt, "completion_tokens": 7, "total_tokens": prompt + 7}
+    assert (completion.choices[0].finish_reason, completion.model) == ("length", "mine/tiny")
+
+
+def test_an_answer_that_the_model_ends_has_the_reason_stop():
+    model = make_model(**OFF)
+    model.backbone.other_stop_ids = range(len(model.backbone.tokenizer))
+    with serving(model) as served:
+        choice = served.complete([user("Hi")]).choices[0]
+    assert (choice.message.content, choice.finish_reason) == ("", "stop")
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_a_stream_adds_up_to_the_whole_answer(served, model, stops):
+    whole = model.chat("What is this?", max_new_tokens=30).text
+    stop = whole[len(whole) // 2 :][:5]
+    options = {"max_tokens": 30, "stop": stop if stops else None}
+    expected, plain = (
+        whole.partition(stop)[0].rstrip() if stops else whole,
+        served.complete([user("What is this?")], **options),
+    )
+    *chunks, counted = served.complete(
+        [user("What is this?")], stream=True, stream_options={"include_usage": True}, **options
+    )
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == text_of(plain) == expected
+    assert [chunk.choices[0].finish_reason for chunk in chunks[-2:]] == [None, "stop" if stops else "length"]
+    assert len(chunks) > 3 and counted.usage == plain.usage and not counted.choices
+
+
+@pytest.mark.parametrize("name", [TINY, "tiny:llava"])
+@pytest.mark.parametrize(
+    ("text", "stops", "expected"),
+    [
+        ("né 日本 🙂 ok ", [], "né 日本 🙂 ok"),
+        ("a ENx ENDb", ["END", "b"], "a ENx"),
+        ("one\n\ntwo", ["\n\n"], "one"),
+        ("a EN", ["END"], "a EN"),
+    ],
+)
+def test_no_piece_is_half_a_character_or_part_of_a_stop_string(name, text, stops, expected):
+    backbone = make_model(name, **OFF).backbone
+    stream, ids = TextStream(backbone, stops), backbone.word_ids(text)
+    pieces = [stream.advance(ids[:end], is_last=end == len(ids)) for end in range(1, len(ids) + 1)]
+    assert "".join(pieces) == expected
+
+
+def test_a_seed_repeats_a_sample_and_a_narrow_nucleus_is_greedy(served):
+    def say(**options):
+        return text_of(served.complete([user("Hi")], max_tokens=12, **options))
+
+    assert say(temperature=1.5, seed=1) == say(temperature=1.5, seed=1) != say(temperature=1.5, seed=2)
+    assert say(temperature=1.5, top_p=0) == say(temperature=1e-300) == say()
+
+
+def test_models(served):
+    assert [one.id for one in served.client.models.list()] == [served.client.models.retrieve("mine/tiny").id]
+    with pytest.raises(openai.NotFoundError, match="mine/tiny"):
+        served.client.models.retrieve("other")
+
+
+def test_inspection_and_memory_off(served, model, pictures):
+    messages = [user("My pet is a dog. It is red.", pictures[1]), assistant("OK."), user("What is my pet?")]
+    off, on = (served.complete(messages, {"memory": memory, "inspect": True}) for memory in (False, True))
+    assert text_of(off) == model.chat("What is my pet?", pictures[1], max_new_tokens=5).text
+    reply = model.chat(
+        "What is my pet?", state=model.remember("My pet is a dog. It is red.", "OK.", pictures[1]), max_new_tokens=5
+    )
+    assert text_of(on) == reply.text and on.camvr["focus"]["turn"] == 1
+    torch.testing.assert_close(torch.tensor(on.camvr["focus"]["map"]), reply.focus, atol=0.006, rtol=0)
+    memory = on.camvr["memory"]
+    assert memory["read"][-1] == {"slot": len(memory["wrote"]), "turn": 1, "text": "It is red. OK."}
+    assert memory["wrote"][0]["text"].startswith("What is my pet?") and off.camvr["memory"]["read"] == []
+
+
+def test_32_dialogues_at_once_each_get_the_answers_of_a_run_alone(model, pictures):
+    scripts = [[f"Call it {'very ' * (n % 5)}{n}.", f"Where is {n}?", "And now?"] for n in range(32)]
+    together = Barrier(32)
+
+    def run(number):
+        messages = []
+        for turn, question in enumerate(scripts[number]):
+            messages.append(user(question, *pictures[number % 4 : number % 4 + (turn == 0)]))
+            together.wait(60)
+            messages.append(assistant(text_of(served.complete(messages, max_tokens=6 + number % 7))))
+        return [message["content"] for message in messages[1::2]]
+
+    with serving(make_model(write="spans", lora=True)) as served, ThreadPoolExecutor(32) as pool:
+        found = list(pool.map(run, range(32)))
+        assert served.health()["largest_batch"] >= 4
+    for number, script in enumerate(scripts):
+        state = model.show(pictures[number % 4 : number % 4 + 1])
+        for question, answer in zip(script, found[number], strict=True):
+            reply = model.chat(question, state=state, max_new_tokens=6 + number % 7)
+            assert answer == reply.text
+            state = reply.state
+
+
+def tensor_bytes():
+    gc.collect()
+    tensors = (one for one in gc.get_objects() if type(one) is torch.Tensor and one.device.type == "cpu")
+    return sum({one.untyped_storage().data_ptr(): one.untyped_storage().nbytes() for one in tensors}.values())
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_1000_turns(pictures):
+    import psutil
+
+    messages, sizes = [user("Look.", pictures[0])], {}
+    with serving(make_model(write="spans"), cache_mb=1) as served:
+        for turn in range(1, 1001):
+            body = served.http.post("/v1/chat/completions", json={"messages": messages, "max_tokens": 2}).json()
+            assert body["camvr"]["rebuilt_turns"] == 0
+            messages += [body["choices"][0]["message"], user(f"Remember {turn}.")]
+            if turn in (300, 1000):
+                sizes[turn] = (tensor_bytes(), psutil.Process().memory_info().rss)
+    print(f"Bytes in tensors, and resident: {sizes}")
+    assert sizes[1000][0] <= sizes[300][0] + 20_000 and sizes[1000][1] <= sizes[300][1] + 20 * 2**20
+
+
+def test_a_fault_of_the_model_ends_one_request_and_not_the_server():
+    model = make_model(write="spans")
+    hook = model.backbone.model.register_forward_hook(lambda *_: 1 / 0)
+    with serving(model) as served:
+        with pytest.raises(openai.InternalServerError, match="Its log has the cause"):
+            served.complete([user("Hi")])
+        with pytest.raises(openai.APIError, match="Its log has the cause"):
+            list(served.complete([user("Hi")], stream=True))
+        hook.remove()
+        assert served.complete([user("Hi")]).usage.completion_tokens == 5

@@ -1,0 +1,174 @@
+"""What the server refuses. Every address here is that of a server that the test itself starts."""
+
+import io
+import json
+import socket
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
+import openai
+import pytest
+from PIL import Image
+
+from tests.helpers import assert_refused, make_model
+from tests.serving.servers import assistant, data_url, endless, serving, user
+
+CHAT = "/v1/chat/completions"
+
+
+@pytest.fixture(scope="module")
+def served():
+    with serving(make_model(write="spans"), max_body_mb=1, max_pixels=400, max_turns=3, max_tokens=50) as served:
+        yield served
+
+
+@pytest.fixture
+def picture_host(pictures):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            self.send_response(302 if self.path == "/moved" else 200)
+            self.send_header("Location", "/a.png")
+            self.end_headers()
+            self.wfile.write(pictures[0].read_bytes())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.name = [], f"127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def encoded(size, kind):
+    Image.new("RGB", size).save(content := io.BytesIO(), kind)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("options", "param", "phrase"),
+    [
+        ({"messages": []}, "messages", "at least 1"),
+        ({"messages": [user(" ")]}, "messages", "some text"),
+        ({"messages": [user("a"), assistant("b")]}, "messages", "must end with a user's"),
+        ({"messages": [assistant("b"), user("a")]}, "messages.0", "must follow"),
+        ({"messages": [{"role": "tool", "content": "a"}]}, "messages.0.role", "'user'"),
+        ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages.0.content.0", "needs its text"),
+        ({"messages": [*[user("a"), assistant("b")] * 3, user("a")]}, "messages", "4 turns"),
+        ({"messages": [user("a" * 20_001)]}, "messages.0", "20,000 characters"),
+        ({"messages": [user("a b " * 4000)]}, None, "tokens"),
+        ({"messages": [user("a", *[encoded((2, 2), "PNG")] * 17)]}, "messages", "17 pictures"),
+        ({"messages": [user("a", encoded((21, 20), "PNG"))]}, "messages.0.content.0", "400 pixels"),
+        ({"messages": [user("a", encoded((2, 2), "EPS"))]}, "messages.0.content.0", "not a picture"),
+        ({"messages": [user("a", encoded((20, 20), "BMP")[:-99])]}, "messages.0.content.0", "cannot be decoded"),
+        ({"messages": [user("a", "data:image/png;base64,é")]}, "messages.0.content.0", "base64"),
+        ({"max_tokens": 51}, "max_tokens", "limit is 50"),
+        ({"max_completion_tokens": 0}, "max_completion_tokens", "greater than"),
+        ({"n": 2}, "n", "1"),
+        ({"stop": [""]}, "stop.0", "at least 1"),
+        ({"presence_penalty": 1}, "presence_penalty", "0"),
+        ({"top_logprobs": 2}, "top_logprobs", "not supported"),
+    ],
+)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_bad_request_is_400_in_openais_shape(served, options, param, phrase, stream):
+    with pytest.raises(openai.BadRequestError) as raised:
+        served.complete(**{"messages": [user("Hi")]} | options, stream=stream)
+    assert (raised.value.param, raised.value.type) == (param, "invalid_request_error")
+    assert phrase in raised.value.body["message"]
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"[]", b"\xff", b"[" * 10**5, b'{"messages":[{"role":"user","content":"\\ud800"}]}']
+)
+def test_a_body_that_is_no_request(served, body):
+    response = served.http.post(CHAT, content=body)
+    assert response.status_code == 400 and "The body" in response.json()["error"]["message"]
+
+
+def test_a_large_body_is_refused_with_or_without_its_length(served):
+    for content in (b" " * (2**20 + 1), iter([b" " * 2**19] * 3)):
+        assert served.http.post(CHAT, content=content).status_code == 413
+
+
+def test_no_file_is_read_and_no_address_fetched(served, pictures, picture_host):
+    for url in (str(pictures[0]), pictures[0].as_uri(), f"http://{picture_host.name}/a.png", "data:,", ""):
+        with pytest.raises(openai.BadRequestError, match="reads no files"):
+            served.complete([user("What is this?", url)])
+    with pytest.raises(openai.BadRequestError, match="not a picture"):
+        served.complete([user("What is this?", data_url(bytes(pictures[0])))])
+    assert not picture_host.asked
+
+
+def test_only_an_allowed_host_is_fetched_from_and_no_redirect_is_followed(pictures, picture_host, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    name, port = picture_host.name, picture_host.server_port
+    with serving(make_model(), image_hosts=(name,)) as served:
+        fetched, sent = (served.complete([user("What?", one)]) for one in (f"http://{name}/a.png", pictures[0]))
+        assert fetched.choices == sent.choices
+        for url in (f"http://{name}/moved", f"http://localhost:{port}/b", f"http://{name}@localhost:{port}/c"):
+            with pytest.raises(openai.BadRequestError):
+                served.complete([user("What?", url)])
+    assert picture_host.asked == ["/a.png", "/moved"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:1"}, 200),
+        ({"Host": "[::1]:1"}, 200),
+        ({"Host": "other.example"}, 400),
+        ({"Host": "localhost.other.example"}, 400),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_other_sites_are_kept_out(served, headers, status):
+    assert served.http.get("/", headers=headers).status_code == status
+    assert (
+        served.http.post(CHAT, headers=headers, json={"messages": [user("Hi")], "max_tokens": 1}).status_code == status
+    )
+
+
+def test_the_key_guards_every_route_of_the_api():
+    with serving(make_model(), api_key="open-sesame", allow_hosts=("lab.example",)) as served:
+        assert served.complete([user("Hi")]).choices
+        with pytest.raises(openai.AuthenticationError):
+            served.client.with_options(api_key="open").models.list()
+        assert served.http.post(CHAT, json={}).status_code == served.http.get("/v1/pictures/0").status_code == 401
+        assert served.health()["needs_key"] and served.http.get("/", headers={"Host": "lab.example"}).is_success
+
+
+@pytest.mark.parametrize("path", ["/v1/search", "/docs", "/page/%2e%2e/app.py", "/v1/pictures/0"])
+def test_other_paths_are_404_in_openais_shape(served, path):
+    assert served.http.get(path).status_code == 404 and served.http.get(path).json()["error"]["message"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_full_queue_is_429_and_a_client_that_leaves_stops_its_answer(stream):
+    model = endless(make_model(write="spans"))
+    model.backbone.model.register_forward_hook(lambda *_: time.sleep(0.02))
+    body = json.dumps({"messages": [user("Hi")], "max_tokens": 400, "stream": stream})
+    with serving(model, batch_size=1, queue_size=1) as served:
+        clients = [socket.create_connection(("127.0.0.1", served.port)) for _ in range(2)]
+        for client in clients:
+            client.sendall(
+                f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+        served.wait_for(running=1, waiting=1)
+        with pytest.raises(openai.RateLimitError) as raised:
+            served.complete([user("Hi")])
+        assert raised.value.response.headers["Retry-After"] == "1"
+        for client in clients:
+            client.close()
+        assert served.wait_for(running=0, waiting=0)["generated_tokens"] < 400
+        assert served.complete([user("Hi")]).usage.completion_tokens == 5
+
+
+def test_the_command_refuses_before_it_loads_a_model(camvr, served):
+    start = ("serve", "--model", "absent")
+    assert_refused(camvr(*start, "--port", served.port), "Cannot listen", "--port")
+    assert_refused(camvr(*start, "--api_key", ""), "API key")
+    assert_refused(camvr(*start, "--batch_size", 0), "at least 1")
+    assert_refused(camvr(*start, "--reasoner", "x"), "--index")
+    assert_refused(camvr(*start, "--image_host", "http://a.example"), "example.com")
