@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.camvr-installed
 
-.PHONY: demo test test-all lint bench install fetch
+.PHONY: demo test test-all lint bench bench-data install fetch
 
 demo: $(INSTALLED)
 	$(BIN)/camvr demo $(ARGS)
@@ -25,6 +25,9 @@ lint: $(INSTALLED)
 
 # Run it on a machine that is otherwise idle.
 bench: $(INSTALLED)
+	$(BIN)/python -m eval.benchmarks.speed $(ARGS)
+
+bench-data: $(INSTALLED)
 	$(BIN)/python -m eval.benchmarks.mtif_speed
 	$(BIN)/python -m eval.benchmarks.reader_scale
 	$(BIN)/python -m eval.benchmarks.visdial_scale
@@ -37,7 +40,7 @@ fetch: $(INSTALLED)
 	$(BIN)/camvr fetch
 
 # A torch that is already in the environment is kept.
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml setup.py
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "camvr needs Python 3.11 or newer: set PYTHON")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip show --quiet torch 2>/dev/null || $(BIN)/pip install $(TORCH)

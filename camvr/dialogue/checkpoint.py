@@ -15,6 +15,7 @@ from camvr.backbones.parts import part_names
 from camvr.backbones.source import find_file
 from camvr.dialogue import backbone_weights, lora
 from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.sharing import write_card
 from camvr.dialogue.tensor_file import read_tensors, require_same_shapes, write_tensors
 from camvr.errors import InputError, check_format_version, first_line
 from camvr.files import StrPath, read_json, write_json
@@ -29,6 +30,11 @@ RUN_FILE = "camvr_run.json"  # marks a training run's folder from its start
 UNFINISHED = "Its training has not finished: resume it, or name one of its checkpoint-N folders."
 
 _HERE = "."  # as a backbone's name: the checkpoint's own folder
+_USAGE = """from camvr import CamvrModel
+
+model = CamvrModel.from_pretrained("this folder, or its Hub id")
+first = model.chat("What is on the table?", image="kitchen.jpg")
+print(model.chat("What colour is it?", state=first.state).text)"""
 
 
 @dataclass(frozen=True)
@@ -146,4 +152,7 @@ def save_checkpoint(
         "backbone": {"name": name, "revision": revision, "digest": backbone.digest, **changes},
         "lora": lora_config is not None,
     }
+    summary = "A dialogue memory and a visual focus, with what was trained beside them, for"
+    card = {"task": "image-text-to-text", "summary": summary, "base": backbone.name, "usage": _USAGE}
+    write_card(folder, **card, settings=asdict(config))
     write_json(folder / CONFIG_FILE, header | asdict(config))

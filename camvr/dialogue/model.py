@@ -23,6 +23,7 @@ from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
 from camvr.dialogue.config import CamvrConfig, latest
 from camvr.dialogue.features import ImageFeatures
 from camvr.dialogue.script import Script
+from camvr.dialogue.sharing import PushToHub
 from camvr.dialogue.span_adapter import SpanAdapter
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.teacher_forcing import build_prompts
@@ -56,7 +57,7 @@ class CamvrOutput(NamedTuple):
     labels: Tensor  # (tokens,)
 
 
-class CamvrModel(nn.Module):
+class CamvrModel(nn.Module, PushToHub):
     """Make one with `from_backbone` or `from_pretrained`. The backbone starts frozen."""
 
     accepts_loss_kwargs = True  # tells Trainer that `forward` weighs its loss by num_items_in_batch

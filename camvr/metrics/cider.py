@@ -26,7 +26,7 @@ class _Texts(NamedTuple):
     text: np.ndarray  # (entries,)
     gram: np.ndarray  # (entries,)
     order: np.ndarray  # (entries,), from 0
-    count: np.ndarray  # (entries,)
+    repeats: np.ndarray  # (entries,)
 
     def entries_of(self, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All the entries of these texts, and for each the place of its text among them."""
@@ -74,7 +74,7 @@ class CiderD:
 
     def _similarities(self, texts: _Texts, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         """For pairs of texts, the sum over the orders of the clipped cosine, less the penalty for unequal lengths."""
-        weights = texts.count * (self.log_size - _look_up(self._codes, self._log_documents, texts.codes))[texts.gram]
+        weights = texts.repeats * (self.log_size - _look_up(self._codes, self._log_documents, texts.codes))[texts.gram]
         vector = texts.text * _ORDERS + texts.order
         norms = np.sqrt(np.bincount(vector, weights**2, minlength=len(texts.lengths) * _ORDERS))
         inverse, keys, sums = 1 / np.where(norms > 0, norms, np.inf), texts.text * len(texts.codes) + texts.gram, []

@@ -126,7 +126,7 @@ def _qwen3_vl(folder: Path, small: Config) -> Config:
     }
 
 
-_VICUNA_13B = {
+_VICUNA_13B: Config = {
     "hidden_size": 5120,
     "intermediate_size": 13824,
     "num_hidden_layers": 40,

@@ -68,7 +68,7 @@ def test_a_cut_or_missing_file_is_named(folder, file, cut):
     ("change", "message"),
     [
         ({"memory_slot": 8}, "unknown key 'memory_slot'. Did you mean 'memory_slots'"),
-        ({"format_version": 2}, "format_version is 2"),
+        ({"format_version": 9}, "format_version is 9"),
         ({"backbone": "a name"}, "'backbone' with a name"),
     ],
 )

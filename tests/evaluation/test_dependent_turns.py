@@ -87,12 +87,8 @@ def test_earlier_pictures_go_with_the_memory(dialogues, pictures):
 
 
 def test_a_map_over_earlier_pictures_is_not_kept(dialogues, monkeypatch):
-    chat = CamvrModel.chat_batch
-    monkeypatch.setattr(
-        CamvrModel,
-        "chat_batch",
-        lambda *args, **options: [replace(r, looked_back=True) for r in chat(*args, **options)],
-    )
+    read = CamvrModel.read
+    monkeypatch.setattr(CamvrModel, "read", lambda *args: [one._replace(looked_back=True) for one in read(*args)])
     model, options = make_model(), {"context": Context("memory"), "max_new_tokens": 1}
     items = [*predict(model, dialogues, [0], **options), *predict_turns(model, dialogues, {0: [2]}, **options)]
     assert [item.focus for item in items] == [None] * 5

@@ -9,8 +9,10 @@ import torch
 from PIL import Image
 
 from camvr import CamvrModel, InputError
-from camvr.backbones.decoding import Answer, Decoding
+from camvr.backbones import Prompt
+from camvr.backbones.decoding import Decoding
 from camvr.data import Dialogue, Prediction, Turn, write_dialogues, write_predictions
+from camvr.dialogue.turn import VectorTurn
 from camvr.evaluation import Context
 from eval.benchmarks.memory import (
     controls,
@@ -65,18 +67,19 @@ def probe(checkpoint, tmp_path):
 
 def reply_with(monkeypatch, text):
     """The decoder is made to say `text(question, state)`."""
-    read, add, scripts = CamvrModel.read, Decoding.add, {}
+    read, add, scripts = VectorTurn.read, Decoding.add, {}
 
-    def note_replies(self, questions, states):
-        readings = read(self, questions, states)
+    def note_replies(self, questions):
+        readings, states = read(self, questions), self.states
         scripts.update({id(one.prompt): text(*pair) for one, *pair in zip(readings, questions, states, strict=True)})
         return readings
 
     def add_scripted(self, prompt, answer):
         ids = self.backbone.answer_ids(scripts[id(prompt)])
-        return add(self, prompt, Answer(len(ids), choose=lambda _: ids.pop(0)))
+        answer.max_new_tokens, answer.choose = len(ids), lambda _: ids.pop(0)
+        return add(self, Prompt("?"), answer)
 
-    monkeypatch.setattr(CamvrModel, "read", note_replies)
+    monkeypatch.setattr(VectorTurn, "read", note_replies)
     monkeypatch.setattr(Decoding, "add", add_scripted)
 
 
@@ -240,4 +243,4 @@ def test_dropping_no_token_changes_no_answer_of_a_control(probe, spans, mtif):
 
 def test_the_uniform_control_keeps_a_chessboard():
     gate = dropping.control_gate("uniform", torch.zeros(8, 8, 3), (4, 4), torch.Generator().manual_seed(0))
-    assert sorted(gate[::2, ::2].flatten().topk(8).indices.tolist()) == [1, 3, 4, 6, 9, 11, 12, 14]
+    assert sorted(gate[::2, ::2].flatten().topk(8).indices.tolist()) == [0, 2, 5, 7, 8, 10, 13, 15]

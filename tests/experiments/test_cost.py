@@ -3,9 +3,9 @@
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import LlavaForConditionalGeneration
 
 from camvr.backbones import tiny
+from camvr.backbones.decoding import Decoding
 from camvr.backbones.llava import Llava
 from camvr.experiments import cost
 from camvr.experiments.entries import CostSettings
@@ -22,21 +22,20 @@ def _values(source, settings=BRIEF):
 
 def test_encoding_counts_in_the_first_turn_alone_and_warm_up_in_none(monkeypatch):
     clock, encodings = [0], [9000, 100, 300]
-    encode, generate = Llava.encode_images, LlavaForConditionalGeneration.generate
+    encode, step = Llava.encode_images, Decoding.step
 
     def timed_encode(self, images):
         clock[0] += encodings.pop(0)
         return encode(self, images)
 
-    def timed_generate(self, **inputs):
-        every_token = list(range(self.config.text_config.vocab_size - 1))  # so, left alone, it would stop at once
-        ids = generate(self, **inputs | {"eos_token_id": every_token})
-        clock[0] += ids.shape[1] - inputs["input_ids"].shape[1]
-        return ids
+    def timed_step(self):
+        self._stop_ids = list(range(len(self.backbone.tokenizer) - 1))  # so, left alone, it would stop at once
+        clock[0] += 1
+        return step(self)
 
     monkeypatch.setattr(cost, "_now_ms", lambda: clock[0])
     monkeypatch.setattr(Llava, "encode_images", timed_encode)
-    monkeypatch.setattr(LlavaForConditionalGeneration, "generate", timed_generate)
+    monkeypatch.setattr(Decoding, "step", timed_step)
     values = _values({}, CostSettings(turns=3, new_tokens=5, repeats=2, warmup=1, dtype="float32"))
     assert (values["first_turn_ms"], values["later_turn_ms"], values["last_turn_ms"]) == (205, 5, 5)
 

@@ -86,7 +86,7 @@ def test_the_shipped_sweeps_share_their_runs_at_full_size(data, tmp_path):
     trainings = {name: {path for path in own if path.name.startswith("train")} for name, own in steps.items()}
     assert steps["turns"] < steps["main"]
     assert len(set.intersection(*(own for own in trainings.values() if own))) == 1
-    assert len(set.union(*trainings.values())) == 14
+    assert len(set.union(*trainings.values())) == 16
 
 
 def test_missing_data_is_listed_with_commands_that_make_it(camvr, data, tmp_path):

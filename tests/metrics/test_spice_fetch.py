@@ -159,7 +159,7 @@ def test_scoring_names_what_is_missing_and_the_command(camvr, tmp_path, monkeypa
     command = ("score", write_lines(tmp_path / "predictions.jsonl", row), "--metrics", "spice")
     assert_refused(camvr(*command), "en_core_web_sm-3.8.0 and wordnet-3.0", "`camvr fetch spice`")
     monkeypatch.setattr(sources, "find_spec", lambda name: None)
-    assert_refused(camvr(*command), "needs spacy", 'pip install ".[spice]"')
+    assert_refused(camvr(*command), "needs spacy", 'pip install "spacy>=3.8,<3.9" zstandard')
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from camvr import CamvrConfig, CamvrModel, InputError
-from camvr.backbones import tiny
+from camvr.backbones import load_backbone, tiny
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.files import read_json, write_json
 from camvr.training import Recipe, dry_run, train
@@ -114,7 +114,10 @@ def test_the_command_shows_a_sample_and_needs_no_weights(camvr, dialogues, tmp_p
     plan = json.loads(camvr(*command, "--json", "--bptt_turns", 2).out)
     third = plan["sample"][2]
     assert third["prompt"].startswith("<s> A chat") and third["supervised"] == ["▁circle", "</s>"]
-    assert third["prompt"].endswith("USER: [576 image tokens] \nWhat shape is Tom?[12 memory tokens] ASSISTANT:")
+    said = ["Call the red object Tom.", "OK.", "My pet is a very small dog.", "OK, a dog."]
+    words = sum(map(len, map(load_backbone("tiny:llava").word_ids, said)))
+    most = words + 2 + 2  # a mark for each of two spans, and the focus's two vectors
+    assert third["prompt"].endswith(f"USER: [576 image tokens] \n[{most} memory tokens]What shape is Tom? ASSISTANT:")
     shown = camvr(*command, "--show", "text").out
     assert "What is my lunch?" in shown and "GB on each GPU" in shown and "Steps:    3, of 32 samples" in shown
     assert_refused(camvr(*command, "--show", "txet"), "Did you mean 'text'")

@@ -69,7 +69,7 @@ def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, end_afte
             if turn.kind == "recall":
                 assert turn.target in dialogue.turns[turn.depends_on[-1] - 1].question
             if turn.kind == "talk":
-                reply = stock.chat(turn.question, state=state if turn.depends_on else shown)
+                reply = stock.chat(turn.question, state=state if turn.depends_on else shown, do_sample=False)
                 state = reply.state
                 agreed.append(reply.text == turn.target)
     assert sum(agreed) > 0.8 * len(agreed)  # in bfloat16, padding can tip a near tie

@@ -60,7 +60,7 @@ def find_model() -> Path | None:
 def _require_packages(*names: str) -> None:
     if missing := [name for name in names if not find_spec(name)]:
         raise InputError(
-            f'SPICE needs {" and ".join(missing)}. In camvr\'s folder, run `pip install ".[spice]"`, '
+            f'SPICE needs {" and ".join(missing)}. Run `pip install "spacy>=3.8,<3.9" zstandard`, '
             "and then `camvr fetch spice`."
         )
 

@@ -12,6 +12,7 @@ from camvr import __version__
 from camvr.backbones import tiny
 from camvr.backbones.source import find_file
 from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, read_matching
+from camvr.dialogue.sharing import write_card
 from camvr.dialogue.tensor_file import write_tensors
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath, read_json, write_json
@@ -23,6 +24,12 @@ from camvr.sharding import gathered
 FORMAT_VERSION = 1
 CONFIG_FILE = "maqiu_config.json"
 WEIGHTS_FILE = "maqiu_model.safetensors"
+
+_USAGE = """from camvr import ImageIndex, MaqiuModel
+
+index = ImageIndex.open("photos.index")
+model = MaqiuModel.for_index(index, "this folder, or its Hub id")
+print(model.search(index, "a kitchen").hits)"""
 
 
 @dataclass(frozen=True)
@@ -73,4 +80,8 @@ def save_checkpoint(
         "encoder": asdict(encoder),
         "text_encoder": any(name.startswith("encoder.") for name in weights),
     }
+    summary = "A MAQIU head, which searches pictures by conversation, for"
+    write_card(
+        folder, task="feature-extraction", summary=summary, base=encoder.name, usage=_USAGE, settings=asdict(config)
+    )
     write_json(folder / CONFIG_FILE, header | asdict(config))

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from camvr.backbones.parts import sample_digest
 from camvr.backbones.source import hub_arguments
+from camvr.dialogue.sharing import PushToHub
 from camvr.errors import InputError
 from camvr.files import StrPath
 from camvr.modules.modes import inference
@@ -52,7 +53,7 @@ class MaqiuOutput(NamedTuple):
     captions: Tensor  # (b, d): the encoder's own embedding of round 0
 
 
-class MaqiuModel(nn.Module):
+class MaqiuModel(nn.Module, PushToHub):
     """Make one with `from_encoder` or `from_pretrained`. The encoder starts frozen."""
 
     def __init__(self, encoder: Encoder, config: MaqiuConfig) -> None:

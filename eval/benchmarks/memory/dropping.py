@@ -54,7 +54,7 @@ def main(words: Sequence[str] | None = None) -> None:
     rows: dict[str, list[scoring.Row]] = {rule: [] for rule in RULES}
     for index, dialogue in enumerate(tqdm(dialogues, desc="Answering")):
         steps = [step for step, turn in enumerate(dialogue.turns) if turn.depends_on]
-        decoding, answers = Decoding(backbone, model.image_cache), {}
+        decoding, answers = Decoding(backbone, model.image_cache), dict[tuple[str, int], Answer]()
         for step, state in given_states(model, dialogues, index, steps, subject.context):
             (reading,) = model.read([dialogue.user_text(step)], [state])
             answers |= {(rule, step): decoding.add(thinned(reading.prompt, rule), Answer(16)) for rule in RULES}
