@@ -40,6 +40,7 @@ class Backbone(nn.Module, ABC):
     """
 
     title: ClassVar[str]
+    image_preparation: ClassVar[str]  # what `encode_images` does to a picture's shape, for reports
     model_types: ClassVar[tuple[str, ...]]
     encoder_name: ClassVar[str]  # the module that `encode_images` runs
     projector_names: ClassVar[tuple[str, ...]]

@@ -34,6 +34,7 @@ def pad_to_square(image: Image.Image, mean: Sequence[float]) -> Image.Image:
 
 class Llava(Backbone):
     title = "LLaVA-1.5"
+    image_preparation = "padded to a square with the mean colour"
     model_types = ("llava",)
     encoder_name = "model.vision_tower"
     projector_names = ("model.multi_modal_projector",)

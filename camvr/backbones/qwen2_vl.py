@@ -32,6 +32,7 @@ class Qwen2VL(Backbone):
     """The grid is taken after the merger, which begins with a norm that would cancel a gate."""
 
     title = "Qwen2-VL and Qwen2.5-VL"
+    image_preparation = "resized in its own shape"
     model_types: ClassVar[tuple[str, ...]] = ("qwen2_vl", "qwen2_5_vl")
     encoder_name = "model.visual"
     projector_names = ("model.visual.merger", "model.visual.deepstack_merger_list")

@@ -13,6 +13,7 @@ from camvr.backbones.source import Source
 
 class SmolVLM(Backbone):
     title = "SmolVLM"
+    image_preparation = "resized to one square, without tiling"
     model_types = ("idefics3",)
     encoder_name = "model.vision_model"
     projector_names = ("model.connector",)

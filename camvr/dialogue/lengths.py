@@ -17,22 +17,30 @@ _GLIMPSE_TOKENS = 2
 
 def turn_prompt_ids(model: CamvrModel, dialogue: Dialogue, *, window: int | None) -> Iterator[list[int]]:
     """What the decoder gets before each answer, with placeholders for the images and the most context."""
-    backbone, config, in_view, arrived = model.backbone, model.config, [], 0
+    backbone, config, arrived = model.backbone, model.config, 0
+    in_view: list[int] = []
+    earlier: list[int] = []
     longest: list[int] = []  # of the spans so far, each with its mark
     said = [Exchange(dialogue.user_text(index), turn.target) for index, turn in enumerate(dialogue.turns)]
     for index, (question, _) in enumerate(said):
         if images := dialogue.turns[index].images:
+            earlier = in_view
             in_view = [math.ceil(config.keep_tokens * backbone.count_image_tokens(image)) for image in images]
             arrived = index
         if config.holds_spans:
-            slots = sum(longest) + _GLIMPSE_TOKENS * len(in_view) * config.use_focus
+            slots, glimpse = sum(longest), _GLIMPSE_TOKENS * config.use_focus
             lengths = [len(span) + 1 for span in turn_spans(backbone, config, said[index])]
             longest = sorted(longest + lengths)[-config.recall_spans :]
         else:
-            slots = len(backbone.word_ids(question)) * config.use_memory
-        prompt = Prompt(question, latest(said[:index], window), image_age=index - arrived)
-        prompt = replace(prompt, context=torch.empty(slots, 0), context_first=config.holds_spans)
-        yield backbone.prompt_ids(prompt, in_view)
+            slots, glimpse = len(backbone.word_ids(question)) * config.use_memory, 0
+        views = [(in_view, index - arrived)]
+        if config.holds_spans and earlier:  # a question that looks back gets these instead, and they may be longer
+            views.append((earlier, 0))
+        prompt, options = Prompt(question, latest(said[:index], window), context_first=config.holds_spans), []
+        for sizes, age in views:
+            context = torch.empty(slots + glimpse * len(sizes), 0)
+            options.append(backbone.prompt_ids(replace(prompt, context=context, image_age=age), sizes))
+        yield max(options, key=len)
 
 
 def turn_lengths(

@@ -54,7 +54,8 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
         "batch_size": settings.batch_size,
         **({"ranking": "summed log-likelihood"} if settings.needs_ranks else {}),
     }
-    check_resumable(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out")
+    # Older runs did not record the images' preparation, which follows from the model.
+    check_resumable(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out", ignore=["image_preparation"])
     processes.claim(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out")
 
     batch_files = _generate(system, dialogues, settings, out)

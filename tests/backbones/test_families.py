@@ -1,9 +1,14 @@
 """What is particular to one family, and the published models at full size."""
 
+import os
 import shutil
+import subprocess
+import sys
+import tomllib
 
 import pytest
 import torch
+from packaging.requirements import Requirement
 from PIL import Image
 
 from camvr import CamvrConfig, CamvrModel, InputError
@@ -11,7 +16,7 @@ from camvr.backbones import load_backbone, tiny
 from camvr.backbones.llava import pad_to_square
 from camvr.files import read_json, write_json
 from eval.benchmarks.full_size import full_size_folder
-from tests.helpers import make_model
+from tests.helpers import ROOT, make_model
 
 
 def altered(name, folder, **config):
@@ -51,6 +56,21 @@ def test_at_full_size_the_modules_add_at_most_7m_parameters(hub_id, billions, tm
 def test_an_unsupported_model_is_told_what_is_supported(tmp_path, config, message):
     with pytest.raises(InputError, match=message):
         load_backbone(altered("tiny:llava", tmp_path, **config))
+
+
+@pytest.mark.parametrize("version", ["4.57.3", "5.3.0", "5.26.9", "5.27.0", "5.100.1", "6.0.0.dev0"])
+def test_a_transformers_outside_the_declared_range_is_warned_of_with_one_inside_it(version, tmp_path):
+    needs = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    declared = next(need.specifier for need in needs if need.name == "transformers")
+    (installed := tmp_path / f"transformers-{version}.dist-info").mkdir()
+    (installed / "METADATA").write_text(f"Name: transformers\nVersion: {version}\n")
+    options = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}, "cwd": ROOT, "capture_output": True, "text": True}
+    said = subprocess.run([sys.executable, "-c", "import camvr"], check=True, **options).stderr
+    if version in declared:
+        assert not said
+    else:
+        assert f"{version} is installed" in said and all(str(bound) in said for bound in declared)
+        assert said.partition('pip install "transformers==')[2].partition(".*")[0] in declared
 
 
 @pytest.mark.parametrize("size", [(60, 20), (20, 60), (40, 40)])

@@ -127,6 +127,13 @@ def test_bad_input_is_found_before_anything_is_written(run, tmp_path, mistake, p
     assert not (tmp_path / "out").exists()
 
 
+def test_data_with_no_answer_to_learn_from_is_refused_before_training(camvr, tmp_path):
+    data = write_lines(tmp_path / "d.jsonl", {"id": "d1", "turns": [{"question": "Hi"}]})
+    result = camvr("train", "--config", RECIPE, "--train_data", data, "--output_dir", tmp_path / "out", *BRIEF)
+    assert_refused(result, "dialogue 'd1' has no 'answers'")
+    assert not (tmp_path / "out").exists()
+
+
 def test_an_unknown_flag_is_refused(run):
     assert_refused(run("--max_stepz", 3), "max_stepz")
 

@@ -1,6 +1,8 @@
 import json
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
+from threading import Barrier
 
 import pytest
 
@@ -126,3 +128,23 @@ def test_check_lists_every_problem_in_one_pass(pictures, tmp_path):
     ]
     with pytest.raises(InputError, match="lists 2 more"):
         load_dialogues(path)
+
+
+def test_processes_that_share_the_images_skip_the_same_dialogues(pictures, tmp_path):
+    (tmp_path / "cut.png").write_bytes(pictures[0].read_bytes()[:80])
+    images = [pictures[0], tmp_path / "cut.png", pictures[1]]
+    write_dialogues(tmp_path / "d.jsonl", [Dialogue(path.name, [Turn("Hi", ["OK"], [path])]) for path in images])
+    found, both = [], Barrier(2, timeout=60)
+
+    def gather(own):
+        found.append(own)
+        both.wait()
+        return found
+
+    def kept(rank):
+        result = check_dialogues(tmp_path / "d.jsonl", image_share=slice(rank, None, 2), gather=gather)
+        return [dialogue.id for dialogue in result.accept(skip_bad=True)], len(result.skipped)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(kept, range(2))) == [(["0.png", "1.png"], 1)] * 2
+    assert sorted(map(len, found)) == [0, 1]  # only one of them saw the broken picture

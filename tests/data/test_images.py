@@ -2,10 +2,15 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from camvr import InputError
-from camvr.data import load_image
+from camvr.data import Dialogue, Turn, load_image
+from camvr.retrieval.index import ImageIndex, build_index
+from camvr.training.augment import crop_images
+from tests.helpers import make_model
+from tests.retrieval.index_helpers import tiny
 
 
 def encoded(image, kind="PNG", **options):
@@ -34,6 +39,21 @@ def test_every_orientation_comes_out_upright(orientation):
     content = encoded(Image.fromarray(STORED[orientation](upright).copy()), exif=exif)
     np.testing.assert_array_equal(load_image(content), upright)
     np.testing.assert_array_equal(load_image(load_image(Image.open(io.BytesIO(content)))), upright)
+
+
+def test_training_chat_and_an_index_see_every_orientation_upright(pictures, tmp_path):
+    model, upright, exif, seen = make_model(write="spans"), np.asarray(Image.open(pictures[0])), Image.Exif(), []
+    (folder := tmp_path / "photos").mkdir()
+    for orientation, store in STORED.items():
+        exif[0x0112] = orientation
+        Image.fromarray(store(upright).copy()).save(path := folder / f"{orientation}.png", exif=exif)
+        dialogue = Dialogue("d", [Turn("What?", ["red"], [path])])
+        logits = model([dialogue, crop_images(dialogue, "seed")]).logits
+        seen.append((logits, model.chat("What?", path, max_new_tokens=1).state.grids[0]))
+    torch.testing.assert_close(seen, seen[:1] * 8)
+    build_index(folder, tmp_path / "index", tiny())
+    vectors = ImageIndex.open(tmp_path / "index").vectors(range(8))
+    np.testing.assert_allclose(vectors, vectors[[0] * 8], atol=1e-5)
 
 
 @pytest.mark.parametrize(

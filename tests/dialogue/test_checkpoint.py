@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from camvr import CamvrModel, InputError
 from camvr.data import Dialogue, Turn
+from camvr.dialogue.export import export
 from tests.helpers import OFF, TINY, Stock, assert_close, make_model
 
 WEIGHT_FILES = ["camvr_model.safetensors", "lora/adapter_model.safetensors"]
@@ -53,6 +54,23 @@ def test_weights_that_do_not_fit_are_errors(folder, file, change, message):
     rewrite_weights(folder / file, change)
     with pytest.raises(InputError, match=message):
         CamvrModel.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("write", ["addressed", "spans"])
+@pytest.mark.parametrize("part", ["vcmu", "avfg"])
+def test_a_checkpoint_without_its_memory_or_its_focus_is_refused(write, part, tmp_path):
+    make_model(write=write).save_pretrained(tmp_path)
+    path = tmp_path / WEIGHT_FILES[0]
+    rewrite_weights(path, lambda weights: [weights.pop(name) for name in list(weights) if name.startswith(part)])
+    with pytest.raises(InputError, match=f"weights are missing, such as {part}"):
+        CamvrModel.from_pretrained(tmp_path)
+
+
+def test_an_export_whose_logits_move_is_refused_and_leaves_nothing(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr("camvr.dialogue.lora.fold", lambda _: None)  # a merge that loses what LoRA learned
+    with pytest.raises(InputError, match="moves a logit by"):
+        export(checkpoint, tmp_path / "export", dtype="float32")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("file", ["camvr_config.json", "lora/adapter_config.json", *WEIGHT_FILES])

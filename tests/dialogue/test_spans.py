@@ -9,7 +9,8 @@ import torch
 from camvr import CamvrModel, DialogueState, InputError
 from camvr.backbones import Exchange
 from camvr.data import Dialogue, Turn
-from camvr.dialogue.lengths import turn_lengths
+from camvr.dialogue.export import export
+from camvr.dialogue.lengths import check_lengths, turn_lengths
 from camvr.dialogue.spans import turn_spans
 from camvr.modules import NO_TOKEN, Slots, survivors
 from tests.helpers import OFF, TINY, assert_close, make_model
@@ -144,6 +145,16 @@ def test_the_length_check_allows_for_the_most_that_can_be_recalled(pictures):
         state = model.remember(turn.question, turn.target, state=state)
 
 
+def test_the_length_check_allows_for_looking_back_at_more_pictures(pictures):
+    model = spans_model(need=True, nowhere=False, looks_back=True)
+    dialogue = Dialogue("d", [Turn("Look.", ["OK."], pictures), Turn("And before?", ["red"], pictures[:1])])
+    (reading,) = model.read(["And before?"], [model.show(pictures[0], model.remember("Look.", "OK.", pictures))])
+    needed = model.backbone.decoder_inputs([reading.prompt])["input_ids"].shape[1] + 1
+    model.backbone.max_length = needed - 1
+    with pytest.raises(InputError, match=f"Turn 2 of dialogue 'd' needs {needed} tokens"):
+        check_lengths(model, [dialogue], window=0, answer_tokens=1)
+
+
 @pytest.mark.parametrize("looks_back", [True, False])
 def test_a_question_sees_the_earlier_picture_only_if_it_looks_back(pictures, looks_back):
     model = spans_model(looks_back=looks_back)
@@ -214,3 +225,12 @@ def test_a_checkpoint_in_bfloat16_is_half_the_size_and_loads_in_float32(tmp_path
     loaded = CamvrModel.from_pretrained(tmp_path / "torch.bfloat16", backbone=TINY, dtype="float32")
     assert half < 0.55 * whole
     assert torch.equal(loaded.adapter.span_mark.weight, model.adapter.span_mark.weight.bfloat16().float())
+
+
+def test_an_export_keeps_the_memory_and_the_focus(dialogues, tmp_path):
+    model = spans_model(lora=True, nowhere=False)
+    model.save_pretrained(tmp_path / "checkpoint")
+    export(tmp_path / "checkpoint", tmp_path / "export", dtype="float32")
+    exported = CamvrModel.from_pretrained(tmp_path / "export", dtype="float32")
+    assert_close(exported.adapter.state_dict(), model.adapter.state_dict(), 0)
+    assert_close(exported(dialogues).logits, model(dialogues).logits)

@@ -1,12 +1,15 @@
 import json
+import shutil
 from dataclasses import replace
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
 
-from camvr import InputError
+from camvr import InputError, __version__
 from camvr.data import Dialogue, Turn, read_predictions, write_dialogues
 from camvr.evaluation import Context, EvalSettings, evaluate, predict, predict_turns
+from camvr.files import read_json, write_json
 from tests.helpers import OFF, make_model, talk
 
 
@@ -52,6 +55,17 @@ def test_self_history_is_an_ordinary_chat(dialogues):
     assert answers(model, dialogues, "memory", "self") == chatted != answers(model, dialogues, "memory", "gold")
 
 
+@pytest.mark.parametrize("write", ["addressed", "spans"])
+@pytest.mark.parametrize("history", ["gold", "self"])
+def test_eight_unequal_dialogues_get_the_answers_together_that_each_gets_alone(dialogues, write, history):
+    model, eight = make_model(write=write), []
+    for n in range(8):
+        opening = Turn("My pet is a " + "very " * n + "small dog.", ["OK."])
+        eight.append(Dialogue(str(n), [opening, *dialogues[n % 3].turns[: n % 4]]))
+    alone = [text for index in range(8) for text in answers(model, eight, "memory", history, [index])]
+    assert answers(model, eight, "memory", history) == alone != answers(model, eight, "none", history)
+
+
 @pytest.mark.parametrize("config", [{}, OFF], ids=["memory wiped", "modules off"])
 @pytest.mark.parametrize(("context", "window"), [("window:1", 1), ("full", None)])
 def test_text_contexts_equal_a_model_with_that_history_window(dialogues, config, context, window):
@@ -88,6 +102,36 @@ def test_a_stopped_evaluation_resumes_and_repeats_no_batch(settings, tmp_path, m
     for name in ("predictions.jsonl", "report.html"):
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "unbroken" / name).read_text()
     assert [row.turn for row in read_predictions(tmp_path / "out" / "predictions.jsonl")] == [1, 2, 3, 4, 1, 2, 1, 2]
+
+
+def test_the_scores_and_the_report_record_how_the_answers_were_made(settings, tmp_path):
+    run = evaluate(replace(settings, model="tiny:llava"))["run"]
+    expected = {
+        "camvr_version": __version__,
+        "prompt": "camvr's for LLaVA-1.5",
+        "image_preparation": "padded to a square with the mean colour; at most 36 tokens",
+        "decoding": "greedy, at most 4 tokens",
+    }
+    assert run.items() >= (expected | {"backbone": "tiny:llava", "backbone_revision": None}).items()
+    page = unescape((tmp_path / "out" / "report.html").read_text())
+    assert all(text in page for text in (*expected.values(), run["model_id"], run["data_digest"]))
+
+
+def test_a_run_that_did_not_record_its_images_preparation_resumes(settings, tmp_path):
+    scores = evaluate(settings)
+    record = read_json(tmp_path / "out" / "camvr_eval.json")
+    del record["image_preparation"]
+    shutil.rmtree(tmp_path / "out")
+    write_json(tmp_path / "out" / "camvr_eval.json", record)
+    assert evaluate(settings) == scores
+
+
+def test_questions_about_the_earlier_picture_are_scored_apart(settings, pictures):
+    kinds = ["look", "look", "earlier_image"]
+    turns = [Turn("Which color?", ["red"], pictures[n:2][:1], kind=kind) for n, kind in enumerate(kinds)]
+    write_dialogues(settings.data, [Dialogue("d", turns)])
+    cells = evaluate(settings)["by_kind"]["acc"]
+    assert {kind: cell["n"] for kind, cell in cells.items()} == {"look": 2, "earlier_image": 1}
 
 
 def test_the_report_is_self_contained_and_users_text_stays_text(settings, pictures, tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from transformers import AutoProcessor, InstructBlipForConditionalGeneration
 
 from camvr import CamvrModel
@@ -44,6 +46,14 @@ def test_a_model_run_by_its_own_processor_answers_as_the_backbone_does(evaluate,
     )
     assert stock.texts == own.texts and len(set(own.texts)) > 2
     assert stock.scores["run"]["prompt"] == "the model's own template"
+    assert stock.scores["run"]["image_preparation"] == "the model's own processor"
+
+
+def test_a_baseline_with_weights_missing_is_refused(evaluate, dialogues, tmp_path):
+    broken, weights = shutil.copytree(TINY, tmp_path / "broken"), load_file(TINY / "model.safetensors")
+    del weights[min(name for name in weights if "vision_model" in name)]
+    save_file(weights, broken / "model.safetensors", {"format": "pt"})
+    assert_refused(evaluate(broken, dialogues, "--stock"), "lacks 1 of its weights", "vision_model")
 
 
 def test_instructblip_gets_its_history_as_text(evaluate, dialogues):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from camvr.data import read_predictions, write_dialogues
 from camvr.metrics.spice import original
-from tests.helpers import assert_refused, write_lines
+from tests.helpers import TINY, assert_refused, write_lines
 
 JAVA = """#!{python}
 import json, sys
@@ -38,15 +39,17 @@ def jars(tmp_path, monkeypatch):
     return folder.parent
 
 
+def write_java(folder, version="11.0.2", trouble=""):
+    record = str(folder / "arguments.json")
+    (folder / "java").write_text(JAVA.format(python=sys.executable, version=version, record=record, trouble=trouble))
+    (folder / "java").chmod(0o755)
+
+
 @pytest.fixture
 def score(camvr, tmp_path, jars):
     def run(version="11.0.2", trouble=""):
         if version:
-            record = str(tmp_path / "arguments.json")
-            (tmp_path / "java").write_text(
-                JAVA.format(python=sys.executable, version=version, record=record, trouble=trouble)
-            )
-            (tmp_path / "java").chmod(0o755)
+            write_java(tmp_path, version, trouble)
         pairs = [("two dogs", ["two cats", "yes"]), ("yes", ["yes"])]
         rows = (
             {"dialogue_id": "d", "turn": turn, "prediction": said, "references": references}
@@ -99,3 +102,17 @@ def test_what_is_missing_is_named(score, tmp_path, jars):
 def test_a_failure_is_an_error_and_not_a_score(score, trouble, cause):
     assert_refused(result := score(trouble=trouble), cause, "--spice_jars")
     assert not result.out
+
+
+def test_an_evaluation_tries_java_first_and_keeps_its_answers_if_it_fails_later(camvr, jars, dialogues, tmp_path):
+    write_dialogues(data := tmp_path / "d.jsonl", dialogues[2:])
+    out, flags = tmp_path / "out", ("--metrics", "spice", "--spice_jars", jars, "--max_new_tokens", 1)
+    command = ("eval", "--model", TINY, "--data", data, "--out", out, *flags)
+    write_java(tmp_path, trouble="sys.exit(9)")
+    assert_refused(camvr(*command), "exit status 9")
+    assert not out.exists()
+    write_java(tmp_path, trouble="if 'soup' in open('in.json').read(): sys.exit(8)")
+    assert_refused(camvr(*command), "exit status 8")
+    assert len(read_predictions(out / "predictions.jsonl")) == 2 and not (out / "metrics.json").exists()
+    write_java(tmp_path)
+    assert json.loads(camvr(*command, "--json").out)["metrics"]["spice"]["all"]["n"] == 2

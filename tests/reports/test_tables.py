@@ -5,6 +5,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from camvr.data import Prediction
 from camvr.metrics import score
 from camvr.metrics.table import format_scores, format_table
 from tests.reports.made_up import answered, predictions_file
@@ -33,6 +34,14 @@ def test_scores_are_times_100_but_for_ranks_and_an_empty_bucket_is_a_dash():
         ["spice_object", "all", "7", "10.0 [5.0, 20.0]"],
     ]
     assert rows[-1] == ["A note."] and "but for mean_rank" in rows[-2][0]
+
+
+def test_cider_is_shown_with_its_variant_its_scale_and_its_count():
+    said = ["a red bus stops here", "two dogs run on grass"]
+    rows = [Prediction(dialogue_id=text, turn=1, question="", prediction=text, references=[text]) for text in said]
+    table = format_scores({"run": score(rows, ["cider"])})
+    assert columns(table)[1] == ["cider", "all", "2", "1000.0 [1000.0, 1000.0]"]
+    assert "Scores times 100" in table and "CIDEr-D, with word weights from all 2 turns" in table
 
 
 def test_runs_may_have_different_metrics_and_notes():

@@ -44,7 +44,7 @@ def test_a_turns_loss_reaches_the_earlier_writes_of_its_stretch(turn, detach_eve
     assert [number for number, rows in enumerate(embedded[0].grad, start=1) if rows.any()] == [*reached, turn]
 
 
-@pytest.mark.parametrize("config", [{}, {"focus_norm": "batch"}, {"use_memory": False}])
+@pytest.mark.parametrize("config", [{}, {"focus_norm": "batch"}, {"use_memory": False}, {"write": "spans"}])
 def test_the_filler_image_changes_no_loss_gradient_or_statistic(dialogues, config):
     plain, filled = (make_model(lora=True, **config).train() for _ in range(2))
     expected = plain(dialogues[2:], num_items_in_batch=1).loss

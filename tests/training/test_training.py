@@ -72,16 +72,35 @@ def test_new_modules_and_lora_have_their_own_learning_rates(recipe, still):
     assert moved == ({"adapter"} if still == "learning_rate" else {"backbone"})
 
 
-def test_accumulation_equals_one_batch_though_answers_differ_in_length(recipe):
+def test_with_spans_the_warm_up_moves_the_memory_and_three_steps_move_the_rest(recipe, dialogues, tmp_path):
+    model = train(recipe(write="spans", max_steps=3, per_device_train_batch_size=3, save_steps=3, seed=0))
+    warmed = CamvrModel.from_pretrained(tmp_path / "run" / "warmup", dtype="float32")
+    torch.manual_seed(0)
+    new = CamvrModel.from_backbone(TINY, model.config, dtype="float32")
+
+    def moved(after, before):
+        names = (name for name, weight in trained(before).items() if not torch.equal(weight, after.get_parameter(name)))
+        return {name.split(".")[1 if name.startswith("adapter.") else -3] for name in names}
+
+    assert moved(warmed, new) == {"words", "vcmu"}
+    assert moved(model, warmed) == {"words", "span_mark", "place_mark", "avfg", "lora_A", "lora_B"}
+    renamed = (tmp_path / "run" / "checkpoint-3").rename(tmp_path / "renamed")
+    assert torch.equal(CamvrModel.from_pretrained(renamed, dtype="float32")(dialogues).logits, model(dialogues).logits)
+
+
+@pytest.mark.parametrize("write", ["addressed", "spans"])
+def test_accumulation_equals_one_batch_though_answers_differ_in_length(recipe, write):
     plain = {"optim": "sgd", "max_steps": 1, "learning_rate": 0.1, "module_learning_rate": 0.1, "max_grad_norm": 0}
-    whole = train(recipe("whole", per_device_train_batch_size=3, **plain))
-    split = train(recipe("split", gradient_accumulation_steps=3, **plain))
+    whole = train(recipe("whole", write=write, per_device_train_batch_size=3, **plain))
+    split = train(recipe("split", write=write, gradient_accumulation_steps=3, **plain))
     assert_close(trained(split), trained(whole), 1e-5)
 
 
+@pytest.mark.parametrize("write", ["addressed", "spans"])
 @pytest.mark.parametrize("lost", [["checkpoint-4/trainer_state.json"], ["checkpoint-2", "checkpoint-4"]])
-def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, lost):
+def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, lost, write):
     options = {"save_steps": 2, "learning_rate": 0.01, "independent_turn_share": 0.5, "lora_dropout": 0.2}
+    options |= {"write": write}
     unbroken = trained(train(recipe(**options)))
     for path in (tmp_path / "run" / name for name in ["camvr_config.json", *lost]):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -181,7 +200,7 @@ def test_in_bfloat16_a_pretrained_weight_still_takes_a_small_step(recipe):
     assert (after[name] != before).float().mean() > 0.5
 
 
-@pytest.mark.parametrize("values", [{"lora_rank": 0}, {}, {"lora_rank": 0, "unfreeze": "all"}])
+@pytest.mark.parametrize("values", [{"lora_rank": 0}, {}, {"lora_rank": 0, "unfreeze": "all"}, {"write": "spans"}])
 def test_gradient_checkpointing_recomputes_and_changes_nothing(recipe, dialogues, values):
     plain = {"optim": "sgd", "max_steps": 1, "learning_rate": 0.1, "per_device_train_batch_size": 3} | values
     on = train(recipe("on", gradient_checkpointing=True, module_learning_rate=0.1, **plain))
@@ -246,7 +265,7 @@ def test_a_sample_past_max_length_is_named_before_anything_is_written(recipe, tm
     assert not (tmp_path / "run").exists()
 
 
-def test_qlora_trains_loads_as_it_was_trained_and_exports(recipe, dialogues, tmp_path):
+def test_qlora_trains_loads_as_it_was_trained_and_exports(recipe, dialogues, tmp_path, caplog):
     model = train(recipe(backbone="tiny:llava", load_in_4bit=True, lora_targets="all", learning_rate=0.01))
     quantised = [name for name, weight in model.named_parameters() if weight.dtype == torch.uint8]
     assert len(quantised) == 2 * 7 and all("language_model.layers" in name for name in quantised)
@@ -255,5 +274,8 @@ def test_qlora_trains_loads_as_it_was_trained_and_exports(recipe, dialogues, tmp
     assert_close(CamvrModel.from_pretrained(tmp_path / "run", dtype="float32")(dialogues).logits, expected, 1e-5)
     wide = CamvrModel.from_pretrained(tmp_path / "run", dtype="float32", load_in_4bit=False)
     assert (wide(dialogues).logits - expected).abs().max() > 0.1
+    with pytest.raises(InputError, match="cannot be folded into 4-bit"):
+        model.merge_lora()
     export(tmp_path / "run", tmp_path / "merged", dtype="float32")
+    assert "LoRA was trained on 4-bit weights" in caplog.text
     assert_close(CamvrModel.from_pretrained(tmp_path / "merged", dtype="float32")(dialogues).logits, expected, 1e-3)

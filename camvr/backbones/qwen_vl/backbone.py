@@ -34,6 +34,7 @@ class QwenVLProcessor(NamedTuple):
 
 class QwenVL(Backbone):
     title = "Qwen-VL and Qwen-VL-Chat"
+    image_preparation = "resized to a square"
     model_types = ("qwen",)
     encoder_name = "vision"
     projector_names = ("resampler",)

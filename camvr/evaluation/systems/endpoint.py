@@ -41,7 +41,12 @@ class Endpoint(TextHistorySystem):
         self.limit_name = "max_tokens"
 
     def describe(self) -> dict[str, Any]:
-        return {"model_id": self.settings.model, "endpoint": self.shown, "prompt": "the server's"}
+        return {
+            "model_id": self.settings.model,
+            "endpoint": self.shown,
+            "prompt": "the server's",
+            "image_preparation": "the server's",
+        }
 
     def check(self, dialogues: Sequence[Dialogue]) -> None:
         """One request, so that a wrong address, key or model leaves no folder behind."""

@@ -31,6 +31,7 @@ class CamvrSystem(System):
             "backbone_revision": backbone.revision,
             "dtype": str(backbone.model.dtype).removeprefix("torch."),
             "prompt": f"camvr's for {backbone.title}",
+            "image_preparation": f"{backbone.image_preparation}; at most {backbone.tokens_per_image} tokens",
         }
 
     def check(self, dialogues: Sequence[Dialogue]) -> None:

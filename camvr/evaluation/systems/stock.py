@@ -54,6 +54,7 @@ class StockModel(TextHistorySystem):
             "backbone_revision": self.source.revision,
             "dtype": str(self.model.dtype).removeprefix("torch."),
             "prompt": "the model's own template" if self.has_template else "Question: ... Answer:",
+            "image_preparation": "the model's own processor",
         }
 
     def check(self, dialogues: Sequence[Dialogue]) -> None:
