@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from camvr.errors import InputError, warn_of_unsupported_transformers
+from camvr.errors import InputError
 from camvr.exports import on_first_use
 
 if TYPE_CHECKING:
@@ -41,5 +41,3 @@ _HOMES = {
     "retrieval.reasoning": ("open_reasoner",),
 }
 __getattr__ = on_first_use(__name__, _HOMES)
-
-warn_of_unsupported_transformers()  # before any import that another version would break

@@ -1,13 +1,8 @@
-"""The exception that stands for a user's mistake, and the wording of common ones."""
+"""The exception that stands for a user's mistake."""
 
-import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from importlib.metadata import PackageNotFoundError, version
-
-_OLDEST_TRANSFORMERS, _TOO_NEW_TRANSFORMERS = "5.27", "6"  # as in pyproject.toml
 
 
 class InputError(ValueError):
@@ -44,22 +39,4 @@ def check_format_version(found: object, newest: int, where: object) -> None:
         raise InputError(
             f"{where}: format_version is {found!r}, and this camvr reads up to version {newest}. "
             "If a newer camvr wrote the file, upgrade."
-        )
-
-
-def _release(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", text)[:2]]
-
-
-def warn_of_unsupported_transformers() -> None:
-    """Installing another package can replace it. Not an error, since data and most metrics work without it."""
-    try:
-        found = version("transformers")
-    except PackageNotFoundError:
-        return
-    if not _release(_OLDEST_TRANSFORMERS) <= _release(found) < _release(_TOO_NEW_TRANSFORMERS):
-        warnings.warn(
-            f"camvr needs transformers>={_OLDEST_TRANSFORMERS},<{_TOO_NEW_TRANSFORMERS}, and {found} is installed, "
-            f'so models may fail or answer wrongly. Run `pip install "transformers=={_OLDEST_TRANSFORMERS}.*"`.',
-            stacklevel=2,
         )

@@ -93,6 +93,11 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def cache_folder(kind: str) -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "camvr"
+    return Path(os.environ.get("CAMVR_CACHE") or home) / kind
+
+
 def scratch_folder() -> Path:
     """A new folder that goes when this process ends."""
     folder = tempfile.mkdtemp(prefix="camvr-")

@@ -40,7 +40,7 @@ class Backbone(nn.Module, ABC):
     """
 
     title: ClassVar[str]
-    image_preparation: ClassVar[str]  # what `encode_images` does to a picture's shape, for reports
+    image_preparation: ClassVar[str] = "its processor's"  # what `encode_images` does to a picture's shape, for reports
     model_types: ClassVar[tuple[str, ...]]
     encoder_name: ClassVar[str]  # the module that `encode_images` runs
     projector_names: ClassVar[tuple[str, ...]]
@@ -124,6 +124,10 @@ class Backbone(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.model.get_input_embeddings().weight.device
+
+    @property
+    def stop_ids(self) -> list[int]:
+        return [self.end_of_turn_id, *self.other_stop_ids]
 
     @property
     def encoder(self) -> Any:
@@ -279,7 +283,7 @@ class Backbone(nn.Module, ABC):
         defaults = {
             "do_sample": False,
             "repetition_penalty": 1.0,  # some models ship with one, under which padding would change an answer
-            "eos_token_id": [self.end_of_turn_id, *self.other_stop_ids],
+            "eos_token_id": self.stop_ids,
             "pad_token_id": self.tokenizer.pad_token_id,
             "tokenizer": self.tokenizer,  # for stop_strings
         }

@@ -36,7 +36,7 @@ class Decoding:
 
     def __init__(self, backbone: Backbone, kept: ImageCache) -> None:
         self.backbone, self.kept = backbone, kept
-        self._stop_ids = [backbone.end_of_turn_id, *backbone.other_stop_ids]
+        self._stop_ids = backbone.stop_ids
         self._waiting: dict[Answer, Piece] = {}
         self._rows: list[Answer | None] = []  # None for one that has left
         self._running: Running | None = None
@@ -44,12 +44,20 @@ class Decoding:
     def __len__(self) -> int:
         return len(self._waiting) + len(self._rows) - self._rows.count(None)
 
-    @torch.no_grad()
     def add(self, prompt: Prompt, answer: Answer) -> Answer:
         """It starts at the next step. A prompt that is refused leaves the others as they are."""
-        self._waiting[answer] = piece = piece_of(self.backbone, prompt, self.kept, answer.max_new_tokens)
-        answer.prompt_tokens = piece.past_length + len(piece.ids)
+        self.join(self.prepare(prompt, answer), answer)
         return answer
+
+    @torch.no_grad()
+    def prepare(self, prompt: Prompt, answer: Answer) -> Piece:
+        """The first half of `add`, for a caller that wants to know the prompt's length before it joins."""
+        piece = piece_of(self.backbone, prompt, self.kept, answer.max_new_tokens)
+        answer.prompt_tokens = piece.past_length + len(piece.ids)
+        return piece
+
+    def join(self, piece: Piece, answer: Answer) -> None:
+        self._waiting[answer] = piece
 
     def drop(self, answer: Answer) -> None:
         self._waiting.pop(answer, None)

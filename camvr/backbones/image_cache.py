@@ -49,6 +49,7 @@ class ImageCache:
     def _shrink(self) -> None:
         kept = 0
         for key, entry in list(self._entries.items())[::-1]:
-            kept += entry.value.nbytes * entry.is_alive
-            if kept > self.limit or not entry.is_alive:
+            if entry.is_alive and kept + entry.value.nbytes <= self.limit:
+                kept += entry.value.nbytes
+            else:
                 self._entries.pop(key, None)

@@ -1,6 +1,6 @@
 """The decoder's key-value cache for a batch whose rows come and go."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,15 +47,14 @@ def layers_of(cache: Cache) -> list[tuple[Tensor, Tensor]]:
     return [(layer.keys, layer.values) for layer in layers]
 
 
-def joined_cache(parts: Sequence[Sequence[Any]], coming: int = 0) -> Cache:
+def joined_cache(parts: Sequence[Iterable[Any]], coming: int = 0) -> Cache:
     """One batch of all the parts' rows, padded on the left, with room for `coming` tokens and some more.
 
-    A part has keys and values for each layer, (rows, heads, length, d).
+    A part gives keys and values for each layer, (rows, heads, length, d).
     """
-    length = max(part[0][0].shape[2] for part in parts)
-    sizes = [len(part[0][0]) for part in parts]
     layers = []
     for pairs in zip(*parts, strict=True):
+        length, sizes = max(keys.shape[2] for keys, _ in pairs), [len(keys) for keys, _ in pairs]
         room = []
         for tensors in zip(*pairs, strict=True):
             _, heads, _, width = tensors[0].shape
@@ -80,15 +79,23 @@ class Running:
     logits: Tensor  # (b, vocabulary): for its next
 
 
+def _drained(cache: Cache, rows: Any, start: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each layer is let go as it is given, so that a large cache is never there twice."""
+    layers: Any = cache.layers
+    while layers:
+        layer = layers.pop(0)
+        yield layer.keys[rows, :, start:], layer.values[rows, :, start:]
+
+
 def regroup(parts: Sequence[tuple[Running, Sequence[int]]]) -> Running:
-    """These rows of each part as one batch, without the leading places that none of them uses."""
+    """These rows of each part as one batch, without the leading places that none of them uses. It uses them up."""
     if len(parts) == 1 and len(parts[0][1]) == len(parts[0][0].mask):
         return parts[0][0]
     caches, masks, positions, logits = [], [], [], []
     for part, rows in parts:
         chosen: Any = slice(None) if len(rows) == len(part.mask) else torch.tensor(rows)
         start = int(part.mask[chosen].argmax(dim=1).min())
-        caches.append([[tensor[chosen, :, start:] for tensor in pair] for pair in layers_of(part.cache)])
+        caches.append(_drained(part.cache, chosen, start))
         masks.append(part.mask[chosen, start:])
         positions.append(part.positions[..., chosen, :])
         logits.append(part.logits[chosen])

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from camvr.cli.keyboard import converse
 from camvr.cli.options import Commands, add_command, add_model_options, positive
 
 _HELP = (
@@ -27,4 +28,4 @@ def _run(args: Namespace) -> None:
     from camvr.dialogue.loading import load_for_talking
 
     model = load_for_talking(args.model, backbone=args.backbone, dtype=args.dtype)
-    Session(model, model.show(image), args.max_new_tokens).run(_HELP)
+    converse(Session(model, model.show(image), args.max_new_tokens).take, _HELP)

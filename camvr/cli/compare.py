@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from camvr.cli.options import Commands, add_command, print_json
-from camvr.cli.score import add_metric_options
+from camvr.cli.score_options import add_metric_options
 from camvr.files import require_new_file
 
 logger = logging.getLogger(__name__)

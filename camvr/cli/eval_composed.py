@@ -15,7 +15,7 @@ from camvr.cli.options import (
     print_json,
 )
 from camvr.cli.reasoner_options import add_reasoner_options, given_reasoner_option, reasoner_from
-from camvr.cli.score import COMPOSED_TASKS
+from camvr.cli.score_options import COMPOSED_TASKS
 from camvr.errors import InputError
 
 

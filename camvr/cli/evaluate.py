@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from camvr.cli.options import Commands, add_command, add_model_options, add_reading_options, positive
-from camvr.cli.score import add_score_options, print_scores
+from camvr.cli.score_options import add_score_options, print_scores
 
 
 def register(commands: Commands) -> None:

@@ -2,9 +2,6 @@
 
 import argparse
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from importlib import import_module
 from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -42,21 +39,6 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
-
-
-def typed_lines(interactive: bool) -> Iterator[str]:
-    if interactive:
-        with suppress(ImportError):  # Windows has none, and needs none
-            import_module("readline")  # gives `input` the arrow keys
-    while True:
-        try:
-            line = input("> " if interactive else "").strip()
-        except EOFError:
-            return
-        if line in ("/quit", "/exit"):
-            return
-        if line:
-            yield line
 
 
 def positive(text: str) -> int:

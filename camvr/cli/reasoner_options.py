@@ -35,9 +35,11 @@ def add_reasoner_options(parser: argparse.ArgumentParser, default: str = DEFAULT
     add("--retries", metavar="N", type=int, help="endpoint: further attempts after a passing fault (default: 5)")
 
 
-def given_reasoner_option(args: argparse.Namespace) -> str | None:
-    """The first of the main ones that the user gave, for a command that has no use for it."""
-    return next((f"--{name}" for name in ("reasoner", "endpoint", "prompt", "without") if getattr(args, name)), None)
+def given_reasoner_option(args: argparse.Namespace, *, every: bool = False) -> str | None:
+    """The first of the main ones, or of `every` one, that the user gave, for a command that has no use for it."""
+    others = ("reply_cache", "reply_tokens", "reasoner_batch_size", "feature_cache", *_LIMITS) if every else ()
+    names = ("reasoner", "endpoint", "prompt", "without", *others)
+    return next((f"--{name}" for name in names if getattr(args, name)), None)
 
 
 def reasoner_from(args: argparse.Namespace, **switches: bool) -> "Reasoner":

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 from argparse import Namespace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,8 @@ from PIL import Image
 
 from camvr.backbones import load_backbone, tiny
 from camvr.backbones.source import find_file
-from camvr.cli.options import print_json, typed_lines
+from camvr.cli.keyboard import converse
+from camvr.cli.options import print_json
 from camvr.cli.reasoner_options import given_reasoner_option, reasoner_from
 from camvr.data import load_image
 from camvr.errors import InputError
@@ -78,21 +78,8 @@ class Session:
             self._say(text)
         if self.results:
             self._show()
-        if not self.args.interactive:
-            return
-        if at_keyboard := sys.stdin.isatty():
-            print(help_text, file=sys.stderr)
-        for line in typed_lines(at_keyboard):
-            try:
-                if line == "/help":
-                    print(help_text, file=sys.stderr)
-                else:
-                    self._obey(line)
-                    self._show()
-            except InputError as error:
-                if not at_keyboard:
-                    raise
-                print(error, file=sys.stderr)  # a slip of the keyboard should not end the search
+        if self.args.interactive:
+            converse(self._obey, help_text)
 
     def _obey(self, line: str) -> None:
         command, _, rest = line.partition(" ")
@@ -114,6 +101,7 @@ class Session:
             raise InputError(f"There is no command {printable(command)}. Type /help.")
         else:
             self._say(f"{self.question} {line}" if self.question else line)
+        self._show()
 
     def _say(self, text: str) -> None:
         if self.args.reference and not self.results:

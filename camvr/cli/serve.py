@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from camvr.cli.options import Commands, add_command, add_model_options
-from camvr.cli.reasoner_options import add_reasoner_options, given_reasoner_option, reasoner_from
+from camvr.cli.reasoner_options import DEFAULT_REASONER, add_reasoner_options, given_reasoner_option, reasoner_from
 from camvr.errors import InputError
 
 if TYPE_CHECKING:
-    from camvr.serving.search_routes import Searcher
+    from camvr.backbones import Backbone
+    from camvr.serving.searcher import Searcher
 
 _KEY_VARIABLE = "CAMVR_API_KEY"
+_SMALL_MODEL = 10**9  # parameters
 _LIMITS = {
     "batch_size": "answers written at once (default: 32)",
+    "batch_tokens": "their number times the longest's length, which bounds memory (default: 32768)",
     "queue_size": "further requests that may wait (default: 64)",
     "cache_mb": "for dialogues' states (default: 512)",
     "max_body_mb": "(default: 20)",
@@ -43,19 +46,22 @@ def register(commands: Commands) -> None:
     limits = parser.add_argument_group("limits")
     for name, meaning in _LIMITS.items():
         limits.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
-    add_reasoner_options(parser, default="the model's own backbone")
+    add_reasoner_options(parser, default=f"the model's backbone if that is small, or {DEFAULT_REASONER}")
     parser.set_defaults(run=_run)
 
 
-def _searcher(args: Namespace, backbone: str) -> "Searcher":
+def _searcher(args: Namespace, backbone: "Backbone") -> "Searcher":
     from camvr.retrieval.index import ImageIndex
     from camvr.retrieval.maqiu import MaqiuModel
-    from camvr.serving.search_routes import Searcher
+    from camvr.serving.searcher import Searcher
 
     index = ImageIndex.open(args.index)
     model = MaqiuModel.for_index(index, args.search_model, encoder=args.encoder, dtype=args.dtype)
-    args.reasoner = args.reasoner or (None if args.endpoint else backbone)  # already here, so it needs no download
-    return Searcher(index, model, reasoner_from(args))
+    if not (args.reasoner or args.endpoint) and backbone.model.num_parameters() < _SMALL_MODEL:
+        args.reasoner = backbone.name  # no further download, and a second copy fits
+    reasoner = reasoner_from(args)
+    getattr(reasoner.model, "backbone", None)  # a local one loads now, and not in the middle of a request
+    return Searcher(index, model, reasoner)
 
 
 def _run(args: Namespace) -> None:
@@ -64,7 +70,7 @@ def _run(args: Namespace) -> None:
     from camvr.serving.settings import ServeSettings
 
     unused = next((f"--{name}" for name in ("search_model", "encoder") if getattr(args, name)), None)
-    if not args.index and (unused := unused or given_reasoner_option(args)):
+    if not args.index and (unused := unused or given_reasoner_option(args, every=True)):
         raise InputError(f"{unused} is for search. Add --index INDEX.")
     settings = ServeSettings(
         host=args.host,
@@ -80,7 +86,7 @@ def _run(args: Namespace) -> None:
     with listen(args.host, args.port) as socket:  # a port that is taken fails before the model loads
         model = load_for_talking(args.model, backbone=args.backbone, dtype=args.dtype)
         name = folder.resolve().name if (folder := Path(args.model).expanduser()).is_dir() else args.model
-        app = create_app(model, name, settings, _searcher(args, model.backbone.name) if args.index else None)
+        app = create_app(model, name, settings, _searcher(args, model.backbone) if args.index else None)
         if not (settings.is_loopback or settings.api_key):
             logger.warning("Anyone who can reach this machine can use the server. Set %s.", _KEY_VARIABLE)
         host = f"[{args.host}]" if ":" in args.host else args.host

@@ -12,15 +12,10 @@ from urllib.parse import unquote
 
 from camvr.data.images import is_url
 from camvr.errors import InputError
-from camvr.files import StrPath, staged
+from camvr.files import StrPath, cache_folder, staged
 
 _WINDOWS_DRIVE = re.compile(r"/?[A-Za-z]:/")
 _SUFFIXES = {b"\x89PNG": ".png", b"\xff\xd8": ".jpg", b"GIF8": ".gif", b"RIFF": ".webp"}
-
-
-def cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "camvr"
-    return Path(os.environ.get("CAMVR_CACHE") or home) / "images"
 
 
 def on_disk(path: Path) -> bool:
@@ -37,7 +32,7 @@ class ImageStore:
         if images is not None and not Path(images).expanduser().is_dir():
             raise InputError(f"{images}: there is no such folder of images. Check the path.")
         root = Path(images).expanduser() if images is not None else data if data.is_dir() else data.parent
-        return cls(root, folder or cache_folder())
+        return cls(root, folder or cache_folder("images"))
 
     def locate(self, reference: Any, where: str) -> Path | str:
         """A path, or the URL as it is: nothing is fetched here."""

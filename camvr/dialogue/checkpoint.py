@@ -15,7 +15,7 @@ from camvr.backbones.parts import part_names
 from camvr.backbones.source import find_file
 from camvr.dialogue import backbone_weights, lora
 from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.sharing import write_card
+from camvr.dialogue.model_card import write_card
 from camvr.dialogue.tensor_file import read_tensors, require_same_shapes, write_tensors
 from camvr.errors import InputError, check_format_version, first_line
 from camvr.files import StrPath, read_json, write_json

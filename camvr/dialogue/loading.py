@@ -1,7 +1,6 @@
 """Opens what a command's `--model` names: a checkpoint or a plain backbone."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -11,6 +10,7 @@ from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
+from camvr.files import StrPath
 
 
 def _is_checkpoint(name: str) -> bool:
@@ -28,11 +28,18 @@ def load_model(
     name: str, *, backbone: str | None = None, dtype: str = "auto", device_map: str | None = "auto"
 ) -> CamvrModel:
     """A plain backbone gets no modules and the full text history. The model goes on the GPU if there is one."""
-    loading: dict[str, Any] = {"dtype": dtype, "device_map": device_map if torch.cuda.is_available() else None}
     if backbone or _is_checkpoint(name):
-        return CamvrModel.from_pretrained(name, backbone=backbone, **loading)
+        return CamvrModel.from_pretrained(name, backbone=backbone, dtype=dtype, device_map=_on_gpu(device_map))
+    return load_plain(name, dtype=dtype, device_map=device_map)
+
+
+def load_plain(name: StrPath, *, dtype: str = "auto", device_map: str | None = "auto") -> CamvrModel:
     stock = CamvrConfig(use_memory=False, use_focus=False, history_window=None)
-    return CamvrModel.from_backbone(name, stock, **loading)
+    return CamvrModel.from_backbone(name, stock, dtype=dtype, device_map=_on_gpu(device_map))
+
+
+def _on_gpu(device_map: str | None) -> str | None:
+    return device_map if torch.cuda.is_available() else None
 
 
 def load_for_talking(name: str, *, backbone: str | None = None, dtype: str = "auto") -> CamvrModel:

@@ -106,6 +106,9 @@ class CamvrModel(nn.Module, PushToHub):
         parts = (self.config, self.backbone, self.adapter)
         save_checkpoint(Path(folder), *parts, is_main_process=is_main_process, dtype=dtype)
 
+    def base_name(self) -> str:
+        return self.backbone.name
+
     def add_lora(self, rank: int = 8, alpha: int = 16, dropout: float = 0.0, targets: str = "attention") -> None:
         """Put trainable LoRA on the decoder's attention, or on "all" of its layers' projections."""
         if "decoder" in self.backbone.unfrozen:

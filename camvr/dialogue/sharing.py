@@ -1,44 +1,30 @@
-"""A checkpoint's model card, and uploading it to the Hugging Face Hub."""
+"""Uploads a checkpoint to the Hugging Face Hub."""
 
-import json
-from collections.abc import Mapping
+import logging
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from huggingface_hub import CommitInfo, CommitOperationAdd, HfApi, ModelCard
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, ModelCard
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from camvr import __version__
-from camvr.files import StrPath, write_text
+from camvr.dialogue.model_card import CARD_FILE, is_hub_id
+from camvr.files import StrPath
 
-CARD_FILE = "README.md"
+_OWN_FOLDERS = ("lora/", "backbone/")
 
-_OWN_CARD = "<!-- camvr writes this card anew with each save. Delete this line to keep your edits. -->"
-
-
-def write_card(folder: Path, *, task: str, summary: str, base: str, usage: str, settings: Mapping[str, Any]) -> None:
-    """A card that someone has written or adopted stays. `base` is named only if it is on the Hub."""
-    if (path := folder / CARD_FILE).exists() and _OWN_CARD not in path.read_text("utf-8", errors="replace"):
-        return
-    is_public = base.count("/") == 1 and not Path(base).is_absolute() and not Path(base).exists()
-    lines = [
-        *("---", "library_name: camvr", f"pipeline_tag: {task}", "tags: [camvr]"),
-        *([f"base_model: {json.dumps(base)}"] if is_public else []),
-        *("---", _OWN_CARD, "", "# A camvr checkpoint", ""),
-        f"{summary}{f' `{base}`' if is_public else ' a local model'}, whose licence applies to it too. "
-        f"Saved by camvr {__version__}.",
-        *("", "```python", usage, "```", "", "| Setting | Value |", "|---|---|"),
-        *(f"| `{key}` | `{json.dumps(value)}` |" for key, value in settings.items()),
-    ]
-    write_text(path, "\n".join(lines) + "\n")
+logger = logging.getLogger(__name__)
 
 
 class PushToHub:
     """For a model with `save_pretrained`."""
 
     def save_pretrained(self, folder: StrPath) -> None:
+        raise NotImplementedError
+
+    def base_name(self) -> str:
+        """The pretrained model, which a checkpoint only names."""
         raise NotImplementedError
 
     def push_to_hub(
@@ -54,6 +40,8 @@ class PushToHub:
         tags: list[str] | None = None,
     ) -> CommitInfo:
         """Upload a checkpoint in one commit, to a repository that is made if need be. Arguments are transformers'."""
+        if not is_hub_id(base := self.base_name()):
+            logger.warning("The upload names %s, and does not hold it. Others will need their own copy of that.", base)
         hub = HfApi(token=token, library_name="camvr", library_version=__version__)
         repo_id = hub.create_repo(repo_id, private=private, exist_ok=True).repo_id
         if revision and not revision.startswith("refs/pr"):
@@ -71,10 +59,13 @@ class PushToHub:
                 card = ModelCard.load(card_file)
                 card.data["tags"] = [*dict.fromkeys([*(card.data.get("tags") or ()), *tags])]
                 card.save(card_file)
-            files = sorted(filter(Path.is_file, folder.rglob("*")))
+            files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+            # An earlier upload's shards would be loaded along with these.
+            there = hub.list_repo_files(repo_id, revision=revision)
+            stale = [old for old in there if old.startswith(_OWN_FOLDERS) and old not in files]
             return hub.create_commit(
                 repo_id,
-                [CommitOperationAdd(path.relative_to(folder).as_posix(), path) for path in files],
+                [*map(CommitOperationDelete, stale), *(CommitOperationAdd(*file) for file in sorted(files.items()))],
                 commit_message=commit_message or "Upload model",
                 commit_description=commit_description,
                 revision=revision,

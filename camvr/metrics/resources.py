@@ -13,9 +13,8 @@ from pathlib import Path, PurePosixPath
 from urllib import request
 
 from camvr import __version__
-from camvr.data.image_store import cache_folder
 from camvr.errors import InputError, first_line
-from camvr.files import staged
+from camvr.files import cache_folder, staged
 
 _SILENCE_SECONDS = 60
 _MAX_BYTES = 2**26
@@ -25,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def resource_folder() -> Path:
-    return cache_folder().with_name("resources")
+    return cache_folder("resources")
 
 
 def open_conda(package: bytes) -> tarfile.TarFile:

@@ -27,7 +27,7 @@ class Questioner:
         backbone, turn = self.backbone, len(asked)
         request = _REQUEST.format(said="; ".join(rounds)[-_SAID_CHARACTERS:])
         openers = [_OPENERS[(turn + step) % len(_OPENERS)] for step in range(len(_OPENERS))]
-        stops = (backbone.end_of_turn_id, *backbone.other_stop_ids)
+        stops = backbone.stop_ids
         for hit in hits[:_PICTURES]:
             prompt = Prompt(request, grids=[self._features(hit.path)])
             continuation = Continuation(backbone, [prompt] * len(openers), Prefix(backbone))

@@ -17,7 +17,8 @@ from camvr.serving.chat_routes import chat_routes
 from camvr.serving.engine import Engine
 from camvr.serving.guard import Guard
 from camvr.serving.refusals import Refusal
-from camvr.serving.search_routes import Searcher, search_routes
+from camvr.serving.search_routes import search_routes
+from camvr.serving.searcher import Searcher
 from camvr.serving.settings import ServeSettings
 
 _CLOSING_SECONDS = 5
@@ -61,9 +62,11 @@ def create_app(model: CamvrModel, name: str, settings: ServeSettings, searcher: 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listening = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}, port {port} ({error}). Choose another --host or --port.") from error
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small piece of a stream waits 40 ms
+    return listening
 
 
 def server_for(app: Guard) -> uvicorn.Server:

@@ -10,11 +10,12 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from camvr.serving.chat_request import ChatRequest, turns_of
+from camvr.serving.chat_request import ChatRequest
 from camvr.serving.engine import Engine
 from camvr.serving.job import Ending, Event, Job
 from camvr.serving.refusals import Refusal, parse_body
 from camvr.serving.settings import ServeSettings
+from camvr.serving.turns import turns_of
 
 
 async def _events(engine: Engine, http: Request, request: ChatRequest, settings: ServeSettings) -> AsyncIterator[Any]:

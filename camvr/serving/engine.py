@@ -22,19 +22,20 @@ logger = logging.getLogger(__name__)
 
 class Engine:
     def __init__(self, model: CamvrModel, settings: ServeSettings) -> None:
-        self.model, self.batch_size = model.eval(), settings.batch_size
+        self.model, self.batch_size, self.batch_tokens = model.eval(), settings.batch_size, settings.batch_tokens
         self.states = StateCache(model, settings.cache_mb * 2**20)
         self.counts = {"generated_tokens": 0, "largest_batch": 0}
         self._decoding = Decoding(model.backbone, model.image_cache)
         self._arrivals: SimpleQueue[Job | None] = SimpleQueue()  # the guard bounds it
         self._waiting: deque[tuple[Job, Iterator[None]]] = deque()
+        self._ready: deque[Job] = deque()
         self._running: list[Job] = []
 
     def submit(self, job: Job) -> None:
         self._arrivals.put(job)
 
     def status(self) -> dict[str, int]:
-        waiting = len(self._waiting) + self._arrivals.qsize()
+        waiting = len(self._waiting) + len(self._ready) + self._arrivals.qsize()
         return {"running": len(self._running), "waiting": waiting, "cached_bytes": self.states.size, **self.counts}
 
     @contextmanager
@@ -49,15 +50,17 @@ class Engine:
     def _run(self) -> None:
         while self._take_arrivals():
             self._waiting = deque(pair for pair in self._waiting if not pair[0].is_cancelled)
+            self._ready = deque(job for job in self._ready if not job.is_cancelled)
             for job in [job for job in self._running if job.is_cancelled]:
                 self._end(job)
             self._prepare()
+            self._admit()
             if self._running:
                 self._step()
 
     def _take_arrivals(self) -> bool:
         """Waits while there is nothing to do. False is the sign to stop."""
-        while not (self._waiting or self._running) or not self._arrivals.empty():
+        while not (self._waiting or self._ready or self._running) or not self._arrivals.empty():
             if (job := self._arrivals.get()) is None:
                 return False
             self._waiting.append((job, job.prepare(self.states, self._decoding)))
@@ -66,15 +69,26 @@ class Engine:
     def _prepare(self) -> None:
         """The first in the queue take steps in turn, as many of them as the batch has room for."""
         deadline = time.monotonic() + _PREPARING_SECONDS
-        while self._waiting and (room := self.batch_size - len(self._running)) and time.monotonic() < deadline:
+        while self._waiting and time.monotonic() < deadline:
+            if not (room := self.batch_size - len(self._running) - len(self._ready)):
+                return
             job, steps = self._waiting.popleft()
             try:
                 next(steps)
                 self._waiting.insert(room - 1, (job, steps))
             except StopIteration:
-                self._running.append(job)
+                self._ready.append(job)
             except Exception as error:
                 self._fail([job], error)
+
+    def _admit(self) -> None:
+        """In order, while the batch's keys and values stay in bounds. Every row is padded to the longest."""
+        while self._ready:
+            batch = [*self._running, self._ready[0]]
+            if self._running and len(batch) * max(job.longest for job in batch) > self.batch_tokens:
+                return
+            self._ready.popleft().start(self._decoding)
+            self._running = batch
 
     def _step(self) -> None:
         self.counts["largest_batch"] = max(self.counts["largest_batch"], len(self._running))

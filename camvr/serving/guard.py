@@ -62,27 +62,29 @@ class Guard:
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A request holds its place from before its body is read until its answer ends."""
         if self.admitted >= self.settings.batch_size + self.settings.queue_size:
-            raise Refusal("The queue is full. Try again shortly.", status=429, code="rate_limit_exceeded")
+            raise Refusal.queue_full()
         self.admitted += 1
         try:
-            unread = [await asyncio.wait_for(self._whole_body(Headers(scope=scope), receive), _BODY_SECONDS)]
+            unread = [await self._whole_body(Headers(scope=scope), receive)]
 
             async def receive_again() -> Message:
                 return unread.pop() if unread else await receive()
 
             if unread[0]["type"] == "http.request":
                 await self.app(scope, receive_again, send)
-        except TimeoutError as error:
-            raise Refusal(f"The body did not arrive within {_BODY_SECONDS} seconds.", status=408) from error
         finally:
             self.admitted -= 1
 
     async def _whole_body(self, headers: Headers, receive: Receive) -> Message:
         """Or the message that the client has gone."""
         body, most, declared = bytearray(), self.settings.max_body_mb, int(headers.get("content-length", 0))
-        while max(declared, len(body)) <= most * 2**20:
-            message = await receive()
-            body += message.get("body", b"")
-            if not message.get("more_body") and len(body) <= most * 2**20:
-                return {**message, "body": bytes(body)}
+        try:
+            async with asyncio.timeout(_BODY_SECONDS):
+                while max(declared, len(body)) <= most * 2**20:
+                    message = await receive()
+                    body += message.get("body", b"")
+                    if not message.get("more_body") and len(body) <= most * 2**20:
+                        return {**message, "body": bytes(body)}
+        except TimeoutError as error:
+            raise Refusal(f"The body did not arrive within {_BODY_SECONDS} seconds.", status=408) from error
         raise Refusal(f"The body is over {most} MB, the limit. Scale its pictures down.", status=413)

@@ -10,7 +10,7 @@ from camvr.dialogue.span_adapter import SpanAdapter
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.turn import Reading
 from camvr.modules import NO_TOKEN
-from camvr.serving.chat_request import Said
+from camvr.serving.turns import Said
 
 _MAX_GRID = 32
 _WRITTEN_SHARE = 0.1  # of the largest change, since soft gates move every slot a little
@@ -21,7 +21,7 @@ def describe_focus(model: CamvrModel, turns: Sequence[Said], reading: Reading) -
     if not reading.maps:
         return None
     number = [number for number, turn in enumerate(turns, 1) if turn.pictures][-1 - reading.looked_back]
-    size = turns[number - 1].pictures[0].decoded().size
+    size = turns[number - 1].pictures[0].upright_size()
     focus = model.backbone.focus_on_picture(reading.maps[0].float().cpu(), size)
     small = F.adaptive_avg_pool2d(focus[None], (min(focus.shape[0], _MAX_GRID), min(focus.shape[1], _MAX_GRID)))[0]
     return {"turn": number, "map": small.double().round(decimals=2).tolist()}

@@ -9,10 +9,15 @@ from torch import Tensor
 from transformers import TopPLogitsWarper
 
 from camvr.backbones.decoding import Answer, Decoding
+from camvr.dialogue.config import latest
 from camvr.dialogue.streaming import TextStream
-from camvr.serving.chat_request import ChatRequest, Said
+from camvr.serving.chat_request import ChatRequest
 from camvr.serving.inspection import describe_focus, describe_memory
+from camvr.serving.refusals import Refusal
 from camvr.serving.states import StateCache, key_after
+from camvr.serving.turns import Said
+
+_CHARACTERS_PER_TOKEN = 30  # far above any language's, so that a history need not be tokenised to be refused
 
 
 class Ending(NamedTuple):
@@ -32,9 +37,9 @@ def _sampler(request: ChatRequest) -> Callable[[Tensor], int] | None:
     rng.manual_seed(rng.seed() if request.seed is None else request.seed)
 
     def choose(logits: Tensor) -> int:
-        scaled: Any = (logits - logits.max()).cpu().double()[None] / temperature
+        scaled: Any = logits[None] / max(temperature, 1e-6)
         scaled = nucleus(scaled, scaled) if nucleus.top_p < 1 else scaled
-        return int(torch.multinomial(scaled.softmax(dim=-1), 1, generator=rng))
+        return int(torch.multinomial(scaled.softmax(dim=-1).cpu(), 1, generator=rng))
 
     return choose
 
@@ -42,18 +47,33 @@ def _sampler(request: ChatRequest) -> Callable[[Tensor], int] | None:
 class Job:
     def __init__(self, request: ChatRequest, turns: Sequence[Said], most: int, emit: Callable[[Event], None]) -> None:
         self.request, self.turns, self.emit = request, turns, emit
-        self.answer = Answer(most, choose=_sampler(request))
+        self.most = most
+        self.answer = Answer(request.max_completion_tokens or request.max_tokens or 1, choose=_sampler(request))
         self.is_cancelled = False  # set by another thread
 
     def prepare(self, states: StateCache, decoding: Decoding) -> Iterator[None]:
-        """In steps. After the last, the answer has joined the batch."""
+        """In steps. After the last, it can `start`."""
         self.states, model, question = states, states.model, self.turns[-1].question
+        texts = (
+            text for turn in latest(self.turns, model.config.history_window) for text in (turn.question, turn.answer)
+        )
+        if sum(len(text or "") for text in texts) > _CHARACTERS_PER_TOKEN * model.backbone.max_length:
+            raise Refusal("messages: are too long for this model, which gets its history as text.", param="messages")
         self.key, self.state, self.rebuilt_turns = yield from states.reach(self.turns)
         if not self.request.camvr.memory:
             self.state = replace(model.show(), grids=self.state.grids)
         (self.reading,) = model.read([question], [self.state])
         self.stream = TextStream(model.backbone, self.request.stop)
-        decoding.add(self.reading.prompt, self.answer)
+        self.piece = decoding.prepare(self.reading.prompt, self.answer)
+        # The default gives way to a long prompt. A limit that was asked for has just been checked.
+        self.answer.max_new_tokens = min(self.most, model.backbone.max_length - self.answer.prompt_tokens)
+
+    @property
+    def longest(self) -> int:
+        return self.answer.prompt_tokens + self.answer.max_new_tokens
+
+    def start(self, decoding: Decoding) -> None:
+        decoding.join(self.piece, self.answer)
         self.emit("")
 
     def advance(self, *, is_last: bool) -> bool:

@@ -9,7 +9,7 @@ import re
 from http.client import HTTPException
 from urllib.parse import urlsplit
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from camvr.data import load_image
 from camvr.data.download import fetch
@@ -35,6 +35,11 @@ class Picture:
             raise Refusal(f"{param}: has over {max_pixels:,} pixels, the limit. Scale it down.", param=param) from error
         except (OSError, SyntaxError, ValueError) as error:
             raise Refusal(f"{param}: is not a picture in {', '.join(_FORMATS)}.", param=param) from error
+
+    def upright_size(self) -> tuple[int, int]:
+        with Image.open(io.BytesIO(self.content)) as image:
+            is_sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return (image.height, image.width) if is_sideways else image.size
 
     def decoded(self) -> Image.Image:
         try:

@@ -3,13 +3,13 @@
 from typing import Any, TypeVar
 
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from camvr.errors import InputError
 
 Body = TypeVar("Body", bound=BaseModel)
 
-_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
+_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error", 502: "server_error"}
 
 
 class Refusal(InputError):
@@ -24,6 +24,10 @@ class Refusal(InputError):
             return error if isinstance(error, cls) else cls(str(error))
         return cls("The server failed on this request. Its log has the cause.", status=500)
 
+    @classmethod
+    def queue_full(cls) -> "Refusal":
+        return cls("The queue is full. Try again shortly.", status=429, code="rate_limit_exceeded")
+
     def body(self) -> dict[str, Any]:
         kind = _TYPES.get(self.status, "invalid_request_error")
         message = str(self).encode(errors="backslashreplace").decode()  # it may name a file that is not UTF-8
@@ -32,6 +36,12 @@ class Refusal(InputError):
     def response(self) -> JSONResponse:
         headers = {429: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(self.status)
         return JSONResponse(self.body(), self.status, headers)
+
+
+class Closed(BaseModel):
+    """An option that would have no effect is refused, and not passed over."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
 def parse_body(kind: type[Body], content: bytes) -> Body:

@@ -3,30 +3,19 @@
 import asyncio
 import io
 import json
-from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from camvr.data.pages import thumbnail
 from camvr.errors import InputError
-from camvr.retrieval.composed import ComposedResult, composed_search
-from camvr.retrieval.encoders.base import check_text
-from camvr.retrieval.index import Hit, ImageIndex
-from camvr.retrieval.maqiu import MaqiuModel, SearchResult
-from camvr.retrieval.reasoning import Reasoner
-from camvr.retrieval.reasoning.records import PARTS
-from camvr.serving.chat_request import Closed
 from camvr.serving.pictures import Picture, open_picture
-from camvr.serving.refusals import Refusal, parse_body
-from camvr.serving.settings import MAX_RESULTS, MAX_ROUNDS, ServeSettings
-from camvr.serving.states import key_after
+from camvr.serving.refusals import Closed, Refusal, parse_body
+from camvr.serving.searcher import Searcher
+from camvr.serving.settings import MAX_RESULTS, MAX_ROUNDS, MAX_SEARCHES, ServeSettings
 
-_KEPT_ROUNDS = 128
 _PICTURE_SIDE = 768
 
 
@@ -40,54 +29,18 @@ class ComposedRequest(SearchRequest):
     reference_weight: float = Field(0.0, ge=0, le=1)
 
 
-@dataclass
-class Searcher:
-    """Clients send all the rounds each time, so the latest results are kept. For one thread."""
-
-    index: ImageIndex
-    model: MaqiuModel
-    reasoner: Reasoner
-    _kept: OrderedDict[bytes, SearchResult] = field(default_factory=OrderedDict)
-
-    def path(self, row: int) -> str:
-        if not 0 <= row < len(self.index):
-            raise Refusal(f"The index has no picture {row}.", status=404)
-        return self.index.path(row)
-
-    def run(self, request: SearchRequest, reference: str | Picture | None, weight: float = 0.0) -> dict[str, Any]:
-        for text in request.rounds:
-            check_text(text)
-        origin = reference.digest if isinstance(reference, Picture) else reference or ""
-        key, results = key_after(b"", origin, str(weight), str(request.top)), list[SearchResult]()
-        for text in request.rounds:
-            if result := self._kept.pop(key := key_after(key, text), None):
-                pass
-            elif results or reference is None:
-                result = self.model.search(self.index, text, results[-1].state if results else None, top=request.top)
-            else:
-                picture = reference.decoded() if isinstance(reference, Picture) else reference
-                options: dict[str, Any] = {"top": request.top, "reference_weight": weight}
-                result = composed_search(self.model, self.index, self.reasoner, picture, text, **options)
-            results.append(result)
-            self._kept[key] = result
-            if len(self._kept) > _KEPT_ROUNDS:
-                self._kept.popitem(last=False)
-        body: dict[str, Any] = {"results": list(map(self._describe, results[-1].hits))}
-        if isinstance(first := results[0], ComposedResult):
-            body["reasoning"] = {part: getattr(first.reasoning, part) for part in PARTS}
-        return body
-
-    def _describe(self, hit: Hit) -> dict[str, Any]:
-        row = next(row for row in self.index.rows_of(hit.path) if self.index.path(row) == hit.path)
-        name = Path(hit.path).relative_to(self.index.root).as_posix()
-        return {"id": row, "path": name, "score": hit.score, "url": f"/v1/pictures/{row}"}
-
-
 def search_routes(searcher: Searcher, settings: ServeSettings) -> APIRouter:
     router, worker = APIRouter(), ThreadPoolExecutor(1, "camvr-search")
+    # Bounds of their own, so that slow searches leave room for chat, and large photos are decoded a few at a time.
+    places, painters = asyncio.Semaphore(MAX_SEARCHES), ThreadPoolExecutor(2, "camvr-pictures")
 
     async def answer(request: SearchRequest, reference: str | Picture | None = None, weight: float = 0.0) -> Response:
-        body = await asyncio.get_running_loop().run_in_executor(worker, searcher.run, request, reference, weight)
+        if places.locked():
+            raise Refusal.queue_full()
+        async with places:
+            body = await asyncio.wrap_future(
+                worker.submit(searcher.run, request.rounds, request.top, reference, weight)
+            )
         return Response(json.dumps(body), media_type="application/json")  # escaped, as a file's name may not be UTF-8
 
     @router.post("/v1/search")
@@ -102,13 +55,14 @@ def search_routes(searcher: Searcher, settings: ServeSettings) -> APIRouter:
         return await answer(request, reference, request.reference_weight)
 
     @router.get("/v1/pictures/{row:int}")
-    def picture(row: int) -> Response:
+    async def picture(row: int) -> Response:
         """Drawn anew, so that nothing but pixels leaves the file."""
         path = searcher.path(row)
         try:
-            thumbnail(path, _PICTURE_SIDE).save(encoded := io.BytesIO(), "JPEG", quality=85, comment=b"")
+            small = await asyncio.wrap_future(painters.submit(thumbnail, path, _PICTURE_SIDE))
         except InputError as error:
             raise Refusal(f"Picture {row} is gone or unreadable. Run `camvr index` again.", status=404) from error
+        small.save(encoded := io.BytesIO(), "JPEG", quality=85, comment=b"")
         return Response(encoded.getvalue(), media_type="image/jpeg")
 
     return router

@@ -7,7 +7,8 @@ from camvr.errors import InputError
 from camvr.settings import require_at_least
 
 MAX_CHARACTERS = 20_000  # of one message
-MAX_IMAGES = 16  # in one request
+MAX_IMAGES, MAX_TURN_IMAGES = 64, 8  # in one request, and in one of its turns
+MAX_SEARCHES = 8  # under way or waiting
 MAX_ROUNDS, MAX_RESULTS = 50, 100  # of a search
 DEFAULT_TOKENS = 256
 
@@ -19,6 +20,7 @@ class ServeSettings:
     image_hosts: tuple[str, ...] = ()  # as `host` or `host:port`: where pictures may be fetched from
     api_key: str | None = field(default=None, repr=False)
     batch_size: int = 32
+    batch_tokens: int = 32_768
     queue_size: int = 64
     cache_mb: int = 512
     max_body_mb: int = 20
@@ -27,7 +29,7 @@ class ServeSettings:
     max_tokens: int = 1024
 
     def __post_init__(self) -> None:
-        require_at_least(self, batch_size=1, max_body_mb=1, max_pixels=1, max_turns=1, max_tokens=1)
+        require_at_least(self, batch_size=1, batch_tokens=1, max_body_mb=1, max_pixels=1, max_turns=1, max_tokens=1)
         require_at_least(self, queue_size=0, cache_mb=0)
         if self.api_key is not None and not (self.api_key.isascii() and self.api_key.split() == [self.api_key]):
             raise InputError("The API key must be ASCII text with no spaces, and not empty.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
-from camvr.serving.chat_request import Said
+from camvr.serving.turns import Said
 
 _ENTRY_BYTES = 1000  # Python's own objects, so that states with no memory count too
 
@@ -32,7 +32,8 @@ class StateCache:
         self._holders: Counter[int] = Counter()
 
     def put(self, key: bytes, state: DialogueState) -> None:
-        if key not in self._states:
+        pictures = sum(grid.nbytes for grid in (*state.grids, *state.earlier_grids))
+        if key not in self._states and pictures <= self.limit:  # or it would only push all others out
             self._states[key] = state
             self._count(state, 1)
         while self.size > self.limit:
@@ -67,7 +68,9 @@ class StateCache:
             self._states.move_to_end(keys[done])
         for key, (turn, is_said) in zip(keys[done + 1 :], steps[done:], strict=True):
             if is_said:
-                state = self.model.remember(turn.question, turn.answer or "", state=state)
+                backbone, answer = self.model.backbone, turn.answer or ""
+                backbone.require_fit(len(backbone.word_ids(answer)), "An assistant's message")
+                state = self.model.remember(turn.question, answer, state=state)
             else:
                 state = self.model.show([picture.decoded() for picture in turn.pictures], state)
             if not is_said or key == keys[-1]:  # not every turn, or one long dialogue would push all others out

@@ -65,7 +65,8 @@ def test_a_transformers_outside_the_declared_range_is_warned_of_with_one_inside_
     (installed := tmp_path / f"transformers-{version}.dist-info").mkdir()
     (installed / "METADATA").write_text(f"Name: transformers\nVersion: {version}\n")
     options = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}, "cwd": ROOT, "capture_output": True, "text": True}
-    said = subprocess.run([sys.executable, "-c", "import camvr"], check=True, **options).stderr
+    said = subprocess.run([sys.executable, ROOT / "camvr/backbones/version_check.py"], check=True, **options).stderr
+    assert "camvr.backbones.version_check" in sys.modules
     if version in declared:
         assert not said
     else:

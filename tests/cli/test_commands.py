@@ -72,6 +72,8 @@ def test_chat_undoes_saves_and_loads(camvr, checkpoint, pictures, monkeypatch, t
     assert first + chat("/new", f"/load {saved}", "Who is Tom?").out == whole
     assert_refused(chat(f"/save {saved}"), "already exists")
     assert_refused(chat(f"/load {pictures[0]}"), "not a whole safetensors file")
+    assert_refused(chat(f"/load {saved}", "/undo", f"/save {saved}"), "already exists")
+    assert_refused(chat("/image ~no-such-user/a.png"), "does not exist")
     assert_refused(chat("/undo"), "nothing more")
     assert_refused(chat("/sav x"), "no command /sav")
 

@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import ModelCard, constants
 
 from camvr import CamvrModel, MaqiuModel
-from camvr.dialogue.sharing import write_card
+from camvr.dialogue.model_card import write_card
 from tests.helpers import TINY, make_model
 from tests.retrieval.made import make_head
 
@@ -24,6 +24,9 @@ class Hub(BaseHTTPRequestHandler):
         self.wfile.write(b"" if self.command == "HEAD" else content)
 
     def do_GET(self):
+        if "/tree/" in self.path:
+            files = [{"type": "file", "path": name, "size": 1, "oid": "1"} for name in self.server.files]
+            return self.answer(200, json.dumps(files).encode())
         if (card := self.server.files.get("README.md")) is None:
             return self.answer(404, X_Error_Code="EntryNotFound")
         digest = hashlib.sha1(card).hexdigest()
@@ -35,7 +38,9 @@ class Hub(BaseHTTPRequestHandler):
         lines = list(map(json.loads, self.rfile.read(int(self.headers["Content-Length"])).splitlines()))
         self.server.posts[self.path] = lines[0] | {"token": self.headers["Authorization"]}
         for line in lines[1:]:
-            self.server.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            self.server.files.pop(line["value"]["path"], None)
+            if line["key"] == "file":
+                self.server.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
         url = f"{self.server.url}/me/mine"
         files = [one | {"uploadMode": "regular", "shouldIgnore": False} for one in lines[0].get("files", ())]
         self.answer(
@@ -79,6 +84,15 @@ def test_a_card_of_the_users_own_stays_here_and_on_the_hub(hub, tmp_path):
     make_model().save_pretrained(tmp_path)
     make_model().push_to_hub("me/mine", token="hf_test")
     assert card.read_bytes() == hub.files["README.md"] == own
+
+
+def test_a_second_push_leaves_none_of_the_firsts_weights(hub, caplog):
+    hub.files["notes.txt"], first = b"Mine", make_model(lora=True)
+    first.unfreeze("projector")
+    for model in (first, make_model()):
+        model.push_to_hub("me/mine", token="hf_test")
+    assert set(hub.files) == {"notes.txt", "README.md", "camvr_config.json", "camvr_model.safetensors"}
+    assert "does not hold it" in caplog.text
 
 
 def test_camvrs_card_follows_the_model_and_names_no_local_path(tmp_path):

@@ -81,7 +81,7 @@ def furnish():
 def rate(key):
     """As if a rater had sent a file back."""
     study = json.loads(Path(key).read_text())
-    rating = {"dialogue": 1, "turn": 1, "answer": 0, "criterion": "correctness", "value": 3}
+    rating = {"dialogue": 1, "turn": 1, "system": "A", "correctness": 3}
     Path("returned").mkdir()
     Path("returned/a.json").write_text(
         json.dumps({"format_version": 1, "study": study["study"], "rater": "a", "ratings": [rating]})

@@ -35,7 +35,8 @@ def test_what_is_not_run_says_why_and_is_well_formed(page):
 @each_page
 def test_links_and_paths_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (path := page.parent / target if target else page).exists(), target
+        path = page.parent / target if target else page
+        assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings}, (target, anchor)

@@ -1,7 +1,7 @@
 import pytest
 
 from camvr import ImageIndex, MaqiuModel, build_index, open_reasoner
-from camvr.serving.search_routes import Searcher
+from camvr.serving.searcher import Searcher
 from tests.retrieval.index_helpers import album, draw
 from tests.retrieval.stand_in_server import StandInServer
 
@@ -15,8 +15,13 @@ def index(tmp_path_factory):
 
 
 @pytest.fixture
-def searcher(index, tmp_path):
-    """Its reasoner describes the target as "Target: " and the change."""
+def stand_in():
+    """It describes the target as "Target: " and the change."""
     with StandInServer() as server:
-        reasoner = open_reasoner("any", endpoint=server.url, cache=tmp_path / "replies")
-        yield Searcher(index, MaqiuModel.for_index(index, dtype="float32"), reasoner)
+        yield server
+
+
+@pytest.fixture
+def searcher(index, stand_in, tmp_path):
+    reasoner = open_reasoner("any", endpoint=stand_in.url, cache=tmp_path / "replies")
+    return Searcher(index, MaqiuModel.for_index(index, dtype="float32"), reasoner)

@@ -4,6 +4,7 @@ import io
 import json
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
@@ -57,7 +58,9 @@ def encoded(size, kind):
         ({"messages": [*[user("a"), assistant("b")] * 3, user("a")]}, "messages", "4 turns"),
         ({"messages": [user("a" * 20_001)]}, "messages.0", "20,000 characters"),
         ({"messages": [user("a b " * 4000)]}, None, "tokens"),
-        ({"messages": [user("a", *[encoded((2, 2), "PNG")] * 17)]}, "messages", "17 pictures"),
+        ({"messages": [user("a", *[encoded((2, 2), "PNG")] * 65)]}, "messages", "65 pictures"),
+        ({"messages": [user("a", *[encoded((2, 2), "PNG")] * 9)]}, "messages.0", "over 8 pictures"),
+        ({"messages": [user("a"), assistant("a b " * 4000), user("a")]}, None, "An assistant's message needs"),
         ({"messages": [user("a", encoded((21, 20), "PNG"))]}, "messages.0.content.0", "400 pixels"),
         ({"messages": [user("a", encoded((2, 2), "EPS"))]}, "messages.0.content.0", "not a picture"),
         ({"messages": [user("a", encoded((20, 20), "BMP")[:-99])]}, "messages.0.content.0", "cannot be decoded"),
@@ -163,6 +166,20 @@ def test_a_full_queue_is_429_and_a_client_that_leaves_stops_its_answer(stream):
             client.close()
         assert served.wait_for(running=0, waiting=0)["generated_tokens"] < 400
         assert served.complete([user("Hi")]).usage.completion_tokens == 5
+
+
+def test_long_answers_wait_for_room_and_the_default_limit_gives_way():
+    model = endless(make_model(write="spans"))
+    model.backbone.max_length = 60
+    with serving(model, batch_tokens=130) as served, ThreadPoolExecutor(5) as pool:
+        replies = list(pool.map(lambda _: served.complete([user("Hi")], max_tokens=None), range(5)))
+        assert {one.usage.total_tokens for one in replies} == {60} and served.health()["largest_batch"] <= 2
+
+
+def test_a_text_history_far_past_the_limit_is_refused_unread():
+    messages = [*[user("a" * 9000), assistant("b" * 9000)] * 2, user("a")]
+    with serving(make_model(history_window=None)) as served, pytest.raises(openai.BadRequestError, match="as text"):
+        served.complete(messages)
 
 
 def test_the_command_refuses_before_it_loads_a_model(camvr, served):

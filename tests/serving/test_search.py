@@ -6,6 +6,7 @@ from PIL import Image
 
 from camvr import composed_search
 from tests.helpers import OFF, make_model
+from tests.retrieval.stand_in_server import error
 from tests.serving.servers import data_url, serving
 
 
@@ -53,3 +54,9 @@ def test_only_indexed_pictures_are_served_or_searched_from(http, index):
 )
 def test_a_bad_search_is_400(http, body):
     assert http.post("/v1/search", json=body).status_code == 400
+
+
+def test_a_fault_of_the_reasoner_is_502_and_names_no_address(http, searcher, stand_in):
+    stand_in.respond = lambda _: error(401)
+    response = http.post("/v1/search/composed", json={"reference": 0, "rounds": ["a"]})
+    assert response.status_code == 502 and stand_in.url not in response.text

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 def open_system(settings: EvalSettings) -> System:
+    if settings.feature_cache and (settings.endpoint or settings.stock):
+        logger.warning("--feature_cache has no effect with --endpoint or --stock.")
     if settings.endpoint:
         return Endpoint(settings)
     # One process spreads a model over every GPU. Of several, each has its own.

@@ -18,6 +18,7 @@ from camvr.data import Dialogue, load_image
 from camvr.errors import InputError, first_line
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import Said, TextHistorySystem
+from camvr.retrieval.reasoning.completion import retry_after
 
 _PAUSES = (1, 2, 4, 8, 16, 30)  # seconds before each further attempt
 _TIMEOUT = 300
@@ -36,6 +37,7 @@ class Endpoint(TextHistorySystem):
     def __init__(self, settings: EvalSettings) -> None:
         super().__init__(settings)
         address = Address(str(settings.endpoint))
+        self.without_secrets = address.without_secrets
         self.shown, self.key = f"{address.base}/chat/completions", address.key
         self.url = f"{self.shown}?{urlencode(address.query)}" if address.query else self.shown
         self.limit_name = "max_tokens"
@@ -84,10 +86,10 @@ class Endpoint(TextHistorySystem):
                 body = response.read()
         except (OSError, HTTPException) as error:
             if pauses and getattr(error, "code", _PASSING[0]) in _PASSING:
-                time.sleep(pauses[0])
+                time.sleep(max(pauses[0], min(retry_after(getattr(error, "headers", {})), _TIMEOUT)))
                 return self._ask(conversation, pauses[1:])
-            said = " ".join(error.read(400).decode(errors="replace").split()) if isinstance(error, HTTPError) else ""
-            cause = f"{first_line(error)} {said.replace(self.key, '...') if self.key else said}".strip()
+            said = " ".join(error.read(2**16).decode(errors="replace").split()) if isinstance(error, HTTPError) else ""
+            cause = self.without_secrets(f"{first_line(error)} {said}")[:500].strip()
             raise InputError(
                 f"{self.shown}: {cause}. Check --endpoint (it mostly ends in /v1), --model and {KEY_VARIABLE}."
             ) from error
@@ -95,4 +97,5 @@ class Endpoint(TextHistorySystem):
             message = json.loads(body)["choices"][0]["message"]
             return (message["content"] or message.get("refusal") or "").strip()
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(f"{self.shown}: its reply is not a chat completion: {body[:200]!r}") from error
+            said = self.without_secrets(body.decode(errors="replace"))
+            raise InputError(f"{self.shown}: its reply is not a chat completion: {said[:200]!r}") from error

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from camvr.data.image_store import cache_folder
 from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.files import StrPath, cache_folder
 from camvr.retrieval.encoders import Encoder, EncoderIdentity
 from camvr.retrieval.index.encoding import BATCH_SIZE, Encoding, Source
 from camvr.retrieval.index.entries import ImageEntry, content_of
@@ -72,7 +71,7 @@ def store_vectors(
 
 
 def _folder(encoder: EncoderIdentity, cache: StrPath | None) -> Path:
-    folder = cache_folder().parent / "embeddings" / encoder.digest if cache is None else Path(cache).expanduser()
+    folder = cache_folder("embeddings") / encoder.digest if cache is None else Path(cache).expanduser()
     require_store_or_unused(folder, "folder for the cache")
     return folder
 

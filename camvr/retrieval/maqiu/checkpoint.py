@@ -12,7 +12,7 @@ from camvr import __version__
 from camvr.backbones import tiny
 from camvr.backbones.source import find_file
 from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, read_matching
-from camvr.dialogue.sharing import write_card
+from camvr.dialogue.model_card import write_card
 from camvr.dialogue.tensor_file import write_tensors
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath, read_json, write_json

@@ -133,6 +133,9 @@ class MaqiuModel(nn.Module, PushToHub):
         config = replace(self.config, use_visual_history=True) if hasattr(self.head, "refine") else self.config
         save_checkpoint(Path(folder), config, self.encoder.identity, self.own_weights(), is_main_process)
 
+    def base_name(self) -> str:
+        return self.encoder.identity.name
+
     def unfreeze_text_encoder(self) -> None:
         """Let it train, as in the paper. Checkpoints then hold it. The image tower stays, so indexes stay valid."""
         for weight in self.encoder.text_parameters().values():

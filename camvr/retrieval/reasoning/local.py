@@ -95,7 +95,7 @@ class LocalModel:
     def is_over(self, ids: list[int], following: int) -> bool:
         """A part is one sentence: left to go on, a small model wanders or repeats itself."""
         backbone = self.backbone
-        if following in (backbone.end_of_turn_id, *backbone.other_stop_ids):
+        if following in backbone.stop_ids:
             return True
         text, longer = backbone.decode(ids), backbone.tokenizer.decode([*ids, following], skip_special_tokens=True)
         added = longer.lstrip()[len(text) :]

@@ -3,9 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from camvr.data.image_store import cache_folder
 from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.files import StrPath, cache_folder
 from camvr.retrieval.reasoning.model import Model
 from camvr.retrieval.reasoning.prompt_file import read_wording
 from camvr.retrieval.reasoning.reasoner import Reasoner
@@ -43,5 +42,5 @@ def open_reasoner(
         from camvr.retrieval.reasoning.endpoint import EndpointModel
 
         answering = EndpointModel(str(model), endpoint, wording, settings, limits)
-    folder = cache_folder().with_name("replies") if cache is None else Path(cache).expanduser()
+    folder = cache_folder("replies") if cache is None else Path(cache).expanduser()
     return Reasoner(answering, settings, wording.digest, ReplyCache(folder))

@@ -79,7 +79,11 @@ export function startSearch(hasIndex) {
   };
   const keep = count => { steps = steps.slice(0, count); shown = count - 1; draw(); byId("round").focus(); };
   byId("undo-round").onclick = () => keep(steps.length - 1);
-  byId("new-search").onclick = () => keep(0);
+  byId("new-search").onclick = () => {
+    for (const picture of pictures.values()) picture.then(URL.revokeObjectURL, () => {});
+    pictures.clear();
+    keep(0);
+  };
   byId("like-cancel").onclick = () => byId("like").close();
   draw();
 }

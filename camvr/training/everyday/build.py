@@ -8,8 +8,7 @@ from random import Random
 
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.data.everyday import sample_dialogue
-from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.loading import load_plain
 from camvr.errors import InputError
 from camvr.files import StrPath, require_unused, staged
 from camvr.training.everyday.talk import Talk, collect_talk
@@ -66,8 +65,7 @@ def build_everyday(
     with staged(Path(out)) as folder:
         # Before the model loads, so that a broken photo fails at once.
         paths = write_views(rng, photos, min(views, dialogues), folder / "images")
-        stock = CamvrConfig(use_memory=False, use_focus=False, history_window=None)
-        model = CamvrModel.from_backbone(backbone, stock)
+        model = load_plain(backbone)
         words, talk = whole_words(model.backbone), collect_talk(model, rng, paths)
         if not any(talk.values()):
             raise InputError(f"{backbone}: finished none of its answers. Give --backbone a model tuned for chat.")

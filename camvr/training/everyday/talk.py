@@ -43,7 +43,7 @@ def whole_replies(model: CamvrModel, asked: Sequence[tuple[Request, DialogueStat
             alike = [index for index, (request, _) in enumerate(asked) if request.budget == budget]
             for start in range(0, len(alike), _BATCH):
                 batch = alike[start : start + _BATCH]
-                endings = _Endings([model.backbone.end_of_turn_id, *model.backbone.other_stop_ids])
+                endings = _Endings(model.backbone.stop_ids)
                 given = model.chat_batch(
                     [asked[index][0].text for index in batch],
                     states=[asked[index][1] for index in batch],

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from camvr.data import load_image
 from camvr.errors import InputError
+from camvr.retrieval.index.walking import walk
 
 # Files in the scikit-image wheel, with the credit and licence that its docstrings give.
 BUNDLED_PHOTOS = {
@@ -21,7 +22,6 @@ BUNDLED_PHOTOS = {
     "hubble_deep_field.jpg": "NASA, public domain",
     "rocket.jpg": "SpaceX, public domain",
 }
-_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _LONGEST_SIDE = 1024
 
 
@@ -39,15 +39,9 @@ def bundled_photos() -> list[Path]:
 def photos_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder. Give --images a folder of photos.")
-    photos = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    photos = sorted(folder / key for key in walk(folder).pictures)
     if not photos:
-        raise InputError(f"{folder}: holds no photos ({', '.join(_SUFFIXES)}). Give --images another folder.")
+        raise InputError(f"{folder}: holds no photos. Give --images another folder.")
     return photos
 
 
