@@ -66,7 +66,6 @@ def furnish():
     )
     shutil.copytree("runs/demo/model", "recipes/adapters/smolvlm-256m")
     shutil.copytree("runs/demo/data", ".", dirs_exist_ok=True)
-    shutil.copy("train.jsonl", "mine.jsonl")
     for name in ("photo.jpg", "scene.png", "street.jpg"):
         draw(Path(name), 0)
     build_index(album(Path("photos"), 6), "photos.index")

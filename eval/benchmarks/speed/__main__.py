@@ -21,12 +21,12 @@ from eval.benchmarks.speed import commands, counts, evaluation, options, plot, s
 from eval.benchmarks.speed.subject import Subject
 from eval.benchmarks.speed.timing import Figure
 
-PARTS = ("steady", "growing", "counts", "training", "evaluation", "options", "commands", "search")
+PARTS = ("steady", "growing", "counts", "training", "evaluation", "options", "commands", "search", "compiled")
 
 
 def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all but the last)")
     parser.add_argument("--model", default="recipes/adapters/smolvlm-256m", help="a checkpoint with spans and focus")
     shapes = [name for name in MODELS if "llava" in name]
     parser.add_argument("--shape", choices=shapes, help="instead, this model with random weights, and no download")
@@ -54,13 +54,14 @@ def main(words: Sequence[str] | None = None) -> None:
         "training": partial(training.measure, subject),
         "evaluation": partial(evaluation.measure, subject),
         "options": partial(options.measure, subject),
+        "compiled": partial(options.compiled, subject),
         "commands": partial(commands.measure, args.repeats, args.chatir),
         "search": partial(search.measure, args.repeats),
     }
     print(
         subject, describe_machine(1), "\n| Work | Beside | camvr | The peer | Ratio |\n|---|---|--:|--:|--:|", sep="\n"
     )
-    for name in args.parts or PARTS:
+    for name in args.parts or PARTS[:-1]:
         figures = []
         for figure in parts[name]():
             print(figure.row(), flush=True)
