@@ -27,7 +27,7 @@ def rewrite_weights(path, change):
 
 def test_it_holds_only_what_was_trained(checkpoint):
     files = sorted(path.relative_to(checkpoint).as_posix() for path in checkpoint.rglob("*.*"))
-    assert files == sorted(["camvr_config.json", "lora/adapter_config.json", *WEIGHT_FILES])
+    assert files == sorted(["README.md", "camvr_config.json", "lora/adapter_config.json", *WEIGHT_FILES])
     assert {name.split(".")[0] for name in load_file(checkpoint / WEIGHT_FILES[0])} == {"words", "vcmu", "avfg"}
     assert all("text_model" in name and "lora_" in name for name in load_file(checkpoint / WEIGHT_FILES[1]))
 

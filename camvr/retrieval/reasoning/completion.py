@@ -33,10 +33,10 @@ def read_completion(body: str, max_tokens: int, clean: Callable[[str], str]) -> 
 
 def retry_after(headers: Mapping[str, str]) -> float:
     """The seconds that the server asks for, or 0."""
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000)
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    with suppress(ValueError):
+        return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
+        return max(0.0, float(headers.get("retry-after", "")))
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     return 0.0
