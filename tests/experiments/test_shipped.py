@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 LLAVA, QWEN = "tiny:llava", "tiny:qwen-vl-chat"
 FULL = {"use_memory": True, "use_focus": True, "history_window": 0, "memory_slots": 256, "focus_grid": 14}
+FULL |= {"write": "spans", "write_answers": True, "initial_memory": "learned"}
 TEXT = {"use_memory": False, "history_window": None}
 NO_FOCUS = {"use_focus": False}
 
@@ -29,6 +30,8 @@ EXPECTED = {
     "turns": [(LLAVA, "full", None), (QWEN, "full", None), TUNED, CAMVR],
     "memory": [
         *[(LLAVA, context, {}) for context in ("memory", "swapped", "none")],
+        (LLAVA, "memory", {"write": "addressed"}),
+        (LLAVA, "memory", {"write": "pooled", "write_answers": False, "initial_memory": "zeros"}),
         *[(LLAVA, name, TEXT | {"history_window": k}) for name, k in (("none", 0), ("window:1", 1), ("full", None))],
     ],
 }
