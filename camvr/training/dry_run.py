@@ -1,39 +1,27 @@
 """Checks a recipe, its data and its label masks without any weights, and says what the run would need."""
 
-import itertools
 import math
 import sys
-import unicodedata
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 import torch
-from tqdm import tqdm
 from transformers import TrainingArguments
 
-from camvr.backbones import Backbone
-from camvr.backbones.chat_format import CONTEXT_SLOT
 from camvr.backbones.parts import part_of
-from camvr.data import Dialogue
-from camvr.dialogue.lengths import check_lengths, turn_prompt_ids
+from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError, did_you_mean
+from camvr.errors import InputError
 from camvr.training.arguments import build_arguments, resolve_values
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
 from camvr.training.corpus import Corpus
+from camvr.training.labels import RenderedTurn, check_labels, find_sample, render_sample
 from camvr.training.memory_estimate import checkpoint_bytes, estimate_bytes, host_bytes, largest_batch
 from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
-from camvr.training.samples import Sample
 from camvr.training.zero import ZeroPlan, validate
-
-
-@dataclass(frozen=True)
-class RenderedTurn:
-    prompt: str
-    supervised: list[str]  # token by token; empty for a turn that is only written to memory
 
 
 @dataclass(frozen=True)
@@ -95,7 +83,7 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
         zero=zero,
         gpus=gpus,
     )
-    shown = _find(corpus.samples(), show)
+    shown = find_sample(corpus.samples(), show)
     return Plan(
         backbone=f"{model.backbone.name}, {str(dtype).removeprefix('torch.')}" + ", 4-bit" * recipe.load_in_4bit,
         parameters=sum(weight.numel() for weight in model.parameters()),
@@ -123,7 +111,7 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
         disk_gb=_checkpoints_at_once(arguments, steps) * checkpoint_bytes(model, zero) / 2**30,
         warnings=_warnings(recipe, zero, sum(memory.values()) / 2**30),
         sample_id=shown.dialogue.id,
-        sample=_render(model, shown),
+        sample=render_sample(model, shown),
     )
 
 
@@ -151,22 +139,6 @@ def _warnings(recipe: Recipe, zero: ZeroPlan | None, gigabytes: float) -> list[s
     return found
 
 
-def check_labels(backbone: Backbone, dialogues: list[Dialogue]) -> None:
-    """The supervised tokens must decode to the answer."""
-
-    def letters(text: str) -> str:
-        return "".join(unicodedata.normalize("NFKC", text).split())
-
-    first_use = {turn.target: dialogue.id for dialogue in reversed(dialogues) for turn in dialogue.turns}
-    for answer, dialogue_id in tqdm(first_use.items(), desc="Checking labels", unit="answer", delay=2):
-        decoded = backbone.decode(backbone.answer_ids(answer))
-        if letters(decoded) != letters(answer):
-            raise InputError(
-                f"Dialogue '{dialogue_id}': the answer {answer!r} comes back from the tokenizer of {backbone.name} as "
-                f"{decoded!r}, and would be taught so. Reword it."
-            )
-
-
 def _trained(model: CamvrModel) -> dict[str, int]:
     counts: dict[str, int] = {}
     for name, weight in model.named_parameters():
@@ -175,32 +147,3 @@ def _trained(model: CamvrModel) -> dict[str, int]:
             group = "memory and focus" if name.startswith("adapter.") else "LoRA" if ".lora_" in name else pretrained
             counts[group] = counts.get(group, 0) + weight.numel()
     return counts
-
-
-def _find(samples: list[Sample], dialogue_id: str | None) -> Sample:
-    """A dialogue whole again, if it was cut into stretches."""
-    wanted = samples[0].dialogue.id if dialogue_id is None else dialogue_id
-    own = [sample for sample in samples if sample.dialogue.id == wanted]
-    if not own:
-        known = (sample.dialogue.id for sample in samples)
-        raise InputError(f"No training dialogue has the id '{wanted}'.{did_you_mean(wanted, known)}")
-    own = [sample for sample in own if sample.dialogue.turns[0] is own[0].dialogue.turns[0]]  # files may share ids
-    picks = itertools.zip_longest(*(sample.supervised for sample in own), fillvalue=False)
-    return Sample(own[-1].dialogue, list(map(any, picks)))
-
-
-def _render(model: CamvrModel, sample: Sample) -> list[RenderedTurn]:
-    backbone, rendered = model.backbone, []
-    pad, pad_id = backbone.tokenizer.pad_token, backbone.tokenizer.pad_token_id
-
-    def as_text(ids: list[int]) -> str:
-        return backbone.tokenizer.decode([pad_id, *ids]).removeprefix(pad)  # alone, a leading space would be dropped
-
-    slots = {backbone.image_token_id: "image", CONTEXT_SLOT: "memory"}
-    prompts = turn_prompt_ids(model, sample.dialogue, window=model.config.history_window)
-    for ids, turn, is_picked in zip(prompts, sample.dialogue.turns, sample.supervised, strict=True):
-        runs = ((slot, list(run)) for slot, run in itertools.groupby(ids, slots.get))
-        text = "".join(f"[{len(run)} {slot} tokens]" if slot else as_text(run) for slot, run in runs)
-        tokens = backbone.tokenizer.convert_ids_to_tokens(backbone.answer_ids(turn.target)) if is_picked else []
-        rendered.append(RenderedTurn(text, tokens))
-    return rendered
