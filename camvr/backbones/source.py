@@ -30,6 +30,8 @@ def find_file(name: StrPath, filename: str, revision: str | None = None, **hub: 
     except RemoteEntryNotFoundError:
         return None
     except (OSError, ValueError) as error:
+        if folder.parts[:1] == ("recipes",):
+            raise InputError(f"{name}: there is no such folder. `camvr recipes` writes the shipped ones.") from error
         raise InputError(
             f"{name}: is not a folder, and cannot be downloaded from the Hugging Face Hub ({first_line(error)}). "
             "Check the name, the connection and, for a gated model, `hf auth login`."

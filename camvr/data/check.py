@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from camvr.data.download import download_image
-from camvr.data.image_store import ImageStore
+from camvr.data.image_store import ImageStore, on_disk
 from camvr.data.images import load_image
 from camvr.data.readers import Entry, scan_dialogues
 from camvr.data.records import Dialogue
@@ -138,6 +138,8 @@ def check_dialogues(
         entries = [replace(e, dialogue=e.dialogue and _with_downloads(e.dialogue, store)) for e in entries]
     if decode_images:
         faults |= _faults(load_image, own, "Checking images")
+        if images is None and not any(isinstance(image, str) or on_disk(image) for image in every):
+            faults = {image: f"{fault} If the images are elsewhere, pass --images." for image, fault in faults.items()}
     return _result(
         file, entries, {image: fault for found in gather(faults) for image, fault in found.items()}, len(every)
     )

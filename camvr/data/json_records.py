@@ -16,6 +16,7 @@ Located = tuple[str, Any]  # a place, and the value there or the InputError that
 # NaN is how pandas spells an empty cell.
 _DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, parse_constant=lambda _: None)
 _GAP = re.compile(r"[\s\ufeff]*")  # files that were joined end to end carry a byte order mark in the middle
+_COMMENTS = re.compile(r"\A(?:[\s\ufeff]*+(?://|#|```).*+)++")
 _CHUNK = 2**20
 
 
@@ -86,5 +87,6 @@ def _document(path: Path) -> Iterator[Located]:
 def json_records(path: Path) -> Iterator[Located]:
     with open_text(path) as file:
         start = file.read(_CHUNK)
+    start = _COMMENTS.sub("", start)  # they are refused either way, but should not make each line of an array a fault
     is_document = re.match(r"[\s\ufeff]*(\[|\{[ \t]*\n|\{[^\n]*[,\[{][ \t]*\n[ \t]+\S)", start)
     return _document(path) if is_document else _lines(path)

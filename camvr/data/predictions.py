@@ -1,4 +1,4 @@
-"""The predictions file: JSON Lines, one answered turn a line, from camvr or any other system."""
+"""The predictions file: one answered turn a line or a row, from camvr or any other system."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from camvr.data.fields import Fields
-from camvr.data.json_records import json_records
+from camvr.data.readers.containers import read_records
+from camvr.data.readers.draft import unpacked
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath, write_json_lines
 
@@ -30,14 +31,27 @@ class Prediction:
 
 
 _KEYS = ("format_version", *(item.name for item in fields(Prediction)))
+_LISTS = {"references": str, "image": str, "choices": str, "depends_on": object, "ranks": object}
 
 
-def _parse(record: Any, where: str) -> Prediction:
+def _unpack_lists(row: Fields) -> None:
+    """Those that a table stored as text. A reference such as "[0.1, 0.2]", a box, stays one text."""
+    for key, kind in _LISTS.items():
+        if isinstance(text := row.values.get(key), str):
+            items = unpacked(text, row.where)
+            if isinstance(items, list) and all(isinstance(item, kind) for item in items):
+                row.values[key] = items
+
+
+def _parse(record: Any, where: str, *, is_table: bool) -> Prediction:
     if isinstance(record, InputError):
         raise record
     if isinstance(record, dict) and "turns" in record and "prediction" not in record:
         raise InputError(f"{where}: is a dialogue, not a prediction. `camvr eval` makes predictions from dialogues.")
     row = Fields(record, _KEYS, where)
+    _unpack_lists(row)
+    if is_table and any(key.lower() == "prediction" for key in record):
+        row.values.setdefault("prediction", "")  # an empty cell is the only way to say nothing there
     check_format_version(row.values.get("format_version", 1), FORMAT_VERSION, where)
     turns = row.turn_numbers("turn")
     if len(turns) != 1:
@@ -62,8 +76,9 @@ def _parse(record: Any, where: str) -> Prediction:
 
 def read_predictions(path: StrPath) -> list[Prediction]:
     found: dict[tuple[str, int], Prediction] = {}
-    for where, record in json_records(Path(path)):
-        row = _parse(record, where)
+    is_table = Path(path).suffix.lower() in (".csv", ".tsv")
+    for where, record in read_records(Path(path)):
+        row = _parse(record, where, is_table=is_table)
         if found.setdefault((row.dialogue_id, row.turn), row) is not row:
             raise InputError(f"{where}: turn {row.turn} of '{row.dialogue_id}' appears twice. Keep one.")
     if not found:

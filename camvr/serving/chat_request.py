@@ -2,10 +2,19 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from camvr.serving.refusals import Closed, Refusal
 from camvr.serving.settings import DEFAULT_TOKENS, ServeSettings
+
+
+def _only_zero(value: float | None) -> float | None:
+    if value:
+        raise ValueError("only 0 is supported")
+    return value
+
+
+Penalty = Annotated[float | None, AfterValidator(_only_zero)]
 
 
 class ImageUrl(BaseModel):
@@ -52,8 +61,8 @@ class ChatRequest(Closed):
     camvr: OwnOptions = OwnOptions()
     # Clients send these by habit. Only the values that change nothing are taken.
     n: Literal[1] | None = None
-    frequency_penalty: float | None = Field(None, ge=0, le=0)
-    presence_penalty: float | None = Field(None, ge=0, le=0)
+    frequency_penalty: Penalty = None
+    presence_penalty: Penalty = None
     logprobs: Literal[False] | None = None
     store: Literal[False] | None = None
     logit_bias: dict[str, Any] | None = Field(None, max_length=0)
@@ -66,5 +75,6 @@ class ChatRequest(Closed):
         param = "max_completion_tokens" if self.max_completion_tokens else "max_tokens"
         most = getattr(self, param) or min(DEFAULT_TOKENS, settings.max_tokens)
         if most > settings.max_tokens:
-            raise Refusal(f"{param}: is {most:,}, and the limit is {settings.max_tokens:,}.", param=param)
+            limit = f"the limit is {settings.max_tokens:,}, which the server's --max_tokens sets"
+            raise Refusal(f"{param}: is {most:,}, and {limit}.", param=param)
         return most

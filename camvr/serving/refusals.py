@@ -51,4 +51,4 @@ def parse_body(kind: type[Body], content: bytes) -> Body:
         fault = error.errors(include_input=False)[0]
         param = ".".join(map(str, fault["loc"]))[:200] or None
         cause = "is not supported. Remove it" if fault["type"] == "extra_forbidden" else fault["msg"]
-        raise Refusal(f"{param or 'The body'}: {cause}.", param=param) from error
+        raise Refusal(f"{param or 'The body'}: {cause.removeprefix('Value error, ')}.", param=param) from error

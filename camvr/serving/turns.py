@@ -26,7 +26,7 @@ def _check_size(messages: list[ChatMessage], settings: ServeSettings) -> None:
 
 
 async def turns_of(messages: list[ChatMessage], settings: ServeSettings) -> list[Said]:
-    """All that stands between two answers is one turn, system messages too."""
+    """All that stands between two answers is one turn, system messages and an opening greeting too."""
     _check_size(messages, settings)
     turns = [Said()]
     for number, message in enumerate(messages):
@@ -39,7 +39,7 @@ async def turns_of(messages: list[ChatMessage], settings: ServeSettings) -> list
                 turn.pictures.append(await open_picture(part.image_url.url, param, settings))
             else:
                 raise Refusal(f"{param}: needs its {part.type}, and an assistant's must be text.", param=param)
-        if message.role != "assistant":
+        if message.role != "assistant" or number == 0:
             turn.question = "\n".join(filter(None, [turn.question, *texts]))
         elif turn.question:
             turn.answer = "\n".join(texts)
@@ -50,6 +50,6 @@ async def turns_of(messages: list[ChatMessage], settings: ServeSettings) -> list
             raise Refusal(f"{where}: brings its turn to over {MAX_TURN_IMAGES} pictures, the limit.", param=where)
         if max(len(turn.question), len(turn.answer or "")) > MAX_CHARACTERS:
             raise Refusal(f"{where}: is over {MAX_CHARACTERS:,} characters, the limit.", param=where)
-    if not turns[-1].question:
+    if not turns[-1].question or messages[-1].role == "assistant":
         raise Refusal("messages: must end with a user's message that holds some text.", param="messages")
     return turns

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from camvr.data import load_dialogues, read_dialogues, read_predictions
+from camvr.data import check_dialogues, load_dialogues, read_dialogues, read_predictions
 from tests.data import shapes
 from tests.helpers import ROOT, TINY, assert_refused, write_lines
 
@@ -155,3 +155,21 @@ def test_train_and_eval_take_other_shapes_as_they_are(camvr, dialogues, pictures
     assert (
         asked == [turn.question for one in dialogues for turn in one.turns] and scores["run"]["skipped_dialogues"] == 1
     )
+
+
+def test_a_comment_above_an_array_is_one_problem(tmp_path):
+    records = [{"id": name, "turns": [{"question": "Hi"}]} for name in "ab"]
+    (path := tmp_path / "d.json").write_text("// mine\n" + json.dumps(records, indent=1))
+    (problem,) = check_dialogues(path).problems
+    assert "d.json:1: is not valid JSON" in problem
+
+
+def test_when_no_image_is_found_the_flag_for_their_folder_is_named(tmp_path):
+    path = write_lines(tmp_path / "d.jsonl", {"id": "a", "image": "a.png", "turns": [{"question": "Hi"}]})
+    assert "--images" in check_dialogues(path).problems[0]
+    assert "--images" not in check_dialogues(path, images=tmp_path).problems[0]
+
+
+def test_a_shipped_adapter_that_is_absent_names_the_command_that_writes_it(camvr, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert_refused(camvr("chat", "--model", "recipes/adapters/smolvlm-256m"), "`camvr recipes`")

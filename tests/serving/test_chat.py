@@ -202,3 +202,8 @@ def test_a_fault_of_the_model_ends_one_request_and_not_the_server():
             list(served.complete([user("Hi")], stream=True))
         hook.remove()
         assert served.complete([user("Hi")]).usage.completion_tokens == 5
+
+
+def test_an_opening_greeting_joins_the_first_question(served):
+    greeted, joined = (served.complete(one) for one in ([assistant("Hello"), user("Hi")], [user("Hello\nHi")]))
+    assert (text_of(greeted), greeted.usage) == (text_of(joined), joined.usage)

@@ -52,7 +52,8 @@ def encoded(size, kind):
         ({"messages": []}, "messages", "at least 1"),
         ({"messages": [user(" ")]}, "messages", "some text"),
         ({"messages": [user("a"), assistant("b")]}, "messages", "must end with a user's"),
-        ({"messages": [assistant("b"), user("a")]}, "messages.0", "must follow"),
+        ({"messages": [assistant("b")]}, "messages", "must end with a user's"),
+        ({"messages": [user("a"), assistant("b"), assistant("c"), user("a")]}, "messages.2", "must follow"),
         ({"messages": [{"role": "tool", "content": "a"}]}, "messages.0.role", "'user'"),
         ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages.0.content.0", "needs its text"),
         ({"messages": [*[user("a"), assistant("b")] * 3, user("a")]}, "messages", "4 turns"),
@@ -69,7 +70,7 @@ def encoded(size, kind):
         ({"max_completion_tokens": 0}, "max_completion_tokens", "greater than"),
         ({"n": 2}, "n", "1"),
         ({"stop": [""]}, "stop.0", "at least 1"),
-        ({"presence_penalty": 1}, "presence_penalty", "0"),
+        ({"presence_penalty": 1}, "presence_penalty", ": only 0 is supported"),
         ({"top_logprobs": 2}, "top_logprobs", "not supported"),
     ],
 )

@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 def _is_header(cells: list[str]) -> bool:
     names = [folded(cell) for cell in cells if len(cell) < 100 and cell.strip()]
     is_text = (ROW_KEYS.get(name) == "question" or RECORD_KEYS.get(name) in ("messages", "turns") for name in names)
-    return any(is_text) and sum(name in ROW_KEYS or name in RECORD_KEYS for name in names) > 1
+    known = sum(name in ROW_KEYS or name in RECORD_KEYS for name in names)
+    return (any(is_text) and known > 1) or ("prediction" in names and known > 0)
 
 
 def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
@@ -32,7 +33,7 @@ def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]
                 return number, delimiter, [cell.strip() for cell in cells]
     raise InputError(
         f"{path}: is neither JSON nor a table with a header in its first {_HEADER_WITHIN} lines. "
-        "A table has a row for each turn, and columns such as dialogue_id, image, question, answer."
+        "A table has a row for each turn, and columns such as dialogue_id, turn, image, question, answer, prediction."
     )
 
 

@@ -1,0 +1,41 @@
+"""Another system's predictions, as a data frame saves them."""
+
+import pandas as pd
+import pytest
+
+from camvr import InputError
+from camvr.data import Prediction, read_predictions
+from tests.helpers import write_lines
+
+ROWS = [
+    {"dialogue_id": "a", "turn": 1, "prediction": "A dog, I think", "references": ["dog", "it's a pit bull"]},
+    {"dialogue_id": "a", "turn": 2, "prediction": "", "references": ["brown"], "depends_on": [1]},
+]
+EXPECTED = [
+    Prediction(question="", **{key: tuple(value) if type(value) is list else value for key, value in row.items()})
+    for row in ROWS
+]
+SAVERS = {
+    "p.csv": lambda frame, path: frame.to_csv(path),
+    "p.tsv": lambda frame, path: frame.to_csv(path, sep="\t", index=False, encoding="utf-8-sig"),
+    "p.parquet": lambda frame, path: frame.to_parquet(path),
+    "p.json": lambda frame, path: frame.to_json(path, orient="records", indent=1),
+    "p.jsonl": lambda frame, path: frame.astype({"references": str}).to_json(path, orient="records", lines=True),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_every_container_reads_the_same(name, tmp_path):
+    SAVERS[name](pd.DataFrame(ROWS), tmp_path / name)
+    assert read_predictions(tmp_path / name) == EXPECTED
+
+
+@pytest.mark.parametrize("text", ["[0.1, 0.2, 0.5, 0.9]", "[unreadable]"])
+def test_a_reference_in_brackets_stays_one_text(text, tmp_path):
+    (row,) = read_predictions(write_lines(tmp_path / "p.jsonl", ROWS[0] | {"references": text}))
+    assert row.references == (text,)
+
+
+def test_a_null_prediction_is_not_an_empty_one(tmp_path):
+    with pytest.raises(InputError, match="'prediction' is required"):
+        read_predictions(write_lines(tmp_path / "p.jsonl", ROWS[0] | {"prediction": None}))
