@@ -35,8 +35,9 @@ def altered(name, folder, **config):
         ("Qwen/Qwen3-VL-8B-Instruct", 8.77),
     ],
 )
-def test_at_full_size_the_modules_add_at_most_7m_parameters(hub_id, billions, tmp_path):
-    model = CamvrModel.from_backbone(full_size_folder(hub_id, tmp_path), CamvrConfig(), device_map="meta")
+@pytest.mark.parametrize("config", [CamvrConfig(), CamvrConfig(write="spans", memory_dim=128)], ids=["slots", "spans"])
+def test_at_full_size_the_modules_add_at_most_7m_parameters(hub_id, billions, config, tmp_path):
+    model = CamvrModel.from_backbone(full_size_folder(hub_id, tmp_path), config, device_map="meta")
     assert round(model.backbone.model.num_parameters() / 1e9, 2) == billions
     added = sum(weight.numel() for weight in model.adapter.parameters())
     print(hub_id, added)
