@@ -31,11 +31,16 @@ def main(words: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("changes", nargs="+", metavar="KEY=VALUE", help=", ".join(SETTINGS))
     args = parser.parse_args(words)
-    changes = dict(change.partition("=")[::2] for change in args.changes)
+    changes = {}
+    for word in args.changes:
+        key, _, value = word.partition("=")
+        if key not in SETTINGS or not value:
+            raise InputError(f"'{word}' is not a setting. Write KEY=VALUE, and change only {', '.join(SETTINGS)}.")
+        changes[key] = value
     require_new_file(args.out, "--out")
     model = CamvrModel.from_pretrained(args.model)
-    if changes.keys() - SETTINGS or not (model.config.holds_spans and model.config.use_focus):
-        raise InputError(f"Give a checkpoint with spans and focus, and change only {', '.join(SETTINGS)}.")
+    if not (model.config.holds_spans and model.config.use_focus):
+        raise InputError(f"{args.model}: lacks spans or the focus. Give a checkpoint that has both.")
     vary(model, **changes).save_pretrained(args.out)
 
 
