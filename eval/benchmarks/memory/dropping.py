@@ -16,7 +16,6 @@ from camvr.backbones.decoding import Answer, Decoding
 from camvr.data import read_dialogues
 from camvr.errors import InputError
 from camvr.evaluation.answers import prediction_for
-from camvr.evaluation.past import given_states
 from camvr.metrics import is_correct
 from eval.benchmarks.memory import running, scoring
 
@@ -53,10 +52,8 @@ def main(words: Sequence[str] | None = None) -> None:
 
     rows: dict[str, list[scoring.Row]] = {rule: [] for rule in RULES}
     for index, dialogue in enumerate(tqdm(dialogues, desc="Answering")):
-        steps = [step for step, turn in enumerate(dialogue.turns) if turn.depends_on]
         decoding, answers = Decoding(backbone, model.image_cache), dict[tuple[str, int], Answer]()
-        for step, state in given_states(model, dialogues, index, steps, subject.context):
-            (reading,) = model.read([dialogue.user_text(step)], [state])
+        for step, reading in subject.read_dependent(dialogues, index):
             answers |= {(rule, step): decoding.add(thinned(reading.prompt, rule), Answer(16)) for rule in RULES}
         while decoding:
             decoding.step()

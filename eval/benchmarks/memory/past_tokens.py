@@ -11,16 +11,13 @@ from tqdm import tqdm
 
 from camvr.data import Dialogue, load_dialogues
 from camvr.errors import InputError
-from camvr.evaluation.past import given_states
 from eval.benchmarks.memory import running
 from eval.benchmarks.memory.scoring import Row, mean
 
 
 def measure(subject: running.Subject, dialogues: Sequence[Dialogue], index: int) -> Iterator[Row]:
     model, dialogue = subject.model, dialogues[index]
-    steps = [step for step, turn in enumerate(dialogue.turns) if turn.depends_on]
-    for step, state in given_states(model, dialogues, index, steps, subject.context):
-        (reading,) = model.read([dialogue.user_text(step)], [state])
+    for step, reading in subject.read_dependent(dialogues, index):
         prompts = (reading.prompt, replace(reading.prompt, history=(), context=None))
         with_past, without = (len(model.backbone.prompt_ids(prompt, image_sizes=[])) for prompt in prompts)
         yield {"id": f"{dialogue.id}:{step + 1}", "dialogue": dialogue.id, "tokens": with_past - without}

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,10 @@ from tqdm import tqdm
 from camvr.cli.options import add_model_options, positive
 from camvr.data import Dialogue, Prediction
 from camvr.dialogue.loading import load_model
+from camvr.dialogue.turn import Reading
 from camvr.errors import InputError
 from camvr.evaluation import Context, predict_turns
+from camvr.evaluation.past import given_states
 from camvr.files import read_json, require_new_file, write_json
 from eval.benchmarks.memory.scoring import Row
 
@@ -82,6 +84,14 @@ class Subject:
             items = predict_turns(self.model, dialogues, own, context=self.context, **options)
             rows += [item.prediction for item in sorted(items, key=lambda x: (x.index_in_data, x.prediction.turn))]
         return rows
+
+    def read_dependent(self, dialogues: Sequence[Dialogue], index: int) -> Iterator[tuple[int, Reading]]:
+        """Each step of `dialogues[index]` that has `depends_on`, with what the decoder would be given there."""
+        dialogue = dialogues[index]
+        steps = [step for step, turn in enumerate(dialogue.turns) if turn.depends_on]
+        for step, state in given_states(self.model, dialogues, index, steps, self.context):
+            (reading,) = self.model.read([dialogue.user_text(step)], [state])
+            yield step, reading
 
     def report(self, scores: dict[str, Any], rows: Sequence[Row]) -> None:
         """Print the scores, and write them with the items."""
