@@ -1,0 +1,341 @@
+# How people state, correct and ask for facts in chat. The cases are model-written and model-labelled.
+# Settings are chosen on dev; test is only reported.
+dev:
+  changes:
+    - {said: "Finally got through to the optician, they can see me on Monday.", changed: "The eye test people rang, someone's off sick so I've been bumped to Friday.", ask: "What day am I seeing the optician?", new: "Friday", ask_earlier: "Which day was the optician meant to be before they rang?", old: "Monday"}
+    - {said: "we're doing the hallway in mustard, pray for us", changed: "ok the mustard looked horrific once it dried. going with lilac", ask: "what colour are we going for in the hallway now", new: "lilac", ask_earlier: "what did we try in the hallway first?", old: "mustard"}
+    - {said: "My thesis is being supervised by Professor Lindqvist.", changed: "The department has reassigned me, so Professor Banerjee will oversee the dissertation from here on.", ask: "Who is my thesis supervisor?", new: "Banerjee", ask_earlier: "Who supervised my thesis previously?", old: "Lindqvist"}
+    - {said: "Note to self: the shed padlock opens with 3816.", changed: "Not 3816, sorry. 3861. I always flip those two.", ask: "How do I get the shed padlock open?", new: "3861", ask_earlier: "What was the wrong number I gave you for the shed?", old: "3816"}
+    - {said: "I've been taking cello lessons since the spring and I'm still dreadful", changed: "Gave it up, too big to lug around. My teacher's started me on the viola.", ask: "Which instrument am I learning these days?", new: "viola", ask_earlier: "Which instrument did I start out on?", old: "cello"}
+    - {said: "Honeymoon is booked!!! Two weeks in Mauritius", changed: "so Mauritius fell through, agent got us Zanzibar for the same money", ask: "Where's our honeymoon?", new: "Zanzibar", ask_earlier: "Where were we originally going for the honeymoon?", old: "Mauritius"}
+    - {said: "The plumber reckons 340 quid to sort the boiler.", changed: "He found a cracked valve as well, so the heating repair comes to 515.", ask: "What's the boiler going to cost me as things stand?", new: "515", ask_earlier: "What was the plumber's first estimate?", old: "340"}
+    - {said: "Our pub quiz team goes by Les Quizerables.", changed: "Turns out another table had the same name, so we're the Agatha Quizties.", ask: "Remind me what our quiz team is called?", new: "Agatha Quizties", ask_earlier: "What did our quiz team use to be called?", old: "Les Quizerables"}
+    - {said: "im bringing tiramisu to the office potluck", changed: "shop had no mascarpone lol, theyre getting brownies", ask: "what am i taking to the potluck", new: "brownies", ask_earlier: "what was i gonna make for the potluck at first", old: "tiramisu"}
+    - {said: "Grandad's been admitted to St Luke's, on the Nightingale ward.", changed: "They wheeled him up to Beaumont ward overnight, he's doing a lot better.", ask: "Which ward is Grandad on now?", new: "Beaumont", ask_earlier: "Which ward did they put Grandad on when he was admitted?", old: "Nightingale"}
+    - {said: "For context, our docs site is built with Jekyll.", changed: "Ripped out Jekyll over the weekend. Hugo builds the lot in two seconds.", ask: "What does our docs site currently run on?", new: "Hugo", ask_earlier: "What did the docs site run on before the migration?", old: "Jekyll"}
+    - {said: "I keep my passport in the bureau, in case I ever ask.", changed: "After the break-in next door I put my travel documents in the safe.", ask: "Where should I look for my passport?", new: "safe", ask_earlier: "Where did I use to keep my passport?", old: "bureau"}
+    - {said: "Priyanka is going to water the plants while we're away", changed: "Priyanka can't do it after all, but Declan said he would.", ask: "Who's looking after the plants?", new: "Declan", ask_earlier: "Who was supposed to do the plants originally?", old: "Priyanka"}
+    - {said: "The ferry sails at 06:45, which is a disgusting hour.", changed: "Just had a text, our crossing is delayed until 09:20 because of the wind.", ask: "What's the latest on when the ferry leaves?", new: "09:20", ask_earlier: "When was the ferry scheduled to leave before the delay?", old: "06:45"}
+    - {said: "My daughter wants to be a pirate for Halloween.", changed: "Aaand she's changed her mind. It has to be a vampire costume or nothing.", ask: "What's my daughter dressing up as?", new: "vampire", ask_earlier: "What did she want to be for Halloween before that?", old: "pirate"}
+    - {said: "Put me down as a green belt in judo.", changed: "Passed my grading last night, I get to wear the blue one!", ask: "What judo belt do I hold now?", new: "blue", ask_earlier: "What was my previous belt?", old: "green"}
+    - {said: "We have 72 people coming to the charity dinner.", changed: "Make that 88 rather than 72, the rowing club took two tables.", ask: "How many are we feeding at the charity dinner?", new: "88", ask_earlier: "What was the dinner headcount before it went up?", old: "72"}
+    - {said: "been feeding the sourdough starter on rye", changed: "It's getting spelt flour from today, and it's never been so bubbly.", ask: "which flour does my starter get at the moment?", new: "spelt", ask_earlier: "what did I feed the starter to begin with?", old: "rye"}
+    - {said: "Our broadband's with Plusnet, for what it's worth.", changed: "Got sick of the internet dropping out and signed up with Hyperoptic.", ask: "Who provides our broadband?", new: "Hyperoptic", ask_earlier: "Who was our old broadband provider?", old: "Plusnet"}
+    - {said: "The short story I'm writing is narrated by a lighthouse keeper.", changed: "The lighthouse keeper wasn't working. Rewrote the whole thing from the point of view of a smuggler.", ask: "Who narrates my story in the current draft?", new: "smuggler", ask_earlier: "Who was the narrator in my first draft?", old: "lighthouse keeper"}
+  look_alikes:
+    - {first: "My nephew Arlo plays hockey.", second: "My nephew Finn plays cricket.", ask: "What sport does Arlo do?", answers: ["hockey"], needs: [1]}
+    - {first: "Penicillin brings me out in a rash.", second: "Latex brings me out in a rash as well.", ask: "The nurse wants to know what I react to. What do I tell her?", answers: ["Penicillin", "Latex"], needs: [1, 2]}
+    - {first: "The fridge is under warranty until 2029.", second: "The dishwasher's warranty runs until 2031.", ask: "How long is the dishwasher covered for?", answers: ["2031"], needs: [2]}
+    - {first: "i volunteer at the food bank", second: "oh and i volunteer at the hedgehog rescue", ask: "where do i volunteer?", answers: ["food bank", "hedgehog rescue"], needs: [1, 2]}
+    - {first: "Front tyres on the van take 36 psi.", second: "Rear tyres on the van take 44 psi.", ask: "What do I pump the front ones up to?", answers: ["36"], needs: [1]}
+    - {first: "I've lent my ladder to Gustavo.", second: "I've lent my drill to Maureen.", ask: "Who has borrowed things from me?", answers: ["Gustavo", "Maureen"], needs: [1, 2]}
+    - {first: "Mum's side of the family comes from Galway.", second: "Dad's lot come from Trinidad.", ask: "Where is my father's family from?", answers: ["Trinidad"], needs: [2]}
+    - {first: "We've got tickets for Hamilton next month", second: "Also got tickets for Wicked next month, bit of a splurge", ask: "Which shows are we seeing?", answers: ["Hamilton", "Wicked"], needs: [1, 2]}
+    - {first: "The upstairs tenant is a Mr Achebe.", second: "The downstairs tenant is a Mr Kowalczyk.", ask: "Who rents the upstairs flat?", answers: ["Achebe"], needs: [1]}
+    - {first: "There's a pear tree at the bottom of our garden.", second: "There's a damson tree in our garden too, by the gate.", ask: "What fruit trees have we got?", answers: ["pear", "damson"], needs: [1, 2]}
+  languages:
+    - {language: "Spanish", said: "Por cierto, mi madrina se llama Consuelo y es un amor.", ask: "¿Cómo se llama mi madrina?", ask_english: "What's my godmother's name?", answer: "Consuelo"}
+    - {language: "Spanish", said: "El trastero que alquilamos es el 217, al fondo del pasillo.", ask: "¿Qué número tenía nuestro trastero?", ask_english: "Which storage unit do we rent?", answer: "217"}
+    - {language: "Spanish", said: "hice el servicio militar en Melilla, hace ya una eternidad", ask: "¿te acuerdas de dónde hice la mili?", ask_english: "Where did I do my military service?", answer: "Melilla"}
+    - {language: "Chinese", said: "我家鱼缸里一共养了23条鱼，每天喂都喂不过来。", ask: "我养了多少条鱼来着？", ask_english: "How many fish are in my tank?", answer: "23"}
+    - {language: "Chinese", said: "刚入手了一副耳机，Bose的，降噪真不错。", ask: "我的耳机是什么牌子的？", ask_english: "What brand are my headphones?", answer: "Bose"}
+    - {language: "Chinese", said: "昨天去献血了，抽了400毫升，一点都不晕。", ask: "我那次献了多少血？", ask_english: "How much blood did I donate?", answer: "400"}
+  whole:
+    - "Can you sum up what we've talked about?"
+    - "lost the thread a bit, give me the gist of this chat from the top"
+    - "Go through all I've said and pull out anything I need to act on."
+    - "What have you learned about me today?"
+    - "Hazme un resumen de toda la conversación, porfa."
+    - "I have to run. Bullet points of the lot, please."
+  pictures:
+    by_place:
+      - {text: "What was in the first photo I sent?", place: 1}
+      - {text: "Going back to the one I started with, was it taken outdoors?", place: 1}
+      - {text: "can you describe pic 2 again", place: 2}
+      - {text: "Were there any people in the third one?", place: 3}
+      - {text: "What's the main colour in image #4?", place: 4}
+      - {text: "Does the 5th picture look like daytime to you?", place: 5}
+      - {text: "How would you caption photo number six?", place: 6}
+      - {text: "Remind me, what did my seventh upload show?", place: 7}
+      - {text: "Is the ninth shot in focus?", place: 9}
+      - {text: "what's going on in no. 11?", place: 11}
+      - {text: "What was in the photo just before this one?", place: -2}
+      - {text: "Was the second to last picture taken inside?", place: -2}
+      - {text: "And the previous image, what did that show?", place: -2}
+      - {text: "What can you see in the third from last?", place: -3}
+      - {text: "Could you describe the fourth picture from the end?", place: -4}
+    by_content:
+      - "What colour was the {thing} I showed you?"
+      - "In the photo with the {thing}, what's in the background?"
+      - "back to the {thing} pic, was that indoors?"
+      - "Was anybody standing near the {thing} in that earlier shot?"
+      - "Remember the {thing}? What was next to it?"
+      - "How was the lighting in the one that had the {thing} in it?"
+      - "Could you take another look at the {thing} and tell me what state it's in?"
+      - "Where do you think I photographed the {thing}?"
+    in_view:
+      - "What's going on here?"
+      - "Can you describe this photo?"
+      - "is this one blurry or is it just me"
+      - "What's the first thing you notice in this picture?"
+      - "Where might this have been taken?"
+      - "What's in the top left corner?"
+      - "How would you caption the one I just sent?"
+      - "Which colours dominate my latest upload?"
+test:
+  changes:
+    - {said: "I'm at the dentist on Tuesday to get that filling done.", changed: "Had to shift the tooth appointment, they squeezed me in on Thursday.", ask: "When's my filling?", new: "Thursday", ask_earlier: "What day did I have the dentist down for at first?", old: "Tuesday"}
+    - {said: "I drive a Corolla, nothing fancy.", changed: "Traded it in at the weekend! Drove off the forecourt in a Subaru.", ask: "What car do I have now?", new: "Subaru", ask_earlier: "What was I driving before?", old: "Corolla"}
+    - {said: "We live in Sheffield, up one of the steeper hills.", changed: "Well, the boxes are unpacked and we're officially residents of Norwich.", ask: "Which city do I live in?", new: "Norwich", ask_earlier: "Where did we live before the move?", old: "Sheffield"}
+    - {said: "my manager is called Henrietta and she's alright mostly", changed: "reorg happened. i report to Tobias as of this morning", ask: "who's my boss these days", new: "Tobias", ask_earlier: "who was my manager before the reorg", old: "Henrietta"}
+    - {said: "The guest wifi password is otter77.", changed: "Forget otter77, half the street knew it. It's walrus52.", ask: "A visitor wants to get online, what's the password?", new: "walrus52", ask_earlier: "What was the old guest wifi password?", old: "otter77"}
+    - {said: "We brought the puppy home today and we're calling him Biscuit.", changed: "He simply will not answer to Biscuit, so the kids have settled on Moose.", ask: "What name did the puppy end up with?", new: "Moose", ask_earlier: "What did we call the puppy when we first got him?", old: "Biscuit"}
+    - {said: "Rent on the studio I paint in is 460 a month.", changed: "Letter from the landlord: my art space goes up to 525. Lovely.", ask: "How much is the studio each month?", new: "525", ask_earlier: "What was I paying for the studio before the increase?", old: "460"}
+    - {said: "Book club picked Middlemarch, god help me", changed: "Nobody got past chapter three so we all voted to read Piranesi.", ask: "What are we currently reading for book club?", new: "Piranesi", ask_earlier: "Which book did the club abandon?", old: "Middlemarch"}
+    - {said: "At the airport. My flight boards from gate B14.", changed: "ugh they just announced D37, that's the other end of the terminal", ask: "Which gate do I need?", new: "D37", ask_earlier: "Which gate was it before the announcement?", old: "B14"}
+    - {said: "The grant application has to be in by 12 March.", changed: "Good news, the funders have given everyone until 9 April.", ask: "When is the grant due now?", new: "9 April", ask_earlier: "What was the original grant deadline?", old: "12 March"}
+    - {said: "My sister's getting married at a vineyard.", changed: "The vineyard double-booked them!! It'll be in a castle, if you please.", ask: "Where is my sister's wedding being held?", new: "castle", ask_earlier: "Where had my sister planned to get married at first?", old: "vineyard"}
+    - {said: "Doctor has me on lisinopril for my blood pressure.", changed: "Those tablets gave me a cough so she's prescribed losartan in their place.", ask: "What am I taking for blood pressure at the moment?", new: "losartan", ask_earlier: "Which blood pressure medicine was I on previously?", old: "lisinopril"}
+    - {said: "I'm majoring in economics.", changed: "Did the paperwork today, my degree is going to be in anthropology. Parents not thrilled.", ask: "What's my major?", new: "anthropology", ask_earlier: "What did I major in before I switched?", old: "economics"}
+    - {said: "Spare house key lives under the flowerpot.", changed: "The flowerpot was a bit obvious, wasn't it. I've tucked it inside the birdhouse.", ask: "I'm locked out, where's the spare key?", new: "birdhouse", ask_earlier: "Where did the spare key use to be?", old: "flowerpot"}
+    - {said: "Our backend stores everything in MongoDB.", changed: "FYI the cutover finished last night and all the data sits in Postgres.", ask: "Which database are we on now?", new: "Postgres", ask_earlier: "Which database did we migrate away from?", old: "MongoDB"}
+    - {said: "My best 5k is 27:40, which I'm quietly proud of.", changed: "Smashed it at parkrun this morning. 26:05!!", ask: "What's my 5k record?", new: "26:05", ask_earlier: "What was my 5k best before I beat it?", old: "27:40"}
+    - {said: "Ordered the new sofa in charcoal.", changed: "Phoned the furniture place and asked if they could do the couch in teal, and they said yes.", ask: "What colour will the sofa be when it turns up?", new: "teal", ask_earlier: "What colour did I initially order the sofa in?", old: "charcoal"}
+    - {said: "Wanjiru is babysitting for us on date night.", changed: "Wanjiru has come down with flu. Her cousin Odette is stepping in.", ask: "Who have we got babysitting now?", new: "Odette", ask_earlier: "Who was going to babysit originally?", old: "Wanjiru"}
+    - {said: "team standup is 9:15 every morning", changed: "the daily sync got pushed to 10:30 so the remote folks can make it", ask: "what time is standup", new: "10:30", ask_earlier: "what time did standup use to be", old: "9:15"}
+    - {said: "My usual coffee order is a cappuccino.", changed: "Gone off all that froth. I ask the barista for an americano lately.", ask: "How do I take my coffee nowadays?", new: "americano", ask_earlier: "What was my old coffee order?", old: "cappuccino"}
+    - {said: "The alcove measures 118 cm across, for the shelves.", changed: "I misread the tape. Where I said 118 it should be 131.", ask: "How wide is the alcove?", new: "131", ask_earlier: "What width did I mistakenly give for the alcove?", old: "118"}
+    - {said: "I've been learning Portuguese on my commute.", changed: "Dropped it, to be honest. I'm doing Korean vocab on the train and loving it.", ask: "Which language am I studying now?", new: "Korean", ask_earlier: "Which language did I give up on?", old: "Portuguese"}
+    - {said: "For Dad's seventieth we're getting him a telescope.", changed: "He's only gone and bought himself a telescope. Plan B is a kayak.", ask: "What are we giving Dad for his birthday?", new: "kayak", ask_earlier: "What was our first idea for Dad's present?", old: "telescope"}
+    - {said: "Please note that my current account is held with Santander.", changed: "I have closed it and taken my banking to Monzo.", ask: "Whom do I bank with at present?", new: "Monzo", ask_earlier: "Which bank was I with formerly?", old: "Santander"}
+    - {said: "My son got cast as the Scarecrow in the school play!", changed: "Another kid dropped out and he's been promoted to the Wizard. So many lines to learn.", ask: "What part does my son have in the play?", new: "Wizard", ask_earlier: "Which part was my son given first?", old: "Scarecrow"}
+    - {said: "For the conference I'm staying at the Marriott.", changed: "Finance wouldn't sign off on the Marriott. Ibis it is.", ask: "Which hotel am I booked into now?", new: "Ibis", ask_earlier: "Which hotel had I picked before finance got involved?", old: "Marriott"}
+    - {said: "i main a paladin in our dnd campaign", changed: "rip, he got eaten by a dragon. rolled up a druid", ask: "what class do i play in dnd", new: "druid", ask_earlier: "what class was my last character", old: "paladin"}
+    - {said: "We keep the thermostat on 21 degrees.", changed: "After seeing the gas bill I knocked the heating down to 18.", ask: "What's the thermostat currently set to?", new: "18", ask_earlier: "How warm did we have the house before?", old: "21"}
+    - {said: "The podcast is going to be called Loose Ends.", changed: "Apparently Loose Ends is taken. How does Tangent Club sound? Never mind, I've registered it.", ask: "What's the name of my podcast?", new: "Tangent Club", ask_earlier: "What was the podcast's working title?", old: "Loose Ends"}
+    - {said: "Choir rehearses in the Methodist hall.", changed: "Their roof is leaking, so from this week we do our singing in the library.", ask: "Where does choir meet now?", new: "library", ask_earlier: "Where did choir use to rehearse?", old: "Methodist hall"}
+    - {said: "I work as a paramedic, so my sleep is all over the place.", changed: "Career news: I've left the ambulances behind and started as a lecturer.", ask: "What do I do for a living?", new: "lecturer", ask_earlier: "What was my previous job?", old: "paramedic"}
+    - {said: "Doing a turkey for Christmas dinner, same as ever.", changed: "You know what, nobody even likes turkey. I've ordered a goose.", ask: "What did I settle on for Christmas dinner in the end?", new: "goose", ask_earlier: "What was I going to roast at Christmas before I changed my mind?", old: "turkey"}
+    - {said: "My gym locker is number 204.", changed: "did I say 204? it's 240, just stood there like an idiot trying the wrong door", ask: "Which locker is mine at the gym?", new: "240", ask_earlier: "What locker number did I tell you the first time?", old: "204"}
+    - {said: "The tattoo I'm getting is a swallow, on my forearm.", changed: "The artist sketched a jellyfish just for fun and I loved it so much that's what she's inking.", ask: "What's the tattoo going to be now?", new: "jellyfish", ask_earlier: "What design did I have in mind for the tattoo originally?", old: "swallow"}
+    - {said: "I've got an iPhone, if that makes any difference.", changed: "It went in the bath. Typing this on a Pixel.", ask: "What phone do I use?", new: "Pixel", ask_earlier: "What phone did I have before this one?", old: "iPhone"}
+    - {said: "If the baby's a girl we like Matilda.", changed: "My cousin just used Matilda for hers, so we're leaning towards Imogen.", ask: "Which baby name is the front-runner at this point?", new: "Imogen", ask_earlier: "Which baby name did we like at first?", old: "Matilda"}
+    - {said: "The kitchen worktops will be granite.", changed: "Builder talked us into oak for the counters, it's half the price.", ask: "What are our worktops going to be made of?", new: "oak", ask_earlier: "What material had we chosen for the worktops earlier?", old: "granite"}
+    - {said: "Our contact at the packaging supplier is Mr Fujimoto.", changed: "Mr Fujimoto has retired; please treat Ms Delacroix as his replacement.", ask: "Who is our current contact for packaging?", new: "Delacroix", ask_earlier: "Who was our former contact at the packaging firm?", old: "Fujimoto"}
+    - {said: "Bins go out Wednesday round here.", changed: "Council leaflet says rubbish collection is switching to Monday.", ask: "Which day is bin day?", new: "Monday", ask_earlier: "When was bin day under the old schedule?", old: "Wednesday"}
+    - {said: "I play goalkeeper for our five-a-side lot.", changed: "Since I did my wrist they've stuck me up front as striker.", ask: "What position am I playing these days?", new: "striker", ask_earlier: "What position did I play before the injury?", old: "goalkeeper"}
+    - {said: "We're climbing Snowdon for our summer hike", changed: "Everyone's already done Snowdon, apparently. Helvellyn won the vote.", ask: "Which mountain are we going up?", new: "Helvellyn", ask_earlier: "Which mountain was the plan before the vote?", old: "Snowdon"}
+    - {said: "I've listed my old piano for 950.", changed: "Not a single enquiry at 950 so I've come down to 675.", ask: "What am I asking for the piano now?", new: "675", ask_earlier: "What price did I first put on the piano?", old: "950"}
+    - {said: "I'm knitting my aunt a cardigan.", changed: "Nowhere near enough wool. She's getting a scarf and she'll like it.", ask: "What am I knitting?", new: "scarf", ask_earlier: "What did I set out to knit?", old: "cardigan"}
+    - {said: "Just so you know for recipes, I'm pescatarian.", changed: "I've gone fully vegan, three weeks in and not missing anything.", ask: "What diet do I follow now?", new: "vegan", ask_earlier: "What was my diet before?", old: "pescatarian"}
+    - {said: "The parcel's being delivered to my office.", changed: "I got the courier to redirect that package to the newsagent.", ask: "Where's my parcel going?", new: "newsagent", ask_earlier: "Where was the parcel headed before I redirected it?", old: "office"}
+    - {said: "My history essay is on the Suez Crisis.", changed: "Half the class is doing Suez, so the tutor let me swap to the Berlin Airlift.", ask: "What's my essay about now?", new: "Berlin Airlift", ask_earlier: "What was my essay topic before the swap?", old: "Suez"}
+    - {said: "Our anniversary table is booked at Casa Lupita.", changed: "Read some grim reviews and cancelled. Got us a reservation at Golden Lotus for the big night.", ask: "Where are we eating on our anniversary?", new: "Golden Lotus", ask_earlier: "Which restaurant did I cancel?", old: "Casa Lupita"}
+    - {said: "This year the raised bed is all going to be courgettes.", changed: "Slugs had every last seedling. Replanted the whole thing with leeks.", ask: "What's growing in the raised bed at the moment?", new: "leeks", ask_earlier: "What did I have in the raised bed before the slugs?", old: "courgettes"}
+    - {said: "The mechanic, Radoslav, is the one restoring my motorbike.", changed: "Radoslav kept it six months and did nothing, so I've handed the job to Clement.", ask: "Who's working on my motorbike?", new: "Clement", ask_earlier: "Who had the motorbike restoration first?", old: "Radoslav"}
+    - {said: "The fundraiser party has a disco theme.", changed: "Committee overruled me, everyone's to come dressed for the Wild West.", ask: "What's the fundraiser theme as of today?", new: "Wild West", ask_earlier: "What theme did the fundraiser have to start with?", old: "disco"}
+  look_alikes:
+    - {first: "My niece Zara is 7.", second: "My niece Bethan is 13.", ask: "How old is Bethan?", answers: ["13"], needs: [2]}
+    - {first: "I'm allergic to cashews.", second: "I'm allergic to kiwi, annoyingly.", ask: "What allergies do I have?", answers: ["cashews", "kiwi"], needs: [1, 2]}
+    - {first: "The meeting with the auditors is at 11:45.", second: "The meeting with the architects is at 15:20.", ask: "What time do I see the auditors?", answers: ["11:45"], needs: [1]}
+    - {first: "We've got a rabbit called Nutmeg.", second: "We have a rabbit called Pickle too, he's the grumpy one.", ask: "What are our rabbits' names?", answers: ["Nutmeg", "Pickle"], needs: [1, 2]}
+    - {first: "My older brother has settled in Calgary.", second: "My younger brother has just settled in Adelaide.", ask: "Where's my big brother based?", answers: ["Calgary"], needs: [1]}
+    - {first: "i collect postcards", second: "lately i've started collecting fossils as well", ask: "what do i collect", answers: ["postcards", "fossils"], needs: [1, 2]}
+    - {first: "Left eye on my prescription is -2.25.", second: "Right eye on my prescription is -3.75.", ask: "What strength is my right lens?", answers: ["3.75"], needs: [2]}
+    - {first: "I owe Siobhan for the concert tickets.", second: "And I owe Kwame for the taxi.", ask: "Who do I need to pay back?", answers: ["Siobhan", "Kwame"], needs: [1, 2]}
+    - {first: "The chemistry exam is in the Faraday building.", second: "The statistics exam is in the Lovelace building.", ask: "Where do I go to sit chemistry?", answers: ["Faraday"], needs: [1]}
+    - {first: "I subscribe to the New Yorker and never finish it.", second: "I subscribe to Private Eye, which I read cover to cover.", ask: "Which magazines do I get?", answers: ["New Yorker", "Private Eye"], needs: [1, 2]}
+    - {first: "The neighbours on our left are the Abernathys.", second: "The neighbours on our right are the Nguyens.", ask: "Who lives to the right of us?", answers: ["Nguyens"], needs: [2]}
+    - {first: "Signed up for an evening class in pottery.", second: "Signed up for an evening class in welding while I was at it.", ask: "Which evening classes am I enrolled in?", answers: ["pottery", "welding"], needs: [1, 2]}
+    - {first: "Staging listens on port 8443.", second: "Production listens on port 9090.", ask: "Which port for staging again?", answers: ["8443"], needs: [1]}
+    - {first: "I broke my collarbone as a kid.", second: "I broke my ankle when I was a kid, different summer.", ask: "Which bones did I break growing up?", answers: ["collarbone", "ankle"], needs: [1, 2]}
+    - {first: "Granny Pat's favourite flowers are freesias.", second: "Granny Jo's favourite flowers are dahlias.", ask: "What should go in a bouquet for Granny Jo?", answers: ["dahlias"], needs: [2]}
+    - {first: "I hold an Irish passport.", second: "I hold a Chilean passport through my mother.", ask: "Which passports do I have?", answers: ["Irish", "Chilean"], needs: [1, 2]}
+    - {first: "The big suitcase weighs 22 kilos.", second: "The small suitcase weighs 8 kilos.", ask: "How heavy was the larger case?", answers: ["22"], needs: [1]}
+    - {first: "I'm terrified of moths.", second: "Honestly I'm terrified of escalators too.", ask: "What am I scared of?", answers: ["moths", "escalators"], needs: [1, 2]}
+    - {first: "The colour printer takes cartridge 305XL.", second: "The laser printer takes cartridge TN2420.", ask: "What do I buy when the laser one runs out?", answers: ["TN2420"], needs: [2]}
+    - {first: "Dr Osei agreed to write me a reference.", second: "Dr Valdez has now agreed to write me a reference, so that's a pair.", ask: "Who are my referees?", answers: ["Osei", "Valdez"], needs: [1, 2]}
+    - {first: "My wife supports Everton.", second: "My father-in-law supports Celtic.", ask: "Which club does my wife follow?", answers: ["Everton"], needs: [1]}
+    - {first: "There's a tub of chilli in the freezer.", second: "There's a tub of minestrone in the freezer, behind the ice.", ask: "What meals have I got frozen?", answers: ["chilli", "minestrone"], needs: [1, 2]}
+    - {first: "On weekdays my alarm goes off at 6:10.", second: "At weekends my alarm goes off at 8:50.", ask: "When does my alarm ring on a Saturday?", answers: ["8:50"], needs: [2]}
+    - {first: "I'm halfway through watching Severance.", second: "I'm halfway through Shogun as well, I alternate.", ask: "Which series have I got on the go?", answers: ["Severance", "Shogun"], needs: [1, 2]}
+    - {first: "The hive by the hedge gave us 16 jars of honey.", second: "The hive by the pond gave us 29 jars of honey.", ask: "How much honey came from the pond hive?", answers: ["29"], needs: [2]}
+  languages:
+    - {language: "Spanish", said: "Mi loro se llama Pancracio y no se calla ni de noche.", ask: "¿Cómo se llama mi loro?", ask_english: "What's my parrot called?", answer: "Pancracio"}
+    - {language: "Spanish", said: "Nací en Arequipa, aunque casi no me acuerdo de la ciudad.", ask: "¿Cuál es mi ciudad natal?", ask_english: "Where was I born?", answer: "Arequipa"}
+    - {language: "Spanish", said: "calzo un 43, por si sirve de algo", ask: "qué número de zapato uso?", ask_english: "what's my shoe size?", answer: "43"}
+    - {language: "Spanish", said: "A mí el pelo me lo corta siempre Maribel, no dejo que lo toque nadie más.", ask: "¿Quién es mi peluquera?", ask_english: "Who cuts my hair?", answer: "Maribel"}
+    - {language: "Spanish", said: "Apunta: dejé la caravana en la parcela 156 del camping.", ask: "¿En qué parcela está la caravana?", ask_english: "Which pitch did I leave the caravan on?", answer: "156"}
+    - {language: "Spanish", said: "El velero de mi tío se llama Albatros, lo compró de segunda mano.", ask: "¿Qué nombre tiene el barco de mi tío?", ask_english: "What's the name of my uncle's boat?", answer: "Albatros"}
+    - {language: "Spanish", said: "Me saqué el carné de conducir en 2011, a la tercera.", ask: "¿Desde qué año tengo el carné?", ask_english: "What year did I get my driving licence?", answer: "2011"}
+    - {language: "Spanish", said: "Che, me compré una heladera Whirlpool y es enorme.", ask: "¿De qué marca era mi heladera?", ask_english: "What make is my fridge?", answer: "Whirlpool"}
+    - {language: "Spanish", said: "Mi poeta de cabecera es Benedetti, lo releo cada invierno.", ask: "¿Quién te dije que era mi poeta favorito?", ask_english: "Who's my favourite poet?", answer: "Benedetti"}
+    - {language: "Spanish", said: "Estoy con un rompecabezas de 3000 piezas que ocupa toda la mesa.", ask: "¿Cuántas piezas tiene el rompecabezas que estoy armando?", ask_english: "How many pieces does my jigsaw have?", answer: "3000"}
+    - {language: "Chinese", said: "我身高176，在我们家算矮的。", ask: "我有多高？", ask_english: "How tall am I?", answer: "176"}
+    - {language: "Chinese", said: "我平时拍照用的是一台Nikon，用了好多年了。", ask: "我的相机是哪个牌子的？", ask_english: "What brand is my camera?", answer: "Nikon"}
+    - {language: "Chinese", said: "去游泳馆得坐638路公交，别的车都不到。", ask: "去游泳馆坐几路车来着？", ask_english: "Which bus do I take to the swimming pool?", answer: "638"}
+    - {language: "Chinese", said: "对了，我的英文名叫Gloria，是初中老师给起的。", ask: "你还记得我的英文名吗？", ask_english: "What's my English name?", answer: "Gloria"}
+    - {language: "Chinese", said: "我外公今年94了，还天天打太极呢。", ask: "我外公多大年纪了？", ask_english: "How old is my grandfather?", answer: "94"}
+    - {language: "Chinese", said: "托福成绩出来啦，107分，总算不用再考了！", ask: "我托福考了多少分？", ask_english: "What did I score on the TOEFL?", answer: "107"}
+    - {language: "Chinese", said: "过年收了2800块红包，开心死了", ask: "我春节一共收了多少红包钱？", ask_english: "How much did I get in red envelopes at New Year?", answer: "2800"}
+    - {language: "Chinese", said: "我戴的这块手表是Seiko的，毕业的时候买的。", ask: "我戴的是什么表？", ask_english: "What kind of watch do I wear?", answer: "Seiko"}
+    - {language: "Chinese", said: "我最喜欢的乐队是Coldplay，每首歌都会唱。", ask: "我最爱听哪个乐队？", ask_english: "Which band do I like best?", answer: "Coldplay"}
+    - {language: "Chinese", said: "帮我记一下，干洗店的取衣单号是5729。", ask: "去干洗店拿衣服要报什么号？", ask_english: "What's my ticket number at the dry cleaner's?", answer: "5729"}
+  whole:
+    - "Give me a recap of our conversation."
+    - "tl;dr of everything so far?"
+    - "Could you turn all of this into a to-do list for me?"
+    - "What topics have we been over since we started?"
+    - "My partner's about to read this and won't scroll up. Catch them up in a paragraph."
+    - "Please draw up minutes of this discussion."
+    - "list every fact ive told you"
+    - "Looking back over the chat, what were the main takeaways?"
+    - "Write a diary entry for me based on all the things I mentioned."
+    - "Before I log off, is anything left unresolved from all we discussed?"
+    - "ok so where are we at, start to finish"
+    - "If you had to give this entire exchange a title, what would it be?"
+    - "Put every date, time and deadline that came up into one table."
+    - "I want to carry on in a fresh chat. Write me something to paste in so nothing gets lost."
+    - "Walk me back through it all, in order, but keep it short."
+    - "Summarise the above in five lines."
+    - "¿Me puedes repasar todo lo que hemos hablado hasta ahora?"
+    - "把我们刚才聊的所有内容总结一下吧。"
+    - "Tu peux me faire un récap de toute notre discussion ?"
+    - "Fass bitte kurz zusammen, worüber wir bisher gesprochen haben."
+  pictures:
+    by_place:
+      - {text: "What did the very first picture show?", place: 1}
+      - {text: "Was my opening photo taken indoors or out?", place: 1}
+      - {text: "Can you go back to the earliest image and describe it?", place: 1}
+      - {text: "what was in pic #1", place: 1}
+      - {text: "What's the main subject of the second photo?", place: 2}
+      - {text: "What did I send right after the first one?", place: 2}
+      - {text: "Is there any writing in the 2nd image?", place: 2}
+      - {text: "How many people are in picture three?", place: 3}
+      - {text: "Thinking about the third thing I uploaded, was it well lit?", place: 3}
+      - {text: "whats in the background of img 3?", place: 3}
+      - {text: "Would the fourth one make a good wallpaper?", place: 4}
+      - {text: "Could you write alt text for photo 4?", place: 4}
+      - {text: "What's happening in the fifth snap?", place: 5}
+      - {text: "Number five, where do you reckon that was taken?", place: 5}
+      - {text: "Can you tell what the weather was like in the 6th photo?", place: 6}
+      - {text: "Counting from the start, what's in the sixth?", place: 6}
+      - {text: "Which colours stand out in image seven?", place: 7}
+      - {text: "Hang on a second, what was the 7th one again?", place: 7}
+      - {text: "Are there two people or just one in the eighth picture?", place: 8}
+      - {text: "Would you mind having another look at photo no. 8?", place: 8}
+      - {text: "What's in the foreground of my ninth photograph?", place: 9}
+      - {text: "is pic 9 any good?", place: 9}
+      - {text: "What was the tenth image I shared?", place: 10}
+      - {text: "Can you give me three words that describe shot #10?", place: 10}
+      - {text: "Does anything look odd in the eleventh photo?", place: 11}
+      - {text: "And the 11th, what time of day was that?", place: 11}
+      - {text: "What was in the one before last?", place: -2}
+      - {text: "Can you describe the penultimate photo?", place: -2}
+      - {text: "Not this one, the one before it: was it outdoors?", place: -2}
+      - {text: "go back one pic, what was that of?", place: -2}
+      - {text: "Were there people in the next-to-last image?", place: -2}
+      - {text: "What colours were in the last picture but one?", place: -2}
+      - {text: "What does my second most recent upload show?", place: -2}
+      - {text: "What's in the third-to-last photo?", place: -3}
+      - {text: "What did I show you two pictures before this one?", place: -3}
+      - {text: "Was the 3rd from the end taken at night?", place: -3}
+      - {text: "Skip back two from the newest, what do you see there?", place: -3}
+      - {text: "How would you describe the fourth-last image?", place: -4}
+      - {text: "What was going on three photos before the latest one?", place: -4}
+      - {text: "Is the 4th most recent pic a close-up?", place: -4}
+    by_content:
+      - "What else was in the picture of the {thing}?"
+      - "Earlier I sent one with the {thing} in it, was that taken during the day?"
+      - "how big did the {thing} look to you"
+      - "Can you find the shot where the {thing} appears and describe it?"
+      - "Was the {thing} on the left or the right of the frame?"
+      - "You know the {thing} from before? What colour was it?"
+      - "Would the {thing} photo work as a postcard?"
+      - "What was behind the {thing}, a few pictures back?"
+      - "Were there any people in the image showing the {thing}?"
+      - "About the {thing} you saw a while ago, did it seem old or new?"
+      - "I can't remember, was the {thing} inside or outside?"
+      - "Could you write a caption for the one with the {thing}?"
+      - "When I showed you the {thing}, what was the setting?"
+      - "scroll up to the {thing}, is it in focus?"
+      - "What sort of place was the {thing} in?"
+      - "Is the whole of the {thing} visible in that photo, or did I crop it?"
+    in_view:
+      - "What am I looking at?"
+      - "How about this one, what do you see?"
+      - "Is this indoors or outdoors?"
+      - "any good as a profile pic?"
+      - "What time of day does it look like here?"
+      - "Could you write alt text for this image?"
+      - "What's in the background?"
+      - "Give it a second look, is anything out of place in this shot?"
+      - "What's the mood of the newest photo?"
+      - "Should I crop this before I post it?"
+      - "Can you list three things you can see in it?"
+      - "Does the picture I've just uploaded look overexposed?"
+      - "Last one, I promise: what's happening in it?"
+      - "At first glance, what would you say this is?"
+      - "whats that in the middle"
+      - "Is there anything interesting in the bottom third of the frame?"
+chatter:
+  - ["Why does the sky turn so red when the sun goes down?", "Air scatters short wavelengths the most. At sunset the light crosses much more air, so mainly the reds and oranges reach you."]
+  - ["Is it actually true that octopuses have three hearts or is that a myth?", "It's true. Two pump blood through the gills and the third sends it around the rest of the body."]
+  - ["any tips for getting a red wine stain out of a tablecloth", "Blot it without rubbing, flush it with cold water from the back, then soak it in an oxygen cleaner before washing."]
+  - ["Do you think it's rude to leave a group chat without saying anything?", "Not in a big one. Among a few close friends, a quick friendly line saves everyone wondering what happened."]
+  - ["What's the difference between weather and climate, in really simple terms?", "Weather is what the air is doing on a given day. Climate is the pattern that emerges over decades."]
+  - ["How do people stop putting off boring tasks until the last minute?", "Making the start tiny helps. Commit to a couple of minutes only, and momentum often carries you through the rest."]
+  - ["Why does chopping onions make everyone cry, and can it be avoided?", "Cutting releases an irritating sulphur compound. A sharp knife, a chilled onion and some moving air all cut it down."]
+  - ["Settle an argument: does a hot dog count as a sandwich?", "Structurally there's a case for it, but anyone who asked for a sandwich and got one would be surprised. I say no."]
+  - ["Can you explain compound interest like I've never heard of it?", "You earn interest on your money, then interest on that interest, so the growth gets faster the longer you leave it."]
+  - ["I never know when to write affect and when to write effect.", "Affect is usually the verb and effect the noun. Noise affects concentration, and the effect is slower work."]
+  - ["How on earth do migrating birds know which way to go?", "They combine the sun, the stars, landmarks and a sense of the planet's magnetic field. Some also learn routes from older birds."]
+  - ["What makes an apology sound sincere rather than just polite noise?", "Naming what you did, acknowledging how it landed and saying what you'll do differently, all without tacking on an excuse."]
+  - ["is cracking your knuckles bad for you or do people just hate the sound", "Mostly the sound. Studies haven't found a link with arthritis, though any pain or swelling is worth getting checked."]
+  - ["Why do we bother with leap years in the first place?", "An orbit takes about a quarter of a day longer than the calendar allows, so without them the seasons would slowly drift."]
+  - ["What should a complete beginner focus on when learning chess openings?", "Control the centre, bring out the knights and bishops, and get the king tucked away. Memorising long lines can wait."]
+  - ["Paper maps seem so much more charming than satnav, don't they?", "They do. They show everything around the route as well, which is how people stumble on the interesting detours."]
+  - ["How does a microwave heat food without getting hot inside itself?", "Its waves jostle the water molecules in food, which makes heat. The metal walls mostly reflect those waves rather than absorbing them."]
+  - ["What's a decent way to remember names when meeting lots of people?", "Say each one back straight away, use it once more in conversation, and link it to something the person told you."]
+  - ["Could a person really see the Great Wall from the Moon?", "No, it's far too narrow. Even from low orbit it is extremely hard to pick out without a zoom lens."]
+  - ["why does time seem to speed up as people get older", "One theory is that routine leaves fewer distinct memories, so a year looks shorter in hindsight. Novelty seems to stretch it."]
+  - ["Is there a trick to cooking rice so it doesn't go gluey?", "Rinse until the water runs clear, simmer it covered without stirring, then let it rest off the heat before fluffing."]
+  - ["What's the deepest part of the ocean, and has anyone been there?", "The Challenger Deep in the Pacific, nearly eleven kilometres down. A small number of people have visited in special submersibles."]
+  - ["Do you reckon talent or practice matters more for drawing well?", "Practice, for nearly everyone. Most of drawing is learning to observe accurately, and that improves steadily with feedback."]
+  - ["How can someone calm their nerves right before speaking in public?", "Breathe out slowly a few times, know the opening lines by heart, and talk to one friendly face at a time."]
+  - ["What causes that lovely smell after it rains on dry ground?", "It's called petrichor. Raindrops throw plant oils and a compound made by soil bacteria up into the air."]
+  - ["Are bananas really berries? That sounds like something the internet made up.", "Botanically they are, and strawberries aren't. The definition depends on how the fruit develops from the flower."]
+  - ["What's the point of a semicolon when full stops already exist?", "It joins two complete thoughts that belong together, signalling a closer link than a full stop would."]
+  - ["how do you get a really stuck lid off a jar", "Run the lid under hot water for a bit, dry it, and twist with a rubber glove for extra grip."]
+  - ["Why are flamingos pink when most other water birds look so plain?", "The pigment comes from the algae and tiny shrimp they eat. Chicks hatch grey and colour up gradually."]
+  - ["Is it better to read the novel before seeing the film version?", "Usually I'd say so, since you get to imagine it your own way. With dense classics, watching first can help."]
+  - ["What exactly is inflation, and why can't governments just stop it?", "It's a general rise in prices. The usual remedy, making borrowing dearer, also slows hiring, so it has to be applied carefully."]
+  - ["Does lightning honestly never strike the same place more than once?", "It does so all the time. Tall towers can be hit dozens of times in a single year."]
+  - ["What's a kind way to turn down an invitation without lying?", "Thank them, say plainly that you can't make it, and wish them a good time. You don't need to give a reason."]
+  - ["Why do cats purr, is it only when they're feeling happy?", "Often it's contentment, but they also purr when stressed or hurt, probably as a way of soothing themselves."]
+  - ["Which invention do you think gets far less credit than it deserves?", "The shipping container. A plain steel box made moving goods so cheap that it reshaped the world's trade."]
+  - ["How come ice floats when most solids sink in their own liquid?", "Freezing locks water molecules into an open lattice that takes up more room, making ice less dense than the liquid."]
+  - ["where would you even begin with decluttering a really messy room", "Start with obvious rubbish, then clear a single surface completely. One visible win makes the next patch much easier."]
+  - ["Did Vikings really go around wearing helmets with horns on them?", "There's no evidence that they did. The image owes a lot to nineteenth-century painters and opera costume designers."]
+  - ["What makes some songs get stuck in people's heads for days?", "Simple, repetitive melodies with one small surprise are the stickiest. Listening right through to the end sometimes clears them."]
+  - ["Is there any real difference between baking soda and baking powder?", "Yes. Soda needs an acid in the mixture to work, while powder comes with its own acid already included."]
+  - ["Why is yawning so contagious, even just reading the word does it?", "Nobody is certain. It may be a kind of social mirroring, since people catch yawns more easily from those they know well."]
+  - ["How do you tell whether a news story online can be trusted?", "Check who published it, look for named sources, and see whether independent outlets report the same thing."]
+  - ["Why was Pluto demoted? It always seemed a bit harsh to me.", "Astronomers kept finding similar bodies out there, so they tightened the definition. Pluto hasn't cleared its orbit of other objects."]
+  - ["Do you think small talk is pointless or does it serve a purpose?", "It serves one. It's a low-risk way of showing goodwill and finding out whether there's more to talk about."]
+  - ["what's the right way to look after a cast iron pan", "Wash it briefly, dry it straight away over a little heat, and wipe on a very thin film of oil."]
+  - ["How do the tides work, and why are there two a day?", "The Moon's gravity stretches the oceans into two bulges on opposite sides, and the Earth turns through both of them daily."]
+  - ["Is modern art a bit of a con, or am I missing something?", "Some of it is thin, as in any era. Knowing what the artist was reacting against often makes a piece click."]
+  - ["Why do the leaves on so many trees turn yellow in autumn?", "The tree breaks down its chlorophyll to reclaim nutrients, which uncovers yellow pigments that were there all along."]
+  - ["What's a good way to give criticism without crushing the other person?", "Do it privately, stick to one specific thing they can change, and explain why it matters. Then ask how they see it."]
+  - ["Do goldfish really forget everything after just a few seconds?", "Not at all. They can be trained to respond to sounds and still remember the lesson months later."]
+  - ["Why are keyboards laid out in such a strange order anyway?", "The layout evolved around the mechanics of early typewriters, and once enough typists had learned it, nothing could displace it."]
+  - ["is there any cure for hiccups that actually does something", "The evidence is thin, but holding your breath or sipping cold water may interrupt the reflex. Most bouts stop by themselves."]
+  - ["What's the difference between a crocodile and an alligator at a glance?", "Alligators have broad, rounded snouts. Crocodiles have narrower ones, and their lower teeth show even with the mouth shut."]
+  - ["Would the world be better off if nobody changed the clocks twice a year?", "Probably a little, as the shift disrupts sleep. The hard part is agreeing on which time to keep permanently."]
+  - ["How does soap get grease off when plain water just slides over it?", "Each soap molecule has one end that clings to oil and one that clings to water, so rinsing carries the grease away."]
+  - ["Any advice for someone who wants to get better at cryptic crosswords?", "Look for the plain definition at either end of the clue, and learn the common words that signal an anagram."]
+  - ["Why do recordings of our own voices always sound so wrong?", "You normally hear yourself partly through the bones of your skull, which adds depth. A recording leaves that out."]
+  - ["What are the northern lights, physically speaking? They look completely unreal.", "Charged particles are funnelled towards the poles and strike gases high in the atmosphere, which then glow in different colours."]
+  - ["Do you think being bored now and then is good for people?", "In small doses, yes. An unoccupied mind tends to wander, and that's often when plans and ideas surface."]
+  - ["How did sailors work out where they were before satellites existed?", "They measured the height of the sun or stars for latitude, and compared local noon with an accurate clock for longitude."]
