@@ -1,4 +1,4 @@
-"""The whole job at a size for two cores: build MTIF, train, reload, and score beside two controls."""
+"""The whole job at a size for two cores: build MTIF, train, reload, and score beside three controls."""
 
 import logging
 import time
@@ -21,12 +21,14 @@ from camvr.settings import require_at_least
 from camvr.training import Recipe, train
 
 FORMAT_VERSION = 1
-CONTEXTS = ("memory", "none", "swapped")
+CONTEXTS = ("memory", "retrieval", "none", "swapped")
 
 _BATCH_SIZE = 2
+_RECALL_TOKENS = 64  # some three turns, so that most dialogues do not fit
 _CONTROLS = (
-    "All three columns are one trained model, on scenes that it never saw, and earlier turns hold its own answers. "
-    "With “none” its memory is wiped before every turn; with “swapped” it gets the memory of another dialogue."
+    "All four columns are one trained model, on scenes that it never saw, and earlier turns hold its own answers. "
+    f"The memory and “retrieval” may each give the decoder {_RECALL_TOKENS} tokens of the past. "
+    "With “none” the memory is wiped before every turn; with “swapped” it is that of another dialogue."
 )
 
 logger = logging.getLogger(__name__)
@@ -40,7 +42,6 @@ class DemoSettings:
     train_dialogues: int = 2000
     train_scenes: int = 48
     test_dialogues: int = 32
-    warmup_steps: int = 100
     steps: int = 100
 
     def __post_init__(self) -> None:
@@ -59,9 +60,9 @@ class DemoSettings:
             feature_cache=str(out / "features"),
             dtype=self.dtype,
             lora_rank=8,
-            memory_warmup_steps=self.warmup_steps,
+            module_learning_rate=1e-3,
             independent_turn_share=0.25,
-            model=CamvrConfig(write="spans", memory_dim=128),
+            model=CamvrConfig(recall_tokens=_RECALL_TOKENS),
             trainer={
                 "seed": self.seed,
                 "max_steps": self.steps,
@@ -76,14 +77,15 @@ class DemoSettings:
         )
 
 
-QUICK = DemoSettings(train_dialogues=16, train_scenes=2, test_dialogues=2, warmup_steps=10, steps=3)
+QUICK = DemoSettings(train_dialogues=16, train_scenes=2, test_dialogues=2, steps=3)
 
 
 def verdict(scores: Mapping[str, Any]) -> str:
-    memory, none, swapped = (scores[context]["metrics"]["acc"]["dependent"] for context in CONTEXTS)
+    memory, retrieval, none, swapped = (scores[context]["metrics"]["acc"]["dependent"] for context in CONTEXTS)
     return (
         f"Of the {memory['n']} turns that need an earlier one, {memory['value']:.1%} are right with memory, "
-        f"{none['value']:.1%} with no history, and {swapped['value']:.1%} with another dialogue's memory."
+        f"{retrieval['value']:.1%} with retrieval, {none['value']:.1%} with no history, "
+        f"and {swapped['value']:.1%} with another dialogue's memory."
     )
 
 
@@ -109,7 +111,7 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
     if not is_built_now or PICTURES_KEY in read_json(record):
         check_resumable(record, identity, "--out")
     write_json(record, identity)
-    if begin("Encode the scenes, warm up the memory, and fine-tune", out / "model" / CONFIG_FILE):
+    if begin("Encode the scenes and fine-tune", out / "model" / CONFIG_FILE):
         train(settings.recipe(out))
     test_file, runs = out / "data" / "test.jsonl", {}
     for context in CONTEXTS:

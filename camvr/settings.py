@@ -11,6 +11,15 @@ from camvr.errors import InputError, did_you_mean, located
 
 _WORDS = {"true": True, "false": False, "yes": True, "no": False, "none": None, "null": None}
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
+_NO_WARMUP = (
+    "The memory starts trained, and goes on learning in the trainer's own steps, at module_learning_rate. Remove it."
+)
+_RETIRED = {
+    "write": "There is one memory, so remove it. For the paper's, which recalls only vectors, set recall_tokens to 0.",
+    "recall_spans": "recall_tokens limits what a turn recalls.",
+    "memory_warmup_steps": _NO_WARMUP,
+    "memory_warmup_learning_rate": _NO_WARMUP,
+}
 
 
 @dataclass(kw_only=True)  # not frozen: Trainer sets an attribute on every model's config
@@ -88,8 +97,16 @@ def require_at_least(settings: Any, **minimums: float) -> None:
             raise InputError(f"{key} must be at least {minimum}, not {value}.")
 
 
+def reject_retired(keys: Iterable[str]) -> None:
+    if key := next((key for key in keys if key in _RETIRED), None):
+        raise InputError(f"{key} is no longer a setting. {_RETIRED[key]}")
+
+
 def reject_unknown(values: Mapping[str, Any], known: Iterable[str], where: object) -> None:
     names = list(known)
+    if "recall_tokens" in names:
+        with located(where):
+            reject_retired(values.keys() - names)
     for key in values:
         if key not in names:
             raise InputError(f"{where}: unknown key '{key}'.{did_you_mean(str(key), names) or ' Remove it.'}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from torch import Tensor
 
@@ -24,6 +25,16 @@ def gathered(parameters: Iterable[Tensor], *, modify: bool = False) -> Iterator[
 
     with zero.GatheredParameters(sharded, modifier_rank=0 if modify else None):
         yield
+
+
+def unsharded(model: Any) -> Any:
+    """A frozen transformers model that each process can run on its own. Under ZeRO-3, every model loads in shards."""
+    if not any(map(is_sharded, model.parameters())):
+        return model
+    whole = type(model)(model.config).to(model.dtype).eval()
+    with gathered(model.parameters()):
+        whole.load_state_dict(model.state_dict())
+    return whole
 
 
 def shape_of(parameter: Tensor) -> tuple[int, ...]:

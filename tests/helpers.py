@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 TINY = FIXTURES / "tiny-smolvlm"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
-SMALL = {"memory_slots": 32, "memory_dim": 32, "focus_grid": 4}
+ENCODERS = {"text_encoder": "tiny:sentences", "picture_encoder": "tiny:siglip"}
+SMALL = {"memory_slots": 32, "memory_dim": 32, "focus_grid": 4, **ENCODERS}
 OFF = {"use_memory": False, "use_focus": False}
 
 
@@ -39,8 +40,6 @@ def make_model(backbone=TINY, *, lora=False, seed=0, **config):
     model = CamvrModel.from_backbone(backbone, CamvrConfig(**SMALL | config), dtype="float32")
     if lora:
         model.add_lora(rank=2, alpha=2)
-    if model.adapter and model.adapter.avfg and not model.config.holds_spans:
-        torch.nn.init.zeros_(model.adapter.avfg.score.bias)
     return scramble(model)
 
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from inspect import signature
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -35,6 +36,8 @@ class _Rows(NamedTuple):
     positions: Tensor
     images: list[ImageTokens]
     contexts: list[Tensor]
+    is_added: Tensor  # (b, length)
+    additions: list[Tensor]
 
 
 class Backbone(nn.Module, ABC):
@@ -114,6 +117,9 @@ class Backbone(nn.Module, ABC):
     def count_image_tokens(self, image: Path) -> int:
         return self.tokens_per_image
 
+    def grid_tokens(self, grid: Tensor) -> int:
+        return self.tokens_per_image
+
     def focus_on_picture(self, focus: Tensor, size: tuple[int, int]) -> Tensor:
         """The part of a focus map that lies over a picture of this width and height, for drawing one on the other."""
         return focus
@@ -171,6 +177,23 @@ class Backbone(nn.Module, ABC):
     def prompt_ids(self, prompt: Prompt, image_sizes: Sequence[int]) -> list[int]:
         return self.format.prompt_ids(prompt, [self.image_ids(size) for size in image_sizes])
 
+    @cached_property
+    def _tail(self) -> int:
+        """How many tokens the template puts after a question."""
+        one, other = (self.prompt_ids(Prompt(text), [])[::-1] for text in "ab")
+        return next(place for place, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+
+    def added_places(self, prompt: Prompt, length: int) -> range:
+        """Where `prompt.added` goes among its `length` tokens."""
+        return range(length - self._tail - (0 if prompt.added is None else len(prompt.added)), length - self._tail)
+
+    def mark_added(self, prompts: Sequence[Prompt], ends: Sequence[int], length: int | None = None) -> Tensor:
+        """Those places as a mask (b, length), for prompts that end there."""
+        marks = torch.zeros(len(prompts), length or max(ends), dtype=torch.bool)
+        for row, places in zip(marks, map(self.added_places, prompts, ends), strict=True):
+            row[places.start : places.stop] = True
+        return marks.to(self.device)
+
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True).strip()
 
@@ -187,16 +210,23 @@ class Backbone(nn.Module, ABC):
         An ungated grid is projected once, and gives the same object to every prompt that holds it.
         """
         grids = [grid for prompt in prompts for grid in prompt.grids]
-        if gates := [gate for prompt in prompts for gate in prompt.gates]:
-            gated = iter(zip(self.project(grids, gates), gates, strict=True))
-            return [[_keep(*next(gated), prompt.keep_tokens) for _ in prompt.grids] for prompt in prompts]
-        distinct = {id(grid): grid for grid in grids}
-        if kept:
-            projected = [self.projected(grid, kept) for grid in distinct.values()]
+        if any(prompt.gates for prompt in prompts):
+            gates = [gate for one in prompts for gate in one.gates or [torch.ones_like(g[..., 0]) for g in one.grids]]
+            every = list(map(_whole, self.project(grids, gates)))
         else:
-            projected = self.project(list(distinct.values())) if grids else []
-        images = {key: _keep(tokens, None, 1) for key, tokens in zip(distinct, projected, strict=True)}
-        return [[images[id(grid)] for grid in prompt.grids] for prompt in prompts]
+            distinct = {id(grid): grid for grid in grids}
+            if kept:
+                projected = [self.projected(grid, kept) for grid in distinct.values()]
+            else:
+                projected = self.project(list(distinct.values())) if grids else []
+            images = dict(zip(distinct, map(_whole, projected), strict=True))
+            every = [images[id(grid)] for grid in grids]
+        remaining = iter(every)
+        ranks = ([None] * (len(one.grids) - len(one.maps)) + list(one.maps) for one in prompts)
+        return [
+            [_keep(next(remaining), focus, prompt.keep_tokens) for focus in maps]
+            for prompt, maps in zip(prompts, ranks, strict=True)
+        ]
 
     def place_images(self, inputs: dict[str, Any], images: Sequence[Tensor]) -> dict[str, Any]:
         """The inputs that change when these tokens, (v, D) each, take the images' placeholders in order."""
@@ -239,41 +269,56 @@ class Backbone(nn.Module, ABC):
         mask = torch.tensor([[0] * (length - len(row)) + [1] * len(row) for row in rows], device=self.device)
         every_image = [image for in_view in images for image in in_view]
         contexts = [prompt.context for prompt in prompts if prompt.context is not None]
-        return _Rows(ids, mask, self.position_ids(ids, mask, every_image), every_image, contexts)
+        is_added = self.mark_added(prompts, [length - len(answer) for answer in answers], length)
+        additions = [prompt.added for prompt in prompts if prompt.added is not None]
+        return _Rows(ids, mask, self.position_ids(ids, mask, every_image), every_image, contexts, is_added, additions)
 
     def _keys(self, rows: _Rows) -> Tensor:
-        """The ids, with a negative number of its own for each distinct image and for each context vector."""
+        """The ids, with a negative number of its own for each distinct image and for each token of one turn alone."""
         numbers: dict[int, int] = {}
         owners = [
             numbers.setdefault(id(image), len(numbers)) for image in rows.images for _ in range(len(image.values))
         ]
-        keys, is_context = rows.ids.clone(), rows.ids == CONTEXT_SLOT
+        keys, is_own = rows.ids.clone(), (rows.ids == CONTEXT_SLOT) | rows.is_added
         keys[rows.ids == self.image_token_id] = -1 - keys.new_tensor(owners)
-        keys[is_context] = -len(numbers) - is_context.flatten().cumsum(dim=0)[is_context.flatten()]
+        keys[is_own] = -len(numbers) - is_own.flatten().cumsum(dim=0)[is_own.flatten()]
         return keys
 
-    def embedded(self, ids: Tensor, images: Sequence[Tensor], contexts: Sequence[Tensor]) -> dict[str, Any]:
-        """The decoder's inputs for ids (b, length), whose placeholders these vectors take in order."""
+    def embedded(
+        self,
+        ids: Tensor,
+        images: Sequence[Tensor],
+        contexts: Sequence[Tensor],
+        is_added: Tensor,
+        additions: Sequence[Tensor],
+    ) -> dict[str, Any]:
+        """The decoder's inputs for ids (b, length), whose placeholders and marks these vectors take in order."""
         is_context = ids == CONTEXT_SLOT
         ids = ids.masked_fill(is_context, self.tokenizer.pad_token_id)
         embeddings = self.embed(ids)  # Eq. 18: Proj_T is the identity
+        if additions:
+            added = torch.cat(list(additions)).to(embeddings)
+            embeddings = embeddings + torch.zeros_like(embeddings).masked_scatter(is_added[..., None], added)
         if contexts:
             embeddings = embeddings.masked_scatter(is_context[..., None], torch.cat(list(contexts)).to(embeddings))
         inputs = {"input_ids": ids, "inputs_embeds": embeddings}
         return inputs | self.place_images(inputs, images) if images else inputs
 
     def _padded_inputs(self, rows: _Rows) -> dict[str, Any]:
-        inputs = self.embedded(rows.ids, [image.values for image in rows.images], rows.contexts)
+        images = [image.values for image in rows.images]
+        inputs = self.embedded(rows.ids, images, rows.contexts, rows.is_added, rows.additions)
         return inputs | {"attention_mask": rows.mask, "position_ids": rows.positions}
 
     def _packed_inputs(self, rows: _Rows, packing: Packing) -> dict[str, Any]:
-        def filling(placeholder: int, parts: list[Tensor]) -> list[Tensor]:
-            return [packing.take_marked(torch.cat(parts), rows.ids == placeholder)] if parts else []
+        def filling(marked: Tensor, parts: list[Tensor]) -> list[Tensor]:
+            return [packing.take_marked(torch.cat(parts), marked)] if parts else []
 
         inputs = self.embedded(
             packing.take(rows.ids, self.tokenizer.pad_token_id),
-            filling(self.image_token_id, [image.values for image in rows.images]),
-            filling(CONTEXT_SLOT, rows.contexts),
+            filling(rows.ids == self.image_token_id, [image.values for image in rows.images]),
+            filling(rows.ids == CONTEXT_SLOT, rows.contexts),
+            packing.take(rows.is_added, False),
+            filling(rows.is_added, rows.additions),
         )
         mask = packing.mask(inputs["inputs_embeds"].dtype)
         return inputs | {"attention_mask": mask, "position_ids": packing.take(rows.positions, 0)}
@@ -313,11 +358,14 @@ def stack_for(module: nn.Module, tensors: Sequence[Tensor]) -> Tensor:
     return torch.stack([tensor.to(device, dtype) for tensor in tensors])
 
 
-def _keep(projected: Tensor, gate: Tensor | None, share: float) -> ImageTokens:
+def _whole(projected: Tensor) -> ImageTokens:
     rows, columns, _ = projected.shape
-    values, places = projected.flatten(0, 1), torch.arange(rows * columns, device=projected.device)
-    if gate is not None and share < 1:
-        rating = F.adaptive_avg_pool2d(gate[None], (rows, columns)).flatten()
-        places = rating.topk(math.ceil(share * len(values))).indices.sort().values.to(values.device)
-        values = values[places]
-    return ImageTokens(values, places, rows, columns)
+    return ImageTokens(projected.flatten(0, 1), torch.arange(rows * columns, device=projected.device), rows, columns)
+
+
+def _keep(image: ImageTokens, focus: Tensor | None, share: float) -> ImageTokens:
+    if focus is None or share == 1:
+        return image
+    rating = F.adaptive_avg_pool2d(focus[None], (image.rows, image.columns)).flatten()
+    places = rating.topk(math.ceil(share * len(image.values))).indices.sort().values.to(image.values.device)
+    return image._replace(values=image.values[places], places=places)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from camvr.backbones.base import Backbone
 from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.key_values import Running, regroup
-from camvr.backbones.prefill import Piece, piece_of, prefill, run_decoder
+from camvr.backbones.prefill import Front, Piece, keep_front, piece_of, prefill, run_decoder
 from camvr.backbones.prompt import Prompt
 from camvr.errors import InputError
 
@@ -25,6 +25,7 @@ class Answer:
     prompt_tokens: int = 0
     ids: list[int] = field(default_factory=list)  # without the end-of-turn token
     is_whole: bool = False  # the model ended it, and not the limit
+    front: Front | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_new_tokens, int) or self.max_new_tokens < 1:
@@ -57,7 +58,7 @@ class Decoding:
         return piece
 
     def join(self, piece: Piece, answer: Answer) -> None:
-        self._waiting[answer] = piece
+        self._waiting[answer], answer.front = piece, piece.front
 
     def drop(self, answer: Answer) -> None:
         self._waiting.pop(answer, None)
@@ -84,6 +85,9 @@ class Decoding:
             answer.is_whole = token in self._stop_ids
             answer.ids += [] if answer.is_whole else [token]
         ended = [answer for answer in answers if answer.is_whole or len(answer.ids) >= answer.max_new_tokens]
+        for answer in ended:
+            if answer.front:
+                keep_front(self.kept, answer.front, answer.ids, self._running, answers.index(answer))
         for answer in ended:
             self.drop(answer)
         return ended

@@ -1,4 +1,4 @@
-"""Keeps what has been computed from a picture's grid, for the dialogue's later turns."""
+"""Keeps what has been computed from a picture's grid or a prompt, for the dialogue's later turns."""
 
 import weakref
 from collections import OrderedDict
@@ -11,8 +11,9 @@ DEFAULT_LIMIT = 2**30  # two pictures' keys and values for LLaVA-1.5-13B, and so
 
 
 class _Entry(NamedTuple):
-    grids: list[weakref.ref[Tensor]]
+    grids: list[weakref.ref[Any]]
     value: Tensor
+    note: Any = None
 
     @property
     def is_alive(self) -> bool:
@@ -20,7 +21,7 @@ class _Entry(NamedTuple):
 
 
 class ImageCache:
-    """It changes no result. An entry goes when no state holds its grids, or as the least recent past `limit` bytes."""
+    """An entry goes when no state holds its grids or its thread, or as the least recent past `limit` bytes."""
 
     def __init__(self, limit: int = DEFAULT_LIMIT) -> None:
         self.limit = limit
@@ -45,6 +46,16 @@ class ImageCache:
         self._entries[key] = entry = _Entry([weakref.ref(grid) for grid in grids], make())
         self._shrink()
         return entry.value
+
+    def last_turn(self, thread: object) -> tuple[Any, Tensor] | None:
+        """What `keep_turn` was last given for this dialogue."""
+        entry = self._entries.get(id(thread))
+        return (entry.note, entry.value) if entry and entry.is_alive else None
+
+    def keep_turn(self, thread: object, note: Any, value: Tensor) -> None:
+        self._entries.pop(id(thread), None)
+        self._entries[id(thread)] = _Entry([weakref.ref(thread)], value, note)
+        self._shrink()
 
     def _shrink(self) -> None:
         kept = 0

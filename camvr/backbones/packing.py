@@ -52,7 +52,7 @@ def pack(keys: Tensor, lengths: Sequence[int]) -> Packing:
     length = keys.shape[1]
     rows = [row[length - size :] for row, size in zip(keys.tolist(), lengths, strict=True)]
     order = sorted(range(len(rows)), key=rows.__getitem__)  # depth first: a row shares most with the one before
-    shared = [0, *(_common(rows[before], rows[after]) for before, after in pairwise(order))]
+    shared = [0, *(common_length(rows[before], rows[after]) for before, after in pairwise(order))]
     starts, width = _cheapest_cut([lengths[row] for row in order], shared)
     sources = torch.full((len(starts), width), -1)
     ends = torch.arange(1, width + 1).repeat(len(starts), 1)  # padding sees itself, so that no softmax is empty
@@ -68,7 +68,7 @@ def pack(keys: Tensor, lengths: Sequence[int]) -> Packing:
     return Packing(sources.to(keys.device), ends.to(keys.device), slots.to(keys.device))
 
 
-def _common(first: list[int], second: list[int]) -> int:
+def common_length(first: list[int], second: list[int]) -> int:
     differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differences, min(len(first), len(second)))
 

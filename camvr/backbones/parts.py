@@ -47,6 +47,15 @@ def sample_digest(weights: Iterable[Tensor]) -> str:
     return digest.hexdigest()[:16]
 
 
+def signs_digest(weights: Iterable[Tensor]) -> str:
+    """Tells an encoder from others wherever it is kept. Signs are the same in every precision."""
+    digest = hashlib.sha256()
+    for weight in weights:
+        if weight.ndim > 1 and not weight.is_meta:
+            digest.update(weight.detach().flatten()[:4096].signbit().cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
 def weights_digest(model: nn.Module, names: Iterable[str] | None = None) -> str:
     """Of these parameters, or of all. It is the same wherever they are placed."""
     return sample_digest(read_weight(model, name) for name in names or dict(model.named_parameters()))

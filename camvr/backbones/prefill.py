@@ -1,7 +1,7 @@
-"""Runs prompts through the decoder. All up to the end of an ungated picture runs once for a whole dialogue."""
+"""Runs prompts through the decoder, less the front that an earlier turn of the dialogue has run."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 import torch
@@ -12,11 +12,20 @@ from transformers import Cache
 from camvr.backbones.base import Backbone
 from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.key_values import Running, joined_cache, layers_of, roomy_cache
-from camvr.backbones.packing import takes_tree_mask
-from camvr.backbones.prompt import Prompt
+from camvr.backbones.packing import common_length, takes_tree_mask
+from camvr.backbones.prompt import Prompt, Thread
 
 # Roughly what reading the weights once more costs, in tokens. Padding past that is worth another pass.
 _PASS_COST = {"cpu": 32, "gpu": 256}
+
+
+class Front(NamedTuple):
+    """The tokens of a prompt that a later turn may have too."""
+
+    thread: Thread
+    keys: list[int]  # the ids, with a number for its grid in place of each image token
+    grids: Sequence[Tensor]  # held, so that no other comes to have that number
+    is_whole: bool  # so the answer's tokens can follow
 
 
 class Piece(NamedTuple):
@@ -25,8 +34,9 @@ class Piece(NamedTuple):
     ids: Tensor  # (length,), on the CPU
     positions: Tensor  # (..., 1, length)
     images: list[Tensor]
-    context: Tensor | None
+    prompt: Prompt | None = None  # for its vectors, which all lie in what is left
     past: Tensor | None = None  # (layers, 2, 1, heads, earlier tokens, d)
+    front: Front | None = None
 
     @property
     def past_length(self) -> int:
@@ -47,17 +57,43 @@ def piece_of(backbone: Backbone, prompt: Prompt, kept: ImageCache, coming: int) 
     backbone.require_fit(len(ids), "The turn")
     backbone.require_fit(len(ids) + coming, "The turn with max_new_tokens")
     positions = backbone.position_ids(ids[None], torch.ones_like(ids[None]), images).to(backbone.device)
-    whole = Piece(ids, positions, [image.values for image in images], prompt.context)
-    if not images or prompt.gates or not _may_reuse(backbone):
-        return whole
-    end = int((ids == backbone.image_token_id).nonzero()[-1]) + 1
-    front = Piece(ids[:end], positions[..., :end], whole.images, None)
+    values = [image.values for image in images]
+    if prompt.gates or prompt.maps or not _may_reuse(backbone):
+        return Piece(ids, positions, values, prompt)
+    is_image = ids == backbone.image_token_id
+    shared = len(ids) - 1 if prompt.added is None else backbone.added_places(prompt, len(ids)).start
+    front, past = None, None
+    if prompt.thread and prompt.context is None:
+        numbers = [-id(grid) for grid, own in zip(prompt.grids, values, strict=True) for _ in range(len(own))]
+        keys = ids.masked_scatter(is_image, ids.new_tensor(numbers)).tolist()
+        front = Front(
+            prompt.thread, keys if prompt.added is None else keys[:shared], prompt.grids, prompt.added is None
+        )
+        if last := kept.last_turn(prompt.thread):
+            length = common_length(last[0].keys, keys[:shared])
+            past = last[1][..., :length, :] if length and not (is_image[length - 1] and is_image[length]) else None
+    if past is None and images and (end := int(is_image.nonzero()[-1]) + 1) <= shared:
+        pictured = Piece(ids[:end], positions[..., :end], values)
+        # Alone, so that it is the same whatever batch it first came in.
+        past = kept.get(prompt.grids, tuple(ids[:end].tolist()), lambda: _stacked(_run(backbone, [pictured]).cache))
+    start = 0 if past is None else past.shape[-2]
+    done = sum(size <= int(is_image[:start].sum()) for size in accumulate(map(len, values)))
+    return Piece(ids[start:], positions[..., start:], values[done:], prompt, past, front)
 
-    def make() -> Tensor:  # alone, so that it is the same whatever batch it first came in
-        return torch.stack([torch.stack(pair) for pair in layers_of(_run(backbone, [front]).cache)])
 
-    past = kept.get(prompt.grids, tuple(front.ids.tolist()), make)
-    return Piece(ids[end:], positions[..., end:], [], prompt.context, past)
+def _stacked(cache: Cache) -> Tensor:
+    return torch.stack([tensor for pair in layers_of(cache) for tensor in pair]).unflatten(0, (-1, 2))
+
+
+def keep_front(kept: ImageCache, front: Front, answer: Sequence[int], running: Running, row: int) -> None:
+    """For the dialogue's next turn, once this one's answer has ended."""
+    places = running.mask[row].nonzero()[: len(front.keys) + len(answer) * front.is_whole, 0]
+    first = layers_of(running.cache)[0][0]
+    if 2 * len(running.cache.layers) * first[row, :, 0].nbytes * len(places) <= kept.limit:
+        places = places.to(first.device)
+        tensors = [tensor[row].index_select(1, places) for pair in layers_of(running.cache) for tensor in pair]
+        note = front._replace(keys=[*front.keys, *answer][: len(places)], thread=Thread())  # or it would never go
+        kept.keep_turn(front.thread, note, torch.stack(tensors).unflatten(0, (-1, 2, 1)))
 
 
 def _may_reuse(backbone: Backbone) -> bool:
@@ -94,8 +130,11 @@ def _run(backbone: Backbone, pieces: Sequence[Piece]) -> Running:
     mask = torch.ones(len(pieces), before + length, dtype=torch.long)
     for row, one in enumerate(pieces):
         mask[row, : before - one.past_length] = mask[row, before : before + length - len(one.ids)] = 0
-    contexts = [one.context for one in pieces if one.context is not None]
-    inputs = backbone.embedded(ids, [image for one in pieces for image in one.images], contexts)
+    prompts = [one.prompt or Prompt("") for one in pieces]
+    contexts = [prompt.context for prompt in prompts if prompt.context is not None]
+    additions = [prompt.added for prompt in prompts if prompt.added is not None]
+    images = [image for one in pieces for image in one.images]
+    inputs = backbone.embedded(ids, images, contexts, backbone.mark_added(prompts, [length] * len(prompts)), additions)
     pasts: list[Any] = [one.past for one in pieces]
     cache = joined_cache(pasts, length) if before else roomy_cache()
     logits = run_decoder(backbone, inputs | {"position_ids": positions}, cache, mask)

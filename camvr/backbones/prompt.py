@@ -12,15 +12,22 @@ class Exchange(NamedTuple):
     answer: str
 
 
+class Thread:
+    """Stands for one dialogue. While its states hold this, the decoder may keep its last turn's keys and values."""
+
+
 @dataclass(frozen=True)
 class Prompt:
     question: str
     history: Sequence[Exchange] = ()  # earlier turns that the decoder gets as text
     grids: Sequence[Tensor] = ()  # (H, W, G) for each image in view
-    gates: Sequence[Tensor] = ()  # (H, W) for each grid; empty with focus off
+    gates: Sequence[Tensor] = ()  # (H, W) for each grid; empty unless the focus gates
+    maps: Sequence[Tensor] = ()  # (H, W) for the last grids, by which `keep_tokens` ranks their tokens
     image_age: int | Sequence[int] = 0  # how many turns ago the images arrived: all of them, or each, oldest first
     keep_tokens: float = 1.0
-    context: Tensor | None = None  # (t, D), placed after the question
+    added: Tensor | None = None  # (t, D), added to the question's last t tokens
+    thread: Thread | None = None  # given if the next turn's prompt is likely to begin with this one
+    context: Tensor | None = None  # (t, D): for stored checkpoints, vectors that are placed after the question
     context_first: bool = False  # or before it, where it reads as earlier lines of the same message
     system: str | None = None  # None is the family's own, if it has one
 

@@ -80,6 +80,9 @@ class Qwen2VL(Backbone):
     def count_image_tokens(self, image: Path) -> int:
         return math.prod(self._grid_size(image_size(image), f"The image {image}"))
 
+    def grid_tokens(self, grid: Tensor) -> int:
+        return grid.shape[:2].numel()
+
     def encode_images(self, images: Sequence[Image.Image]) -> list[Tensor]:
         prepare, side, resized = self.processor.image_processor, self._token_side, []
         for image in images:

@@ -199,7 +199,7 @@ BUILDERS: dict[str, Callable[[Path], None]] = {
         {"num_position_embeddings": 16, "deepstack_visual_indexes": [0, 1], **_LATER_VISION},
     ),
 }
-_BASELINES = {"tiny:instructblip": _instructblip, "tiny:sentences": _sentences}  # for evaluation alone
+_BASELINES = {"tiny:instructblip": _instructblip, "tiny:sentences": _sentences}  # no backbones
 
 
 @cache

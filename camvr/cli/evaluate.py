@@ -19,7 +19,9 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--context", help="memory, swapped, none, window:K, full, retrieval or oracle (default: as the model chats)"
     )
-    parser.add_argument("--recall_tokens", type=positive, help="retrieval's budget of decoder tokens (default: 256)")
+    parser.add_argument(
+        "--recall_tokens", type=positive, help="the memory's or retrieval's budget (default: the model's, or 512)"
+    )
     parser.add_argument("--text_encoder", help="retrieval's sentence encoder, as a folder or a Hub id")
     parser.add_argument("--tokenizer", help="with --endpoint: the model's tokenizer, to count tokens and not estimate")
     parser.add_argument("--history", choices=["gold", "self"], default="gold", help="whose answers earlier turns have")

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from camvr.backbones import load_backbone, tiny
+from camvr.backbones.encoders.base import check_text
 from camvr.backbones.source import find_file
 from camvr.cli.keyboard import converse
 from camvr.cli.options import print_json
@@ -20,7 +21,6 @@ from camvr.metrics.styles import printable
 from camvr.retrieval.blend import check_weight
 from camvr.retrieval.composed import ComposedResult, composed_search
 from camvr.retrieval.contact_sheet import check_sheet, write_contact_sheet
-from camvr.retrieval.encoders.base import check_text
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.maqiu import MaqiuModel, SearchResult
 from camvr.retrieval.questions import Questioner

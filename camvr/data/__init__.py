@@ -9,10 +9,12 @@ if TYPE_CHECKING:
     from camvr.data.check import CheckResult, check_dialogues, load_dialogues
     from camvr.data.convert import Conversion, convert_dialogues
     from camvr.data.dialogue_file import write_dialogues
+    from camvr.data.facts import build_facts
     from camvr.data.images import ImageSource, load_image
     from camvr.data.locomo import build_locomo
     from camvr.data.mtif import MtifSettings, build_mtif
     from camvr.data.objects import build_objects
+    from camvr.data.persona import build_persona
     from camvr.data.predictions import Prediction, read_predictions, write_predictions
     from camvr.data.published import BuildReport
     from camvr.data.readers import read_dialogues
@@ -31,9 +33,11 @@ __all__ = [
     "Prediction",
     "Turn",
     "build_aokvqa",
+    "build_facts",
     "build_locomo",
     "build_mtif",
     "build_objects",
+    "build_persona",
     "build_sgd",
     "build_visdial",
     "check_dialogues",
@@ -53,10 +57,12 @@ _HOMES = {
     "check": ("CheckResult", "check_dialogues", "load_dialogues"),
     "convert": ("Conversion", "convert_dialogues"),
     "dialogue_file": ("write_dialogues",),
+    "facts": ("build_facts",),
     "images": ("ImageSource", "load_image"),
     "locomo": ("build_locomo",),
     "mtif": ("MtifSettings", "build_mtif"),
     "objects": ("build_objects",),
+    "persona": ("build_persona",),
     "predictions": ("Prediction", "read_predictions", "write_predictions"),
     "published": ("BuildReport",),
     "readers": ("read_dialogues",),

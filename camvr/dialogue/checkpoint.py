@@ -1,7 +1,7 @@
 """The checkpoint folder: `camvr_config.json`, the adapter's safetensors, and `lora/` and `backbone/` if trained."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,17 @@ from camvr.backbones.parts import part_names
 from camvr.backbones.source import find_file
 from camvr.dialogue import backbone_weights, lora
 from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.encoders import Encoders
 from camvr.dialogue.model_card import write_card
+from camvr.dialogue.stored.config import StoredConfig
 from camvr.dialogue.tensor_file import read_tensors, require_same_shapes, write_tensors
 from camvr.errors import InputError, check_format_version, first_line
 from camvr.files import StrPath, read_json, write_json
 from camvr.settings import from_mapping
 from camvr.sharding import gathered
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+STORED_VERSION = 2  # the last of the models before today's
 CONFIG_FILE = "camvr_config.json"
 WEIGHTS_FILE = "camvr_model.safetensors"
 LORA_FOLDER = "lora"
@@ -49,6 +52,11 @@ class Checkpoint:
     unfrozen: tuple[str, ...]
     load_in_4bit: bool
     holds_backbone: bool  # as an export does
+    encoders: Mapping[str, Any]  # their `Encoders.identity`
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.config, StoredConfig)
 
     @classmethod
     def open(cls, name: StrPath, revision: str | None = None, **hub: Any) -> "Checkpoint":
@@ -63,7 +71,9 @@ class Checkpoint:
             except OSError as error:
                 raise InputError(f"{name}: its weights cannot be downloaded ({first_line(error)}).") from error
         values = read_json(path)
-        check_format_version(values.pop("format_version", None), FORMAT_VERSION, path)
+        check_format_version(version := values.pop("format_version", None), FORMAT_VERSION, path)
+        kind = StoredConfig if float(version) <= STORED_VERSION else CamvrConfig
+        encoders = values.pop("encoders", {})
         values.pop("camvr_version", None)
         try:
             backbone, has_lora = values.pop("backbone"), values.pop("lora")
@@ -73,12 +83,28 @@ class Checkpoint:
         if is_here := identity[0] == _HERE:
             identity = str(name), revision, identity[2]
         changes = part_names(backbone.get("unfrozen", ())), bool(backbone.get("load_in_4bit"))
-        return cls(path.parent, from_mapping(CamvrConfig, values, path), *identity, has_lora, *changes, is_here)
+        if not isinstance(encoders, dict) or not all("digest" in one for one in filter(None, encoders.values())):
+            raise InputError(f"{path}: needs 'encoders' with a revision and a digest for each.")
+        return cls(path.parent, from_mapping(kind, values, path), *identity, has_lora, *changes, is_here, encoders)
 
     def backbone_arguments(self, moved: StrPath | None = None) -> dict[str, Any]:
         """For `load_backbone`. `moved` is where the backbone is now, if not where it was."""
         revision = None if moved else self.backbone_revision
         return {"name": moved or self.backbone_name, "revision": revision, "load_in_4bit": self.load_in_4bit}
+
+    def with_encoders(self, text: StrPath | None, picture: StrPath | None) -> "Checkpoint":
+        """With its encoders where they are now. Their digests must still match."""
+        names = {kind: str(name) for kind, name in (("text", text), ("picture", picture)) if name}
+        moved = {kind: {**own, "revision": None} for kind, own in self.encoders.items() if own and kind in names}
+        settings: dict[str, Any] = {f"{kind}_encoder": name for kind, name in names.items()}
+        return replace(self, config=replace(self.config, **settings), encoders={**self.encoders, **moved})
+
+    def require_encoders(self, encoders: Encoders | None) -> None:
+        if encoders and (differing := encoders.differing(self.encoders)):
+            raise InputError(
+                f"{self.folder}: was trained with another {differing[0]}: {getattr(self.config, differing[0])} does "
+                "not have the weights that it records. Load it with the encoder that it was trained with."
+            )
 
     def lora_config(self) -> LoraConfig | None:
         return lora.read_config(self.folder / LORA_FOLDER) if self.has_lora else None
@@ -148,6 +174,7 @@ def save_checkpoint(
     config: CamvrConfig,
     backbone: Backbone,
     adapter: nn.Module | None,
+    encoders: Encoders | None,
     *,
     is_main_process: bool = True,
     holds_backbone: bool = False,
@@ -169,12 +196,13 @@ def save_checkpoint(
     name, revision = (_HERE, None) if holds_backbone else (backbone.name, backbone.revision)
     changes = {"unfrozen": backbone.unfrozen, "load_in_4bit": backbone.is_4bit}
     header = {
-        "format_version": FORMAT_VERSION,
+        "format_version": STORED_VERSION if isinstance(config, StoredConfig) else FORMAT_VERSION,
         "camvr_version": __version__,
         "backbone": {"name": name, "revision": revision, "digest": backbone.digest, **changes},
         "lora": lora_config is not None,
+        **({"encoders": encoders.identity()} if encoders else {}),
     }
     summary = "A dialogue memory and a visual focus, with what was trained beside them, for"
     card = {"task": "image-text-to-text", "summary": summary, "base": backbone.name, "usage": _USAGE}
-    write_card(folder, **card, settings=asdict(config))
-    write_json(folder / CONFIG_FILE, header | asdict(config))
+    write_card(folder, **card, settings=config.to_dict())
+    write_json(folder / CONFIG_FILE, header | config.to_dict())

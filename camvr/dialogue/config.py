@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from camvr.errors import InputError
-from camvr.settings import ModelConfig, coerce_fields, require_at_least
+from camvr.settings import ModelConfig, coerce_fields, reject_retired, require_at_least
 
 Item = TypeVar("Item")
+
+SHIPPED = "shipped"
+AUTO = "auto"
 
 
 @dataclass(kw_only=True)
@@ -16,23 +19,36 @@ class CamvrConfig(ModelConfig):
 
     use_memory: bool = True
     use_focus: bool = True
-    memory_slots: int = 256
-    memory_dim: int = 384
-    write: Literal["spans", "addressed", "pooled"] = "addressed"
+    recall_tokens: int = 512
+    recall_pictures: int = 2
+    history_window: int | None = 0
+    memory_slots: int = 2048
+    picture_slots: int = 16
+    span_tokens: int = 96
+    memory_dim: int = 64
+    memory_from: str | None = SHIPPED
+    text_encoder: str = AUTO
+    picture_encoder: str | None = AUTO
+    use_gate: bool = True
     write_answers: bool = True
     initial_memory: Literal["learned", "zeros"] = "learned"
+    focus_gate: bool = False
     focus_norm: Literal["group", "batch"] = "group"
     focus_grid: int | Literal["global", "native"] = 14
-    history_window: int | None = 0
     keep_tokens: float = 1.0
     max_image_tokens: int | None = None
-    span_tokens: int = 32
-    recall_spans: int = 6
+
+    def __new__(cls, **values: Any) -> Self:
+        reject_retired(values)
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         coerce_fields(self)
+        for key in ("memory_from", "picture_encoder"):  # as a flag spells it
+            if str(getattr(self, key)).lower() in ("none", "null"):
+                setattr(self, key, None)
         require_at_least(self, memory_slots=2, memory_dim=8, focus_grid=1, history_window=0, max_image_tokens=4)
-        require_at_least(self, span_tokens=1, recall_spans=1)
+        require_at_least(self, recall_tokens=0, recall_pictures=0, picture_slots=1, span_tokens=1)
         if self.memory_dim % 8:
             raise InputError(f"memory_dim must be a multiple of 8, to split among the heads, not {self.memory_dim}.")
         if not 0 < self.keep_tokens <= 1:
@@ -41,8 +57,14 @@ class CamvrConfig(ModelConfig):
             raise InputError("keep_tokens below 1 ranks tokens by the focus map: it needs use_focus, and not global.")
 
     @property
-    def holds_spans(self) -> bool:
-        return self.use_memory and self.write == "spans"
+    def recalls_sources(self) -> bool:
+        """Or else, as in the paper, the decoder gets only vectors of the past."""
+        return self.use_memory and self.recall_tokens > 0
+
+    @property
+    def recalls_words(self) -> bool:
+        """The same, but also true of a stored checkpoint's spans."""
+        return self.recalls_sources
 
     @property
     def focus_size(self) -> int | None:

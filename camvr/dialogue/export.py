@@ -50,8 +50,7 @@ def _write(name: StrPath, folder: Path, moved: StrPath | None, dtype: torch.dtyp
     if checkpoint.load_in_4bit:
         logger.warning("LoRA was trained on 4-bit weights, so it is merged into those, widened again.")
         backbone.model.dequantize()
-    model = CamvrModel(backbone, checkpoint.config)
-    checkpoint.restore(backbone, model.adapter)
+    model = CamvrModel.of_checkpoint(checkpoint, backbone)
     logits = _probe(model)
     mark = {MERGED_KEY: model.fingerprint()} if checkpoint.has_lora or checkpoint.unfrozen else {}
     lora.merge(backbone)
@@ -63,7 +62,7 @@ def _write(name: StrPath, folder: Path, moved: StrPath | None, dtype: torch.dtyp
     write_json(folder / "config.json", config := read_json(folder / "config.json") | mark)
     backbone.source = replace(backbone.source, config=config)
     backbone.unfrozen, backbone.digest = (), backbone.embedding_digest()
-    save_checkpoint(folder, model.config, backbone, model.adapter, holds_backbone=True)
+    save_checkpoint(folder, model.config, backbone, model.adapter, model.encoders, holds_backbone=True)
     return logits
 
 

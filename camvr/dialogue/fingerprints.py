@@ -7,19 +7,11 @@ from torch import nn
 from camvr.backbones import Backbone
 from camvr.backbones.parts import parameters_of, weights_digest
 from camvr.dialogue import lora
-from camvr.dialogue.config import CamvrConfig
 
 
-def _settings(config: CamvrConfig) -> tuple[object, ...]:
-    return (
-        *(config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens)),
-        *((config.memory_slots, config.span_tokens) if config.holds_spans else ()),  # no weight has these sizes
-    )
-
-
-def digest(config: CamvrConfig, backbone: Backbone, adapter: nn.Module | None) -> str:
+def digest(settings: tuple[object, ...], backbone: Backbone, adapter: nn.Module | None) -> str:
     """Stored states carry this value, so what goes into it must not change between releases."""
-    hashed = hashlib.sha256(f"{backbone.digest} {_settings(config)}".encode())
+    hashed = hashlib.sha256(f"{backbone.digest} {settings}".encode())
     weights = (adapter.state_dict() if adapter else {}) | lora.get_weights(backbone)
     for name in sorted(weights):
         hashed.update(weights[name].float().cpu().numpy().tobytes())
@@ -28,7 +20,7 @@ def digest(config: CamvrConfig, backbone: Backbone, adapter: nn.Module | None) -
     return hashed.hexdigest()[:16]
 
 
-def stamp(config: CamvrConfig, backbone: Backbone, adapter: nn.Module | None) -> object:
+def stamp(settings: tuple[object, ...], backbone: Backbone, adapter: nn.Module | None) -> object:
     """Quick enough for every turn, and changes whenever the digest may have."""
     tensors, modules = list(adapter.buffers()) if adapter else [], [backbone, adapter]
     for module in modules:  # not `parameters()`, which spends ten times as long on their names
@@ -37,4 +29,4 @@ def stamp(config: CamvrConfig, backbone: Backbone, adapter: nn.Module | None) ->
             tensors += [weight for weight in module._parameters.values() if weight is not None]
     # A tensor's version counts its in-place changes. One made under inference_mode has none.
     versions = [tensor._version for tensor in tensors if not tensor.is_inference()]
-    return _settings(config), backbone.device, backbone.model.dtype, versions
+    return settings, backbone.device, backbone.model.dtype, versions

@@ -10,48 +10,47 @@ from camvr.backbones import Exchange, Prompt
 from camvr.data import Dialogue, Turn
 from camvr.dialogue.config import latest
 from camvr.dialogue.model import CamvrModel
-from camvr.dialogue.spans import turn_spans
-
-_GLIMPSE_TOKENS = 2
 
 
-def turn_prompt_ids(model: CamvrModel, dialogue: Dialogue, *, window: int | None) -> Iterator[list[int]]:
-    """What the decoder gets before each answer, with placeholders for the images and the most context."""
+def turn_prompt_ids(
+    model: CamvrModel, dialogue: Dialogue, *, window: int | None, recalls: bool = True
+) -> Iterator[list[int]]:
+    """What the decoder gets before each answer, with placeholders for the images.
+
+    With `recalls`, that has the past while it fits its budgets, and after that placeholders for the most that could be
+    chosen of it. The memory recalls less where the backbone has no room, so no turn is too long for that.
+    """
     backbone, config = model.backbone, model.config
-    said: list[Exchange] = []
-    shown: list[tuple[list[int], int]] = [([], 0)]  # each view's sizes, and how many turns were done when it came
-    longest: list[int] = []  # of the spans so far, each with its mark
+    recalls, said, words = recalls and config.recalls_sources, list[Exchange](), 0
+    shown: list[tuple[int, int]] = []  # each picture's turn and tokens
     for index, turn in enumerate(dialogue.turns):
         question = dialogue.user_text(index)
-        sizes = [math.ceil(config.keep_tokens * backbone.count_image_tokens(image)) for image in turn.images]
-        *replaced, (in_view, arrived) = now = [shown[-1], (sizes, len(said))] if sizes else shown
-        if config.holds_spans:
-            slots, glimpse = sum(longest), _GLIMPSE_TOKENS * config.use_focus
-        else:
-            slots, glimpse = len(backbone.word_ids(question)) * config.use_memory, 0
-        views = [(in_view, len(said) - arrived)]
-        if config.holds_spans:  # a question that looks back gets these instead, and they may be longer
-            views += [(earlier, 0) for earlier, _ in replaced if earlier]
-        prompt = Prompt(question, latest(said, window), context_first=config.holds_spans, system=dialogue.system)
-        options = []
-        for sizes, age in views:
-            context = torch.empty(slots + glimpse * len(sizes), 0)
-            options.append(backbone.prompt_ids(replace(prompt, context=context, image_age=age), sizes))
-        yield max(options, key=len)
+        now = [*shown, *((len(said), backbone.count_image_tokens(image)) for image in turn.images)]
+        earlier = [picture for picture in now if picture[0] < now[-1][0]]
+        in_view = [(arrived, math.ceil(config.keep_tokens * size)) for arrived, size in now[len(earlier) :]]
+        history, slots, pictures = latest(said, window), model.steps.most_vectors(question, len(in_view)), in_view
+        if recalls:
+            is_short = words <= 2 * config.recall_tokens and model.steps.ruler.past(said) <= config.recall_tokens
+            largest = sorted(earlier, key=lambda picture: -picture[1])[: config.recall_pictures]
+            history, slots = (tuple(said), 0) if is_short else (history, config.recall_tokens)
+            pictures = [*sorted(largest), *in_view]
+        ages = [len(said) - arrived for arrived, _ in pictures]
+        prompt = Prompt(question, history, image_age=ages, context_first=True, system=dialogue.system)
+        yield backbone.prompt_ids(replace(prompt, context=torch.empty(slots, 0)), [size for _, size in pictures])
         if not turn.probe:
             shown = now
             said.append(Exchange(question, turn.target))
-            lengths = [len(span) + 1 for span in turn_spans(backbone, config, said[-1])] if config.holds_spans else []
-            longest = sorted(longest + lengths)[-config.recall_spans :]
+            words += sum(map(model.steps.ruler.text, said[-1])) if recalls else 0
 
 
 def turn_lengths(
-    model: CamvrModel, dialogue: Dialogue, *, window: int | None, answer_tokens: int | None = None
+    model: CamvrModel, dialogue: Dialogue, *, window: int | None, answer_tokens: int | None = None, recalls: bool = True
 ) -> list[int]:
     """Each turn's tokens in the decoder. `answer_tokens` is the room for an answer; None is the turn's own."""
+    prompts = turn_prompt_ids(model, dialogue, window=window, recalls=recalls)
     return [
         len(ids) + (answer_tokens or len(model.backbone.answer_ids(turn.target)))
-        for ids, turn in zip(turn_prompt_ids(model, dialogue, window=window), dialogue.turns, strict=True)
+        for ids, turn in zip(prompts, dialogue.turns, strict=True)
     ]
 
 
@@ -63,8 +62,7 @@ def check_lengths(
     answer_tokens: int | None = None,
     is_asked: Callable[[Turn], bool] = lambda _: True,
 ) -> None:
-    backbone, config = model.backbone, model.config
-    recalled = config.recall_spans * (config.span_tokens + 1) * config.holds_spans
+    backbone = model.backbone
     template = len(backbone.prompt_ids(Prompt("?", [Exchange("?", "!")]), [0]))  # more than a turn or image adds
     for dialogue in dialogues:
         # A token is at least a byte, so most dialogues pass without being tokenised.
@@ -72,8 +70,8 @@ def check_lengths(
         turns = sorted(len(text.encode()) + template for text in texts)
         text = sum(latest(turns, None if window is None else window + 1)) + len((dialogue.system or "").encode())
         pictures = sum(backbone.count_image_tokens(path) + template for path in dialogue.image_paths())
-        if text + pictures + recalled + (answer_tokens or 0) > backbone.max_length:
-            for step, ids in enumerate(turn_prompt_ids(model, dialogue, window=window)):
+        if text + pictures + model.steps.most_vectors("", 0) + (answer_tokens or 0) > backbone.max_length:
+            for step, ids in enumerate(turn_prompt_ids(model, dialogue, window=window, recalls=False)):
                 if is_asked(dialogue.turns[step]):
                     room = answer_tokens or len(backbone.answer_ids(dialogue.turns[step].target))
                     backbone.require_fit(len(ids) + room, f"Turn {step + 1} of dialogue '{dialogue.id}'")

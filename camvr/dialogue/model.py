@@ -1,7 +1,8 @@
 """A backbone with a dialogue memory and a visual focus."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,24 +17,33 @@ from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.likelihood import log_likelihoods
 from camvr.backbones.parts import parameters_of, part_names
 from camvr.backbones.source import hub_arguments
-from camvr.data import Dialogue, ImageSource
+from camvr.data import Dialogue, ImageSource, load_image
 from camvr.dialogue import fingerprints, lora
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
-from camvr.dialogue.config import CamvrConfig, latest
+from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.encoders import Encoders, with_named_encoders
 from camvr.dialogue.features import ImageFeatures
+from camvr.dialogue.memory import MemoryUnit
+from camvr.dialogue.pretrained_memory import start_from
+from camvr.dialogue.recall import Recalled, Recollection
 from camvr.dialogue.script import Script
 from camvr.dialogue.sharing import PushToHub
-from camvr.dialogue.span_adapter import SpanAdapter
+from camvr.dialogue.slots import Memory
+from camvr.dialogue.spans import Ruler
 from camvr.dialogue.state import DialogueState
-from camvr.dialogue.teacher_forcing import build_prompts
-from camvr.dialogue.turn import Reading, SpanTurn, VectorTurn
+from camvr.dialogue.stored import migration
+from camvr.dialogue.stored.memory import StoredMemory
+from camvr.dialogue.teacher import Teaching, evidence_slots, label_loss, teacher_loss
+from camvr.dialogue.teacher_forcing import prompt_of, run_modules
+from camvr.dialogue.turn import Reading, Steps
 from camvr.errors import InputError
 from camvr.files import StrPath
 from camvr.modules.modes import inference
-from camvr.sharding import gathered
 
 Images = ImageSource | Sequence[ImageSource] | None
+
+ANSWER_TOKENS = 128
 
 _LORA_OR_DECODER = "The decoder trains either whole or through LoRA, and a 4-bit one only through LoRA. Choose one."
 
@@ -43,7 +53,19 @@ class Reply:
     text: str
     state: DialogueState  # after this turn
     focus_maps: tuple[Tensor, ...]  # (H, W) in [0, 1] for each image in view; empty with focus off
-    looked_back: bool = False  # the answer and the maps are about the images that those in view replaced
+    recalled: tuple[Recalled, ...] = ()  # what the decoder got of the past, in the order said
+    picture_turns: tuple[int, ...] = ()  # for each picture that it got, the turn that brought it, from 1
+    looked_back: bool = False  # a checkpoint of 0.1.0 answered about the images that those in view replaced
+
+    @property
+    def dropped_spans(self) -> int:
+        """How many the memory has let go so far, for want of slots."""
+        return self.state.memory.dropped_spans if isinstance(self.state.memory, Memory) else 0
+
+    @property
+    def dropped_pictures(self) -> int:
+        memory = self.state.memory
+        return memory.pictures_shown - len(memory.seen) if isinstance(memory, Memory) else 0
 
     @property
     def focus(self) -> Tensor | None:
@@ -61,49 +83,86 @@ class CamvrModel(nn.Module, PushToHub):
     """Make one with `from_backbone` or `from_pretrained`. The backbone starts frozen."""
 
     accepts_loss_kwargs = True  # tells Trainer that `forward` weighs its loss by num_items_in_batch
+    needs_words = False  # or else a picture alone is a turn
 
-    def __init__(self, backbone: Backbone, config: CamvrConfig) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        config: CamvrConfig,
+        encoders: Mapping[str, Any] | None = None,
+        hub: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`encoders` is what a checkpoint records of them."""
         super().__init__()
-        self.config = replace(config)
+        self.config = with_named_encoders(config, backbone.name)
         self.backbone = backbone
         if config.max_image_tokens:
             backbone.limit_image_tokens(config.max_image_tokens)
         self.features = ImageFeatures(backbone)
-        self.adapter: Adapter | SpanAdapter | None = None
-        if config.use_memory or config.use_focus:
-            form = SpanAdapter if config.holds_spans else Adapter
-            self.adapter = form(self.config, text_dim=backbone.text_dim, grid_dim=backbone.grid_dim)
-            self.adapter.to(backbone.device)
         self.image_cache = ImageCache()
+        self.encoders: Encoders | None = None
+        self.adapter: Adapter | None = None
+        self.steps = self._assemble(encoders or {}, hub or {})
+        if self.adapter:
+            self.adapter.to(backbone.device)
         self._fingerprint: tuple[object, str] | None = None
         self.eval()
 
+    def _assemble(self, recorded: Mapping[str, Any], hub: Mapping[str, Any]) -> Steps:
+        config, backbone, unit = self.config, self.backbone, None
+        if config.use_memory:
+            self.encoders = Encoders(config, str(backbone.device), recorded, hub)
+        if config.use_memory or config.use_focus:
+            self.adapter = Adapter(config, self.encoders, text_dim=backbone.text_dim, grid_dim=backbone.grid_dim)
+        if self.encoders and self.adapter and self.adapter.vcmu:
+            unit = MemoryUnit(self.adapter.vcmu, self.encoders, config, Ruler.of(backbone).text)
+        return Steps(backbone, config, self.adapter, unit)
+
     @classmethod
     def from_backbone(cls, name: StrPath, config: CamvrConfig | None = None, **loading: Any) -> "CamvrModel":
-        """Add untrained modules to a folder or a Hub id. `loading` takes transformers' usual arguments."""
+        """Add the modules to a folder or a Hub id. `loading` takes transformers' usual arguments."""
         with torch.random.fork_rng(devices=[]):  # so that a seed gives the same new weights however the old ones load
             backbone = load_backbone(name, **loading)
-        model = cls(backbone, config or CamvrConfig())
-        if model.adapter and model.backbone.device.type != "meta":
-            with gathered(model.backbone.model.get_input_embeddings().parameters()):
-                model.adapter.words.fit(model.backbone.embedding_table())
+        model = cls(backbone, config or CamvrConfig(), hub=hub_arguments(loading))
+        if (unit := model.steps.unit) and backbone.device.type != "meta":
+            with torch.random.fork_rng(devices=[]):
+                unit.encoders.identity()  # loads them now, and not in the middle of a dialogue
+            if model.config.memory_from:
+                start_from(unit, model.config.memory_from)
         return model
 
     @classmethod
     def from_pretrained(
-        cls, name: StrPath, *, backbone: StrPath | None = None, revision: str | None = None, **loading: Any
+        cls,
+        name: StrPath,
+        *,
+        backbone: StrPath | None = None,
+        text_encoder: StrPath | None = None,
+        picture_encoder: StrPath | None = None,
+        revision: str | None = None,
+        **loading: Any,
     ) -> "CamvrModel":
-        """Load a checkpoint from a folder or a Hub id. `backbone` says where its backbone is, if that has moved."""
-        checkpoint = Checkpoint.open(name, revision, **hub_arguments(loading))
-        model = cls(load_backbone(**checkpoint.backbone_arguments(backbone) | loading), checkpoint.config)
-        checkpoint.restore(model.backbone, model.adapter)
+        """Load a checkpoint from a folder or a Hub id. `backbone` and the encoders say where they are, if moved."""
+        hub = hub_arguments(loading)
+        checkpoint = Checkpoint.open(name, revision, **hub).with_encoders(text_encoder, picture_encoder)
+        return cls.of_checkpoint(checkpoint, load_backbone(**checkpoint.backbone_arguments(backbone) | loading), hub)
+
+    @classmethod
+    def of_checkpoint(
+        cls, checkpoint: Checkpoint, backbone: Backbone, hub: Mapping[str, Any] | None = None
+    ) -> "CamvrModel":
+        from camvr.dialogue.stored.model import StoredModel
+
+        model = (StoredModel if checkpoint.is_stored else cls)(backbone, checkpoint.config, checkpoint.encoders, hub)
+        checkpoint.require_encoders(model.encoders)
+        checkpoint.restore(backbone, model.adapter)
         return model
 
     def save_pretrained(
         self, folder: StrPath, *, is_main_process: bool = True, dtype: torch.dtype | None = None
     ) -> None:
         """Save what can be trained: the new modules and LoRA, in `dtype` if given, and unfrozen parts."""
-        parts = (self.config, self.backbone, self.adapter)
+        parts = (self.config, self.backbone, self.adapter, self.encoders)
         save_checkpoint(Path(folder), *parts, is_main_process=is_main_process, dtype=dtype)
 
     def base_name(self) -> str:
@@ -152,26 +211,58 @@ class CamvrModel(nn.Module, PushToHub):
         supervised: Sequence[Sequence[bool]] | None = None,
         num_items_in_batch: int | Tensor | None = None,
         detach_every: int | None = None,
+        *,
+        teaching: Teaching = Teaching(),  # noqa: B008  (a tuple)
+        fillers: int = 0,
+        answer_loss: bool = True,
     ) -> CamvrOutput:
-        """Cross-entropy on the answers' tokens, with gradients through the memory to earlier turns.
+        """Cross-entropy on the answers' tokens and, where gradients are on, the read's own loss.
 
         `supervised` picks the turns to decode; by default, all that have an answer. Every turn is written to memory.
         The summed loss is divided by `num_items_in_batch`, or else by the number of tokens in this batch.
-        With `detach_every`, gradients stay within each run of that many turns.
+        With `detach_every`, gradients stay within each run of that many turns. The last `fillers` turns run, and do
+        not count. Without `answer_loss`, the decoder does not run, and each turn with `depends_on` is one item.
         """
         if torch.is_grad_enabled() and lora.is_folded(self.backbone):
             raise InputError("This model cannot train after merge_lora. Load it again.")
         self._fingerprint = None  # a training step may follow
         script = Script.of(dialogues, supervised)
-        if not script.decoded:
+        if not (places := script.places):
             raise InputError("No turn of these dialogues has an answer to learn from. Give turns their 'answers'.")
-        grids = self.features.batch(script.images)
-        prompts = build_prompts(self.backbone, self.adapter, self.config, script, grids, detach_every)  # Eqs. 5-15
-        answers = [self.backbone.answer_ids(script.exchanges[turn].answer) for turn in script.decoded]
-        logits = self.backbone(prompts, answers).float()  # Eqs. 16-21
-        labels = torch.tensor([token for answer in answers for token in answer], device=logits.device)
+        if not answer_loss:
+            return self._labels_alone(script, len(places) - fillers, detach_every, num_items_in_batch)
+        grids = self.features.batch(script.pictures)
+        prompts, read_loss = self._teach(script, grids, detach_every, len(places) - fillers, teaching)  # Eqs. 5-16
+        answers = [self.backbone.answer_ids(place.turn.target) for place in places]
+        tokens = [token for answer in answers[: len(places) - fillers] for token in answer]
+        logits = self.backbone(prompts, answers).float()[: len(tokens)]  # Eqs. 17-21
+        labels = torch.tensor(tokens, dtype=torch.long, device=logits.device)
         count = len(labels) if num_items_in_batch is None else num_items_in_batch
-        return CamvrOutput(F.cross_entropy(logits, labels, reduction="sum") / count, logits, labels)
+        loss = F.cross_entropy(logits, labels, reduction="sum")
+        return CamvrOutput((loss + torch.as_tensor(read_loss).to(loss.device)) / count, logits, labels)
+
+    def _teach(
+        self, script: Script, grids: Sequence[Tensor], detach_every: int | None, counted: int, teaching: Teaching
+    ) -> tuple[list[Prompt], Tensor | float]:
+        lessons, loss = run_modules(self.steps, script, grids, detach_every)
+        if torch.is_grad_enabled() and self.config.recalls_sources:
+            loss = loss + sum(label_loss(one) for one in lessons[:counted] if one.place.turn.depends_on)
+            loss = loss + teacher_loss(self.steps, lessons, counted, teaching)
+        return [prompt_of(self.steps, lesson) for lesson in lessons], loss
+
+    def _labels_alone(
+        self, script: Script, counted: int, detach_every: int | None, count: int | Tensor | None
+    ) -> CamvrOutput:
+        """For each turn, the logits are the read's attention to all but its evidence, and to that. Every label is 1."""
+        no_grids = [torch.zeros(0)] * len(script.pictures)
+        lessons, loss = run_modules(self.steps, script, no_grids, detach_every, guides=False)
+        labelled = [one for one in lessons[:counted] if one.place.turn.depends_on]
+        slots = ([slot for own in evidence_slots(one) for slot in own] for one in labelled)
+        found = torch.tensor(
+            [float(one.attention.spans.detach()[own].exp().sum()) for one, own in zip(labelled, slots, strict=True)]
+        )
+        loss = (loss + sum(map(label_loss, labelled))) / (max(1, len(labelled)) if count is None else count)
+        return CamvrOutput(loss, torch.stack([1 - found, found], dim=1), torch.ones(len(found), dtype=torch.long))
 
     def chat(
         self,
@@ -193,27 +284,39 @@ class CamvrModel(nn.Module, PushToHub):
         images: Sequence[Images] | None = None,
         states: Sequence[DialogueState | None] | None = None,
         *,
-        max_new_tokens: int = 128,
+        max_new_tokens: int = ANSWER_TOKENS,
         **generate: Any,
     ) -> list[Reply]:
         """Answer one turn in each of several dialogues. `generate` takes the arguments of transformers' `generate`."""
+        room = Answer(max_new_tokens).max_new_tokens  # which checks it
         with inference(self):
-            opened = self._open(questions, images, states)
-            if not opened:
+            if not (opened := self._open(questions, images, states)):
                 return []
-            turn = self._turn(opened)
-            readings = turn.read(questions)
-            answers = self._answers([one.prompt for one in readings], max_new_tokens, generate)
-            written = self._write(turn, list(map(Exchange, questions, answers)))
+            readings = self.steps.read(opened, questions, [room] * len(opened))  # Eqs. 9-20
+            answers = self._answers([one.prompt for one in readings], max_new_tokens, generate)  # Eq. 21
+            said = ([exchange] for exchange in map(Exchange, questions, answers))
+            written = list(map(self.steps.write, opened, said))  # Eqs. 5-8
         return [
-            Reply(answer, state, _on_cpu(reading.maps), reading.looked_back)
-            for answer, state, reading in zip(answers, written, readings, strict=True)
+            Reply(answer, state, _on_cpu(one.maps), one.recalled, one.picture_turns, one.looked_back)
+            for answer, state, one in zip(answers, written, readings, strict=True)
         ]
 
-    def read(self, questions: Sequence[str], states: Sequence[DialogueState | None]) -> list[Reading]:
+    def read(
+        self,
+        questions: Sequence[str],
+        states: Sequence[DialogueState | None],
+        images: Sequence[Images] | None = None,
+        *,
+        answer_tokens: int = ANSWER_TOKENS,
+    ) -> list[Reading]:
         """The first half of a turn, for a caller that runs a `Decoding` itself. `remember` is the second."""
         with inference(self):
-            return self._turn(self._open(questions, None, states)).read(questions)
+            return self.steps.read(self._open(questions, images, states), questions, [answer_tokens] * len(questions))
+
+    def recall(self, question: str, image: Images = None, state: DialogueState | None = None) -> Recollection:
+        """What the decoder would get of the past, with no decoder pass and no turn taken."""
+        (reading,) = self.read([question], [state], [image])
+        return Recollection(reading.recalled, reading.picture_turns)
 
     def _answers(self, prompts: Sequence[Prompt], most: int, options: dict[str, Any]) -> list[str]:
         if options.keys() - {"min_new_tokens"}:
@@ -226,8 +329,7 @@ class CamvrModel(nn.Module, PushToHub):
 
     def focus_for(self, question: str, image: Images = None, state: DialogueState | None = None) -> tuple[Tensor, ...]:
         """The focus map of each image in view, with no decoder pass and no turn taken. Empty if it would look back."""
-        with inference(self):
-            (reading,) = self._turn(self._open([question], [image], [state])).read([question])
+        (reading,) = self.read([question], [state], [image])
         return () if reading.looked_back else _on_cpu(reading.maps)
 
     def score_answers(
@@ -236,8 +338,9 @@ class CamvrModel(nn.Module, PushToHub):
         """The log-likelihood of each answer to this turn, (answers,). No turn is taken."""
         if isinstance(answers, str) or not answers or not all(isinstance(answer, str) for answer in answers):
             raise InputError("answers must be a list of one or more texts.")
+        longest = max(len(self.backbone.answer_ids(answer)) for answer in answers)
+        (reading,) = self.read([question], [state], [image], answer_tokens=longest)
         with inference(self):
-            (reading,) = self._turn(self._open([question], [image], [state])).read([question])
             return log_likelihoods(self.backbone, reading.prompt, answers)
 
     def show(
@@ -257,39 +360,71 @@ class CamvrModel(nn.Module, PushToHub):
         self, question: str, answer: str, image: Images = None, state: DialogueState | None = None
     ) -> DialogueState:
         """The state after a turn whose answer is given. The decoder does not run."""
+        return self.remember_turns([(question, answer, image)], state)
+
+    def remember_turns(self, turns: Sequence[Sequence[Any]], state: DialogueState | None = None) -> DialogueState:
+        """The same for many, each a question, an answer and optionally an image. They are encoded in batches."""
+        for turn in turns:
+            if not isinstance(turn, list | tuple) or len(turn) not in (2, 3) or not isinstance(turn[1], str):
+                raise InputError(f"A turn must be a question, an answer as text, and any image, not {turn!r:.60}.")
+        views = accumulate(len(turn) == 3 and bool(_listed(turn[2])) for turn in turns)
         with inference(self):
-            return self._write(self._turn(self._open([question], [image], [state])), [Exchange(question, answer)])[0]
+            state = self._accept(state, self.fingerprint())
+            for _, group in groupby(zip(views, turns, strict=True), key=lambda pair: pair[0]):
+                own = [turn for _, turn in group]
+                state = self._show(state, own[0][2] if len(own[0]) == 3 else None)
+                for place, turn in enumerate(own):
+                    self._check_question(turn[0], state, is_next=not place)
+                state = self.steps.write(state, [Exchange(*turn[:2]) for turn in own])
+        return state
+
+    def migrate(self, state: DialogueState, old: "CamvrModel") -> DialogueState:
+        """Write again, for this model, the sentences of a state that `old`, a checkpoint of 0.1.0 with spans, made."""
+        state = old.show(state=state)
+        sources = old.steps.sources(state)
+        if not (
+            self.config.recalls_sources and isinstance(state.memory, StoredMemory) and (sources or not state.turns)
+        ):
+            raise InputError(
+                "Only a state of spans from camvr 0.1.0 can be migrated, and only to a model with a memory."
+            )
+        with inference(self):
+            return migration.rewritten(self.steps, state, sources, old.backbone.digest, self.fingerprint())
+
+    def _identity(self) -> tuple[object, ...]:
+        """The settings that give a state its meaning. The budgets do not, so they can change within a dialogue."""
+        config = self.config
+        shared = (config.write_answers, config.history_window, config.focus_grid, float(config.keep_tokens))
+        if self.encoders is None:
+            return shared
+        digests = [one and one["digest"] for one in self.encoders.identity().values()]
+        return (*shared, config.use_gate, config.recalls_sources, *digests)
 
     def fingerprint(self) -> str:
         """Identifies the weights, and the settings that give a state its meaning."""
-        stamp = fingerprints.stamp(self.config, self.backbone, self.adapter)
+        stamp = fingerprints.stamp(self._identity(), self.backbone, self.adapter)
         if self._fingerprint is None or self._fingerprint[0] != stamp:
-            self._fingerprint = (stamp, fingerprints.digest(self.config, self.backbone, self.adapter))
+            self._fingerprint = (stamp, fingerprints.digest(self._identity(), self.backbone, self.adapter))
             self.image_cache.clear()  # other weights made it
         return self._fingerprint[1]
-
-    def _blank_state(self, model_id: str) -> DialogueState:
-        if isinstance(self.adapter, SpanAdapter):
-            return DialogueState(model_id=model_id, memory=self.adapter.start())
-        vcmu = self.adapter.vcmu if self.adapter else None
-        return DialogueState(model_id=model_id, memory=vcmu.start(1)[0] if vcmu else None)
 
     def _accept(self, state: DialogueState | None, model_id: str) -> DialogueState:
         """A caller's state, checked, with its images on this model's device and in its precision."""
         if state is None:
-            return self._blank_state(model_id)
+            return self.steps.start(model_id)
         if not isinstance(state, DialogueState):
             raise InputError(f"state must be a DialogueState, such as reply.state, not a {type(state).__name__}.")
+        can_migrate = self.config.recalls_sources and isinstance(state.memory, StoredMemory)
+        if can_migrate and state.model_id == migration.SHIPPED_FINGERPRINT:
+            state = migration.from_shipped(self.steps, state, model_id)
         if state.model_id != model_id:
             raise InputError(
                 f"This state was made by another model ({state.model_id}; this one is {model_id}). "
-                "Load the checkpoint that made it, or start a new dialogue."
+                "Load the checkpoint that made it"
+                + (", and give both to this model's migrate," if can_migrate else ",")
+                + " or start a new dialogue."
             )
-        grids, earlier = (
-            tuple(grid.to(self.backbone.device, self.backbone.model.dtype) for grid in view)
-            for view in (state.grids, state.earlier_grids)
-        )
-        return replace(state, grids=grids, earlier_grids=earlier)
+        return state.to(self.backbone.device, self.backbone.model.dtype)
 
     def _open(
         self,
@@ -301,38 +436,25 @@ class CamvrModel(nn.Module, PushToHub):
         for name, given in (("questions", questions), ("images", images), ("states", states)):
             if given is not None and not (isinstance(given, list | tuple) and len(given) == len(questions)):
                 raise InputError(f"{name} must be a list with one item for each question.")
-        for question in questions:
-            if not isinstance(question, str) or not question.strip():
-                raise InputError(f"A question must be text that is not empty, not {question!r}.")
+        absent, model_id, opened = [None] * len(questions), self.fingerprint(), []
+        for question, state, image in zip(questions, states or absent, images or absent, strict=True):
+            opened.append(self._show(self._accept(state, model_id), image))
+            self._check_question(question, opened[-1])
             self.backbone.require_fit(len(self.backbone.word_ids(question)), "The question")
-        absent, model_id = [None] * len(questions), self.fingerprint()
-        return [
-            self._show(self._accept(state, model_id), image)
-            for state, image in zip(states or absent, images or absent, strict=True)
-        ]
+        return opened
+
+    def _check_question(self, question: object, state: DialogueState, *, is_next: bool = True) -> None:
+        has_picture = is_next and state.grids and state.image_turn == state.turns and not self.needs_words
+        if not isinstance(question, str) or not (question.strip() or has_picture):
+            raise InputError(f"A question must be text that is not empty, or come with an image, not {question!r:.60}.")
 
     def _show(self, state: DialogueState, image: Images) -> DialogueState:
-        sources: Any = image if isinstance(image, list | tuple) else [] if image is None else [image]
-        if not sources:
-            return state
-        grids = tuple(map(self.features, sources))
-        # Images that no turn was about are not the earlier ones.
-        is_replaced = self.config.holds_spans and state.turns > state.image_turn
-        earlier = state.grids if is_replaced else state.earlier_grids
-        return replace(state, grids=grids, earlier_grids=earlier, image_turn=state.turns)
+        pictures = list(map(load_image, _listed(image)))
+        return self.steps.show(state, pictures, list(map(self.features, pictures))) if pictures else state
 
-    def _turn(self, states: Sequence[DialogueState]) -> SpanTurn | VectorTurn:
-        if isinstance(self.adapter, SpanAdapter):
-            return SpanTurn(self.backbone, self.adapter, states, self.image_cache)
-        return VectorTurn(self.backbone, self.adapter, self.config, states)
 
-    def _write(self, turn: SpanTurn | VectorTurn, exchanges: Sequence[Exchange]) -> list[DialogueState]:
-        """Write a turn to the memory and to the text window."""
-        window = self.config.history_window
-        return [
-            replace(state, memory=memory, history=latest([*state.history, exchange], window), turns=state.turns + 1)
-            for state, memory, exchange in zip(turn.states, turn.write(exchanges), exchanges, strict=True)
-        ]
+def _listed(image: Images) -> Sequence[Any]:
+    return image if isinstance(image, list | tuple) else [] if image is None else [image]
 
 
 def _on_cpu(maps: Sequence[Tensor]) -> tuple[Tensor, ...]:

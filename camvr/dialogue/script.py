@@ -1,59 +1,78 @@
-"""A batch of whole dialogues, flattened so that training can run each module once over all their turns."""
+"""A batch of whole dialogues, and the state in which each of its decoded turns is asked."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from PIL import Image
+from torch import Tensor
 
 from camvr.backbones import Exchange
-from camvr.data import Dialogue, ImageSource
+from camvr.data import Dialogue, Turn, load_image
+from camvr.dialogue.slots import Memory
+from camvr.dialogue.state import DialogueState
+from camvr.dialogue.turn import Steps
+
+
+class Place(NamedTuple):
+    dialogue: Dialogue
+    step: int
+
+    @property
+    def turn(self) -> Turn:
+        return self.dialogue.turns[self.step]
+
+    @property
+    def question(self) -> str:
+        return self.dialogue.user_text(self.step)
 
 
 @dataclass
 class Script:
-    """Turns are numbered through the batch, by dialogue and then by turn, and so are images."""
-
-    exchanges: list[Exchange] = field(default_factory=list)
-    systems: list[str | None] = field(default_factory=list)  # for each turn, its system prompt
-    images: list[ImageSource] = field(default_factory=list)
-    dialogues: list[range] = field(default_factory=list)  # each one's turns
-    views: list[range] = field(default_factory=list)  # for each turn, the images in view
-    earlier_views: list[range] = field(default_factory=list)  # for each turn, the images that those replaced
-    image_ages: list[int] = field(default_factory=list)  # for each turn, how many turns ago they arrived
-    earlier: list[range] = field(default_factory=list)  # for each turn, those before it in its dialogue
-    decoded: list[int] = field(default_factory=list)  # the turns that go through the decoder
+    dialogues: Sequence[Dialogue]
+    decoded: list[list[int]]  # for each dialogue, the steps that go through the decoder
+    pictures: list[Image.Image] = field(default_factory=list)
+    brought: dict[tuple[int, int], slice] = field(default_factory=dict)  # of those, by dialogue and step
 
     @classmethod
     def of(cls, dialogues: Sequence[Dialogue], supervised: Sequence[Sequence[bool]] | None) -> "Script":
-        """A probe that is decoded comes as a dialogue of its own, after the turns that it can know of."""
-        script = cls()
-        for row, dialogue in enumerate(dialogues):
-            wanted = {
-                step
-                for step, turn in enumerate(dialogue.turns)
-                if turn.answers and (not supervised or supervised[row][step])
-            }
-            views: dict[int, range] = {}
-            numbers: dict[int, int] = {}
-            for steps in dialogue.threads():
-                if steps[-1] in wanted or not dialogue.turns[steps[-1]].probe:
-                    numbers = dict(zip(steps, script._add(dialogue, steps, views), strict=True)) | numbers
-            script.decoded += [numbers[step] for step in sorted(wanted)]
+        decoded = [
+            [step for step, turn in enumerate(one.turns) if turn.answers and (not supervised or supervised[row][step])]
+            for row, one in enumerate(dialogues)
+        ]
+        script = cls(dialogues, decoded)
+        for row, steps in enumerate(decoded):
+            for step, turn in enumerate(dialogues[row].turns[: max(steps, default=-1) + 1]):
+                if turn.images and (step in steps or not turn.probe):
+                    script.brought[row, step] = slice(len(script.pictures), len(script.pictures) + len(turn.images))
+                    script.pictures += map(load_image, turn.images)
         return script
 
-    def _add(self, dialogue: Dialogue, steps: Sequence[int], views: dict[int, range]) -> range:
-        """`views` has the images that the dialogue's other threads have added, by the step that brought them."""
-        first, view, replaced, arrived = len(self.exchanges), range(0), range(0), 0
-        for place, step in enumerate(steps):
-            turn = dialogue.turns[step]
-            if turn.images and step not in views:
-                views[step] = range(len(self.images), len(self.images) + len(turn.images))
-                self.images += turn.images
-            if turn.images:
-                replaced, view, arrived = view, views[step], place
-            self.exchanges.append(Exchange(dialogue.user_text(step), turn.target))
-            self.systems.append(dialogue.system)
-            self.views.append(view)
-            self.earlier_views.append(replaced)
-            self.image_ages.append(place - arrived)
-            self.earlier.append(range(first, first + place))
-        self.dialogues.append(range(first, len(self.exchanges)))
-        return self.dialogues[-1]
+    @property
+    def places(self) -> list[Place]:
+        return [Place(one, step) for one, steps in zip(self.dialogues, self.decoded, strict=True) for step in steps]
+
+    def states(
+        self, steps: Steps, grids: Sequence[Tensor], detach_every: int | None = None
+    ) -> Iterator[tuple[DialogueState, list[Place]]]:
+        """In the order of `places`. Probes in a row share a state, and turns that are only written are so together."""
+        for row, dialogue in enumerate(self.dialogues):
+            state, decoded = replace(steps.start(""), system=dialogue.system), set(self.decoded[row])
+            unwritten, asked = list[Exchange](), list[Place]()
+            for step, turn in enumerate(dialogue.turns[: max(decoded, default=-1) + 1]):
+                own, is_cut = self.brought.get((row, step)), bool(detach_every) and step % (detach_every or 1) == 0
+                if asked and (unwritten or own or is_cut):
+                    yield state, asked
+                    asked = []
+                if unwritten and (own or is_cut or step in decoded):
+                    state, unwritten = steps.write(state, unwritten), []
+                if is_cut and step and isinstance(state.memory, Memory):
+                    state = replace(state, memory=state.memory.detached())
+                if own and turn.probe:
+                    yield steps.show(state, self.pictures[own], grids[own]), [Place(dialogue, step)]
+                    continue
+                state = steps.show(state, self.pictures[own], grids[own]) if own else state
+                asked += [Place(dialogue, step)] * (step in decoded)
+                unwritten += [] if turn.probe else [Exchange(dialogue.user_text(step), turn.target)]
+            if asked:
+                yield state, asked

@@ -1,104 +1,125 @@
-"""Cuts turns into the spans that slots hold, and gathers the tokens that a batch needs."""
+"""Cuts a turn into spans that a budget can take one by one, and joins the chosen ones into turns again."""
 
-import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import sentencex
 
-from camvr.backbones import Backbone, Exchange
-from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.script import Script
-from camvr.modules import NO_TOKEN
+from camvr.backbones import Backbone, Exchange, Prompt
 
-# Not after an initial or a title, which would part "Dr." from the name.
-_SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Mt)\.)(?<!\bMrs\.)(?<!\bProf\.)(?:(?<=[.!?])|(?<=[.!?][\"')]))\s+"
-    r"|(?<=[\u3002\uff01\uff1f])|\n"
-)
+LEFT_OUT = "..."  # for a question of which only the answer is given
+
+_CANDIDATES = 64  # past these, only scraps would still fit
 
 
-def _sentences(backbone: Backbone, text: str, most: int) -> list[list[int]]:
-    """A sentence of over `most` tokens comes in even pieces."""
-    pieces = []
-    for sentence in filter(None, map(str.strip, _SENTENCE_END.split(text))):
-        if ids := backbone.word_ids(sentence):
-            size = math.ceil(len(ids) / math.ceil(len(ids) / most))
-            pieces += [ids[start : start + size] for start in range(0, len(ids), size)]
-    return pieces
+@dataclass
+class Ruler:
+    """Counts a decoder's tokens."""
 
-
-def turn_spans(backbone: Backbone, config: CamvrConfig, exchange: Exchange) -> list[list[int]]:
-    """Every token of a turn, in order. An answer starts in its question's span if it fits: "Red." says little alone."""
-    asked = _sentences(backbone, exchange.question, config.span_tokens)
-    answered = _sentences(backbone, exchange.answer if config.write_answers else "", config.span_tokens)
-    if asked and answered and len(asked[-1]) + len(answered[0]) <= config.span_tokens:
-        asked[-1] += answered.pop(0)
-    return asked + answered
-
-
-def padded(rows: Sequence[Sequence[int]], device: torch.device, length: int | None = None) -> Tensor:
-    length = length or max(1, *map(len, rows))
-    ids = [[*row, *[NO_TOKEN] * (length - len(row))] for row in rows]
-    return torch.tensor(ids, dtype=torch.long, device=device).view(len(rows), length)
-
-
-class Lexicon(NamedTuple):
-    """The embeddings of a batch's distinct tokens, from one call to the backbone, as ZeRO-3 needs."""
-
-    ids: Tensor  # (u,), ascending
-    embeddings: Tensor  # (u, D)
-    newline: int
+    text: Callable[[str], int]
+    prompt: Callable[[Sequence[Exchange]], int]  # of a question after these turns, with the template and no pictures
 
     @classmethod
-    def of(cls, backbone: Backbone, tensors: Iterable[Tensor]) -> "Lexicon":
-        newline = backbone.format.plain_ids("\n")[-1]
-        every = torch.cat([torch.tensor([newline], device=backbone.device), *(ids.flatten() for ids in tensors)])
-        ids = every[every != NO_TOKEN].unique()
-        return cls(ids, backbone.embed(ids), newline)
-
-    def rows(self, ids: Tensor) -> Tensor:
-        """Padding gets the first row."""
-        return torch.searchsorted(self.ids, ids.contiguous())
-
-
-class Questions(NamedTuple):
-    ids: Tensor  # (b, t)
-    turn: Tensor  # (b,): how many turns are done
-    image_turn: Tensor  # (b,): how many were done when the pictures in view arrived
-
-    @classmethod
-    def of(cls, backbone: Backbone, texts: Sequence[str], turns: Sequence[int], arrivals: Sequence[int]) -> "Questions":
-        ids = padded([backbone.word_ids(text) for text in texts], backbone.device)
-        return cls(ids, torch.tensor(turns, device=ids.device), torch.tensor(arrivals, device=ids.device))
-
-
-@dataclass(frozen=True)
-class Transcript:
-    """A script's spans and the questions of its decoded turns, so that the memory runs once over whole dialogues."""
-
-    ids: Tensor  # (s, l), in the order said
-    turns: Tensor  # (s,): each span's turn within its dialogue, from 0
-    earlier: list[range]  # for each decoded turn, the spans said before it
-    questions: Questions
-
-    @classmethod
-    def of(cls, backbone: Backbone, config: CamvrConfig, script: Script) -> "Transcript":
-        spans: list[list[int]] = []
-        turns: list[int] = []
-        starts = []
-        for exchange, earlier in zip(script.exchanges, script.earlier, strict=True):
-            starts.append(len(spans))
-            spans += turn_spans(backbone, config, exchange)
-            turns += [len(earlier)] * (len(spans) - starts[-1])
-        done = [len(script.earlier[turn]) for turn in script.decoded]
-        arrivals = [count - script.image_ages[turn] for count, turn in zip(done, script.decoded, strict=True)]
+    def of(cls, backbone: Backbone) -> "Ruler":
         return cls(
-            padded(spans, backbone.device, config.span_tokens),
-            torch.tensor(turns, device=backbone.device),
-            [range(starts[script.earlier[turn].start], starts[turn]) for turn in script.decoded],
-            Questions.of(backbone, [script.exchanges[turn].question for turn in script.decoded], done, arrivals),
+            lambda text: len(backbone.word_ids(text)), lambda said: len(backbone.prompt_ids(Prompt("?", said), []))
         )
+
+    def past(self, history: Sequence[Exchange]) -> int:
+        return self.prompt(history) - self.bare if history else 0
+
+    @cached_property
+    def bare(self) -> int:
+        """A question's prompt with no past."""
+        return self.prompt(())
+
+    @cached_property
+    def per_turn(self) -> int:
+        """What the template adds to a question and its answer."""
+        return self.past([Exchange("a", "a")]) - 2 * self.text("a")
+
+
+class Span(NamedTuple):
+    """A turn, or some sentences of one that is too long."""
+
+    turn: int  # from 0
+    question: str
+    answer: str
+    tokens: int
+
+
+def _sentences(text: str) -> list[str]:
+    """With the space after each, so that together they are the text."""
+    starts, place = [0], 0
+    for sentence in filter(None, map(str.strip, sentencex.segment("en", text))):
+        if (found := text.find(sentence, place)) >= 0:
+            starts += [found] * bool(place)
+            place = found + len(sentence)
+    return [text[start:end] for start, end in pairwise([*starts, len(text)]) if start < end]
+
+
+def _pieces(text: str, count: Callable[[str], int], most: int) -> Iterator[str]:
+    """Sentences, of which one that is too long is halved at a space, or where it has none, anywhere."""
+    waiting = _sentences(text)[::-1]
+    while waiting:
+        piece = waiting.pop()
+        if len(piece) < 2 or count(piece.strip()) <= most:
+            yield piece
+        else:
+            middle = piece.rfind(" ", len(piece) // 4, len(piece) // 2) + 1 or len(piece) // 2
+            waiting += [piece[middle:], piece[:middle]]
+
+
+def spans_of(turn: int, said: Exchange, count: Callable[[str], int], most: int) -> list[Span]:
+    """Every character of a turn, in order, in spans of at most `most` tokens."""
+
+    def span(question: str, answer: str) -> Span:
+        return Span(turn, question, answer, count(question.strip()) + count(answer.strip()))
+
+    if (whole := span(*said)).tokens <= most:
+        return [whole]
+    pieces = [(piece, "") for piece in _pieces(said.question, count, most)]
+    pieces += [("", piece) for piece in _pieces(said.answer, count, most)]
+    spans = [span("", "")]
+    for question, answer in pieces:
+        last = spans[-1]
+        longer = span(last.question + question, last.answer + answer)
+        if not last.tokens or longer.tokens <= max(most, last.tokens):
+            spans[-1] = longer
+        else:
+            spans.append(span(question, answer))
+    return spans
+
+
+def excerpts(spans: Sequence[Span], chosen: Sequence[int]) -> dict[int, Exchange]:
+    """By turn, in the order said. A turn that is all there is as it was said, to the character."""
+    turns = {}
+    for turn, group in groupby(sorted(chosen), key=lambda index: spans[index].turn):
+        own = list(group)
+        question, answer = "".join(spans[i].question for i in own), "".join(spans[i].answer for i in own)
+        around = (spans[index].turn for index in (own[0] - 1, own[-1] + 1) if 0 <= index < len(spans))
+        if turn in around or own[-1] - own[0] >= len(own):
+            question, answer = question.strip() or LEFT_OUT, answer.strip()
+        turns[turn] = Exchange(question, answer)
+    return turns
+
+
+def all_fit(spans: Sequence[Span], ruler: Ruler, budget: int) -> bool:
+    if sum(span.tokens for span in spans) > 2 * budget:  # spares the template a long dialogue
+        return False
+    return ruler.past(list(excerpts(spans, range(len(spans))).values())) <= budget
+
+
+def fill(spans: Sequence[Span], order: Sequence[int], ruler: Ruler, budget: int) -> list[int]:
+    """Each span of `order` that the budget still has room for, with the template's own tokens."""
+    chosen, left = [], budget
+    for index in list(dict.fromkeys(order))[: max(_CANDIDATES, budget // 4)]:
+        if (cost := spans[index].tokens + (ruler.per_turn if spans[index].answer else 1)) <= left:
+            chosen.append(index)
+            left -= cost
+    while chosen and ruler.past(list(excerpts(spans, chosen).values())) > budget:  # texts may take more together
+        chosen.pop()
+    return chosen

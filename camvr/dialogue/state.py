@@ -1,17 +1,22 @@
 """All that a dialogue carries from one turn to the next."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from camvr.backbones import Exchange
+from camvr.backbones.prompt import Thread
+from camvr.dialogue.slots import Memory
+from camvr.dialogue.stored.memory import StoredMemory
 from camvr.dialogue.tensor_file import read_tensors, write_tensors
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,23 +24,31 @@ class DialogueState:
     """A value: nothing changes it, so a dialogue can branch, be stored, and go on in another process."""
 
     model_id: str  # the fingerprint of the model that made it
-    memory: Tensor | None = None  # a row for each slot; None with memory off
+    memory: Memory | StoredMemory | None = None  # None with memory off
     grids: tuple[Tensor, ...] = ()  # (H, W, G) for each image in view
-    earlier_grids: tuple[Tensor, ...] = ()  # those that they replaced, in a memory of spans
     history: tuple[Exchange, ...] = ()  # the turns within history_window
     turns: int = 0  # how many are done
     image_turn: int = 0  # how many were done when the images arrived
     system: str | None = None  # the system prompt, which the decoder gets on every turn
+    thread: Thread = field(default_factory=Thread)  # not stored
 
     def __repr__(self) -> str:
         return f"DialogueState(turns={self.turns}, images={len(self.grids)}, model_id={self.model_id!r})"
 
+    def parts(self) -> Iterator[tuple[object, int]]:
+        """What takes room, with its bytes. The states of one dialogue share most of it."""
+        yield from ((grid, grid.nbytes) for grid in self.grids)
+        yield from self.memory.parts() if self.memory else ()
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> "DialogueState":
+        """With its images' grids there. One that is there already stays the same object, so its cache holds."""
+        memory, grids = self.memory, tuple(grid.to(device, dtype) for grid in self.grids)
+        return replace(self, grids=grids, memory=memory and memory.to(device, dtype, grids))
+
     def save(self, path: StrPath) -> None:
         """Write one safetensors file."""
-        tensors = {f"grid.{index}": grid for index, grid in enumerate(self.grids)}
-        tensors |= {f"earlier.{index}": grid for index, grid in enumerate(self.earlier_grids)}
-        if self.memory is not None:
-            tensors["memory"] = self.memory
+        tensors, slots = self.memory.stored() if self.memory else ({}, None)
+        tensors |= {f"grid.{index}": grid for index, grid in enumerate(self.grids)}
         header = {
             "format_version": FORMAT_VERSION,
             "model_id": self.model_id,
@@ -43,6 +56,7 @@ class DialogueState:
             "turns": self.turns,
             "image_turn": self.image_turn,
             "system": self.system,
+            "slots": slots,
         }
         write_tensors(Path(path), tensors, {"camvr_state": json.dumps(header)})
 
@@ -52,17 +66,18 @@ class DialogueState:
         try:
             header = json.loads(metadata["camvr_state"])
             check_format_version(header["format_version"], FORMAT_VERSION, path)
-            memory = tensors.pop("memory", None)
-            earlier = sum(name.startswith("earlier.") for name in tensors)
+            grids = tuple(tensors[f"grid.{index}"] for index in range(sum(key.startswith("grid.") for key in tensors)))
+            slots = header.get("slots")
             return cls(
                 model_id=header["model_id"],
-                memory=memory,
-                grids=tuple(tensors[f"grid.{index}"] for index in range(len(tensors) - earlier)),
-                earlier_grids=tuple(tensors[f"earlier.{index}"] for index in range(earlier)),
+                memory=Memory.restored(tensors, slots, grids) if slots else StoredMemory.restored(tensors),
+                grids=grids,
                 history=tuple(Exchange(*exchange) for exchange in header["history"]),
                 turns=header["turns"],
                 image_turn=header["image_turn"],
                 system=header.get("system"),
             )
-        except (KeyError, TypeError, json.JSONDecodeError) as error:
+        except InputError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{path}: is not a dialogue state. Give a file from DialogueState.save.") from error

@@ -33,7 +33,8 @@ class TextStream:
 def stream_answer(model: CamvrModel, question: str, state: DialogueState | None, max_new_tokens: int) -> Iterator[str]:
     """The greedy answer. No turn is taken: give the whole of it to `model.remember`."""
     decoding, stream = Decoding(model.backbone, model.image_cache), TextStream(model.backbone)
-    answer = decoding.add(model.read([question], [state])[0].prompt, Answer(max_new_tokens))
+    (reading,) = model.read([question], [state], answer_tokens=max_new_tokens)
+    answer = decoding.add(reading.prompt, Answer(max_new_tokens))
     while decoding:
         is_last = bool(decoding.step())
         if piece := stream.advance(answer.ids, is_last=is_last):

@@ -1,102 +1,74 @@
 """The training pass: every turn holds its gold answer, so all the turns of a batch are decoded together."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from camvr.backbones import Backbone, Prompt
-from camvr.dialogue.adapter import Adapter, embed_turns
-from camvr.dialogue.config import CamvrConfig, latest
-from camvr.dialogue.script import Script
-from camvr.dialogue.span_adapter import Recalled, SpanAdapter, Views
-from camvr.dialogue.spans import Lexicon, Transcript
-from camvr.dialogue.turn import with_spans
+from camvr.backbones import Prompt
+from camvr.dialogue.adapter import Guidance
+from camvr.dialogue.memory import Attention
+from camvr.dialogue.recall import needed_past
+from camvr.dialogue.script import Place, Script
+from camvr.dialogue.state import DialogueState
+from camvr.dialogue.turn import Steps
 
 
-def build_prompts(
-    backbone: Backbone,
-    adapter: Adapter | SpanAdapter | None,
-    config: CamvrConfig,
-    script: Script,
-    grids: list[Tensor],
-    detach_every: int | None,
-) -> list[Prompt]:
-    """One for each decoded turn."""
-    prompts = [
-        Prompt(
-            question=script.exchanges[turn].question,
-            history=[script.exchanges[index] for index in latest(script.earlier[turn], config.history_window)],
-            grids=[grids[image] for image in script.views[turn]],
-            image_age=script.image_ages[turn],
-            keep_tokens=config.keep_tokens,
-            system=script.systems[turn],
-        )
-        for turn in script.decoded
-    ]
-    if isinstance(adapter, SpanAdapter):
-        return _add_spans(prompts, backbone, adapter, script, grids)
-    return _add_vectors(prompts, backbone, adapter, script, grids, detach_every) if adapter else prompts
+class Lesson(NamedTuple):
+    """A decoded turn, and what the modules made of it."""
+
+    place: Place
+    state: DialogueState
+    attention: Attention
+    worth: Tensor  # (n,)
+    guide: Guidance
+
+    def tensors(self) -> list[Tensor]:
+        added = [] if self.guide.added is None else [self.guide.added]
+        return [*self.attention[1:], self.worth, *self.guide.maps, *self.guide.gates, *added]
+
+    def with_tensors(self, tensors: Sequence[Tensor]) -> "Lesson":
+        given = iter(tensors)
+        attention, worth = Attention(self.attention.memory, next(given), next(given), next(given)), next(given)
+        maps, gates = ([next(given) for _ in own] for own in (self.guide.maps, self.guide.gates))
+        return self._replace(attention=attention, worth=worth, guide=Guidance(next(given, None), maps, gates))
 
 
-def _traced(embeddings: Tensor) -> Tensor:
-    """ZeRO-3 learns that a module's backward is over from the gradient of its input."""
-    return embeddings.requires_grad_() if torch.is_grad_enabled() else embeddings
+def run_modules(
+    steps: Steps, script: Script, grids: Sequence[Tensor], detach_every: int | None, *, guides: bool = True
+) -> tuple[list[Lesson], Tensor]:
+    """Eqs. 5-16 for a batch. Also gives a zero that every weight of the modules has a part in, for the loss."""
+    backbone, unit, lessons = steps.backbone, steps.unit, list[Lesson]()
+    asked = [backbone.word_ids(place.question) if guides else [] for place in script.places]
+
+    def run(embeddings: Tensor) -> Tensor:
+        for state, places in script.states(steps, grids, detach_every):
+            for place, attention in zip(places, steps.attend(state, [one.question for one in places]), strict=True):
+                worth = unit.worth(attention.memory) if unit else embeddings.new_zeros(0)
+                lessons.append(Lesson(place, state, attention, worth, Guidance()))
+        if guides:
+            words = embeddings[1:].split(list(map(len, asked)))
+            made = steps.guide([one.state for one in lessons], words, [one.attention for one in lessons])
+            lessons[:] = [lesson._replace(guide=guide) for lesson, guide in zip(lessons, made, strict=True)]
+        # ZeRO-3 watches a module's outputs to learn when its backward begins, so all of them leave as one.
+        flat = [tensor.flatten().to(embeddings.device, torch.float32) for one in lessons for tensor in one.tensors()]
+        return torch.cat([embeddings.new_zeros(0).float(), *flat])
+
+    embeddings = backbone.embed(torch.tensor([backbone.end_of_turn_id, *(token for ids in asked for token in ids)]))
+    if steps.adapter is None:
+        return lessons, run(embeddings)[:0].sum()
+    # And it learns that the backward is over from the gradient of the input.
+    flat = steps.adapter(embeddings.requires_grad_() if torch.is_grad_enabled() else embeddings, run=run)
+    shapes = [[tensor.shape for tensor in lesson.tensors()] for lesson in lessons]
+    parts = iter(flat.split([shape.numel() for own in shapes for shape in own]))
+    whole = [[next(parts).view(shape) for shape in own] for own in shapes]
+    return list(map(Lesson.with_tensors, lessons, whole)), flat[:0].sum()
 
 
-def _maps_of(prompts: list[Prompt], flat: Tensor | None) -> list[list[Tensor]]:
-    """Each prompt's focus maps, from all of them end to end."""
-    if flat is None or not len(flat):
-        return [[] for _ in prompts]
-    shapes = [grid.shape[:2] for prompt in prompts for grid in prompt.grids]
-    maps = map(torch.reshape, flat.split([shape.numel() for shape in shapes]), shapes)
-    return [[next(maps) for _ in prompt.grids] for prompt in prompts]
-
-
-def _add_vectors(
-    prompts: list[Prompt],
-    backbone: Backbone,
-    adapter: Adapter,
-    script: Script,
-    grids: list[Tensor],
-    detach_every: int | None,
-) -> list[Prompt]:
-    questions, answers = zip(*script.exchanges, strict=True)
-    embeddings, lengths = embed_turns(backbone, questions, answers if adapter.write_answers else ())
-    embedded, gates = adapter(
-        _traced(embeddings),
-        lengths=lengths,
-        script=script,
-        grids=grids,
-        projected=backbone.project(grids) if grids and adapter.vcmu else [],
-        detach_every=detach_every,
-    )
-    return [
-        replace(prompt, gates=maps, context=None if embedded is None else embedded[row, : lengths[turn].question])
-        for row, (prompt, maps, turn) in enumerate(zip(prompts, _maps_of(prompts, gates), script.decoded, strict=True))
-    ]
-
-
-def _add_spans(
-    prompts: list[Prompt], backbone: Backbone, adapter: SpanAdapter, script: Script, grids: list[Tensor]
-) -> list[Prompt]:
-    transcript = Transcript.of(backbone, adapter.config, script)
-    lexicon = Lexicon.of(backbone, [transcript.ids, transcript.questions.ids])
-    earlier = [[grids[image] for image in script.earlier_views[turn]] for turn in script.decoded]
-    projected = backbone.project(grids) if grids and adapter.avfg else []
-    contexts, maps, outline = adapter(
-        _traced(lexicon.embeddings),
-        lexicon=lexicon,
-        transcript=transcript,
-        views=[Views(prompt.grids, replaced) for prompt, replaced in zip(prompts, earlier, strict=True)],
-        projected=dict(zip(map(id, grids), projected, strict=False)),
-    )
-    lengths, looks_back = outline.T.tolist()
-    shown = [
-        replace(one, grids=old) if back else one for one, old, back in zip(prompts, earlier, looks_back, strict=True)
-    ]
-    recalled = map(Recalled, contexts.split(lengths), _maps_of(shown, maps), map(bool, looks_back))
-    return [
-        with_spans(prompt, one, replaced, prompt.keep_tokens)
-        for prompt, one, replaced in zip(prompts, recalled, earlier, strict=True)
-    ]
+def prompt_of(steps: Steps, lesson: Lesson) -> Prompt:
+    """As in a chat."""
+    state, question = lesson.state, lesson.place.question
+    room = steps.room(state, question, len(steps.backbone.answer_ids(lesson.place.turn.target)))
+    past = steps.whole_past(state, room) or needed_past(lesson.attention, steps.config, room)
+    return steps.reading(state, question, past, lesson.guide).prompt

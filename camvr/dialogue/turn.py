@@ -1,106 +1,170 @@
-"""The two halves of a turn in a chat, for a batch of states: read and focus, and then write."""
+"""The steps of a turn, which a chat and a training pass share."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor
-from torch.nn import functional as F
 
 from camvr.backbones import Backbone, Exchange, Prompt
-from camvr.backbones.image_cache import ImageCache
-from camvr.dialogue.adapter import Adapter
-from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.span_adapter import Recalled, SpanAdapter, Views
-from camvr.dialogue.spans import Lexicon, Questions, padded, turn_spans
+from camvr.dialogue.adapter import Adapter, Guidance
+from camvr.dialogue.config import CamvrConfig, latest
+from camvr.dialogue.memory import Attention, MemoryUnit
+from camvr.dialogue.recall import Past, Recalled, Room, by_speaker, needed_past, whole_past
+from camvr.dialogue.slots import Memory
+from camvr.dialogue.spans import Ruler
 from camvr.dialogue.state import DialogueState
-
-_LEAST_GATE = 0.9
 
 
 class Reading(NamedTuple):
+    """All that the decoder gets for a turn, and where it came from."""
+
     prompt: Prompt
     maps: Sequence[Tensor] = ()
+    recalled: tuple[Recalled, ...] = ()
+    picture_turns: tuple[int, ...] = ()
+    slots: Sequence[int] = ()  # of the spans that were recalled
+    recalled_tokens: Mapping[int, int] = {}  # of those, by turn from 0
     looked_back: bool = False
-    slots: Sequence[int] = ()  # with spans, those that were recalled
+
+
+def memory_of(state: DialogueState) -> Memory:
+    assert isinstance(state.memory, Memory)
+    return state.memory
+
+
+def window_of(state: DialogueState) -> dict[int, Exchange]:
+    """The turns that the decoder gets whatever the memory recalls."""
+    return dict(enumerate(state.history, start=state.turns - len(state.history)))
 
 
 def plain_prompt(state: DialogueState, question: str) -> Prompt:
     return Prompt(question, state.history, state.grids, image_age=state.turns - state.image_turn, system=state.system)
 
 
-def with_spans(prompt: Prompt, recalled: Recalled, earlier: Sequence[Tensor], keep_tokens: float) -> Prompt:
-    """The pictures are gated only to rank their tokens, and then gently: ungated, every turn shares them."""
-    gates = [_LEAST_GATE + (1 - _LEAST_GATE) * focus for focus in recalled.maps] if keep_tokens < 1 else []
-    shown = replace(prompt, grids=earlier, image_age=0) if recalled.looks_back else prompt
-    return replace(shown, gates=gates, keep_tokens=keep_tokens, context=recalled.context, context_first=True)
+@dataclass(frozen=True)
+class Steps:
+    """`unit` is None with memory off, and `adapter` with focus off too."""
+
+    backbone: Backbone
+    config: CamvrConfig
+    adapter: Adapter | None
+    unit: MemoryUnit | None
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler.of(self.backbone)
+
+    def start(self, model_id: str) -> DialogueState:
+        return DialogueState(model_id=model_id, memory=self.unit.start() if self.unit else None)
+
+    def show(self, state: DialogueState, pictures: Sequence[Image.Image], grids: Sequence[Tensor]) -> DialogueState:
+        if unit := self.unit:
+            embeddings = list(map(unit.encoders.embed_picture, pictures))
+            state = replace(state, memory=unit.show(memory_of(state), state.turns, grids, embeddings))
+        return replace(state, grids=tuple(grids), image_turn=state.turns)
+
+    def read(self, states: Sequence[DialogueState], questions: Sequence[str], rooms: Sequence[int]) -> list[Reading]:
+        """All of a turn that comes before the decoder. `rooms` are the tokens to leave for each answer."""
+        pasts, attentions = [], []
+        for state, question, answer_tokens in zip(states, questions, rooms, strict=True):
+            room = self.room(state, question, answer_tokens)
+            whole = self.whole_past(state, room)
+            (attention,) = self.attend(state, [question], rank_pictures=whole is None)  # Eq. 12
+            pasts.append(whole or needed_past(attention, self.config, room))
+            attentions.append(attention)
+        embeddings = [self.backbone.embed(torch.tensor(self.backbone.word_ids(text)).long()) for text in questions]
+        guides = self.guide(states, embeddings, attentions)  # Eqs. 9-16, 19
+        return list(map(self.reading, states, questions, pasts, map(_without_zeros, guides)))  # Eq. 20
+
+    def write(self, state: DialogueState, exchanges: Sequence[Exchange]) -> DialogueState:
+        """Eqs. 5-8, and the text window."""
+        memory = self.unit.write(memory_of(state), state.turns, exchanges) if self.unit else None
+        history = latest([*state.history, *exchanges], self.config.history_window)
+        return replace(state, memory=memory, history=history, turns=state.turns + len(exchanges))
+
+    def sources(self, state: DialogueState) -> list[tuple[int, str]]:
+        """The turn, from 1, and the text of each slot that has them."""
+        spans = state.memory.spans if isinstance(state.memory, Memory) else []
+        return [(span.turn + 1, f"{span.question.strip()}\n{span.answer.strip()}".strip()) for span in spans]
+
+    def turn_tokens(self, said: Exchange) -> int:
+        """As `Reading.recalled_tokens` would count the whole of it."""
+        return sum(span.tokens for span in self.unit.spans_of(0, said)) if self.unit else 0
+
+    def most_vectors(self, question: str, pictures: int) -> int:
+        """How many places of the decoder's input the modules may fill with vectors of their own."""
+        return 0
+
+    def room(self, state: DialogueState, question: str, answer_tokens: int) -> Room:
+        backbone, sizes = self.backbone, list(map(self.backbone.grid_tokens, state.grids))
+        taken = len(backbone.prompt_ids(plain_prompt(state, question), sizes)) + answer_tokens if self.unit else 0
+        before = state.turns - len(state.history)
+        return Room(backbone.max_length - taken, before, not state.history, self.ruler, self._picture_tokens)
+
+    def _picture_tokens(self, grid: Tensor) -> int:
+        return len(self.backbone.prompt_ids(Prompt("?"), [self.backbone.grid_tokens(grid)])) - self.ruler.bare
+
+    def whole_past(self, state: DialogueState, room: Room) -> Past | None:
+        return whole_past(memory_of(state), self.config, room) if self.config.recalls_sources else Past()
+
+    def attend(self, state: DialogueState, questions: Sequence[str], *, rank_pictures: bool = True) -> list[Attention]:
+        if self.unit is None:
+            return [_NO_MEMORY] * len(questions)
+        unit, memory = self.unit, memory_of(state)
+        if self.config.write_answers or self.config.recalls_sources:
+            return unit.read(memory, questions, rank_pictures=rank_pictures)
+        # The paper reads M_t, which already holds the question.
+        return [unit.read(unit.write(memory, state.turns, [Exchange(text, "")]), [text])[0] for text in questions]
+
+    def guide(
+        self, states: Sequence[DialogueState], embeddings: Sequence[Tensor], attentions: Sequence[Attention]
+    ) -> list[Guidance]:
+        """`embeddings` are those of each question's tokens, (t, D)."""
+        if (adapter := self.adapter) is None:
+            return [Guidance()] * len(states)
+        words, views = list(map(adapter.words, embeddings)), [state.grids for state in states]
+        contexts = list(map(self.unit.context, words, attentions) if self.unit else map(torch.zeros_like, words))
+        maps = adapter.focus(views, [context + own for context, own in zip(contexts, words, strict=True)])
+        return list(map(adapter.guidance, embeddings, contexts, views, maps))
+
+    def reading(self, state: DialogueState, question: str, past: Past, guide: Guidance) -> Reading:
+        """The past as earlier turns of the backbone's own template, in the order said, with their pictures."""
+        memory = state.memory if isinstance(state.memory, Memory) else _NO_MEMORY.memory
+        turns = past.turns(memory) | window_of(state)
+        arrivals = [*(one.turn for one in past.pictures), *[state.image_turn] * len(state.grids)]
+        places = [bisect_left(list(turns), turn) for turn in arrivals]
+        messages = [*turns.values(), Exchange(question, "")]
+        if past.pictures and len(arrivals) < memory.pictures_shown:  # or the decoder could not tell which is the third
+            numbers = [one.number for one in (*past.pictures, *memory.in_view)]
+            for place in set(places):
+                own = ", ".join(str(number) for number, at in zip(numbers, places, strict=False) if at == place)
+                messages[place] = messages[place]._replace(question=f"[Picture {own}] {messages[place].question}")
+        ungated = [torch.ones_like(one.grid[..., 0]) for one in past.pictures] if guide.gates else []
+        prompt = Prompt(
+            question=messages[-1].question,
+            history=messages[:-1],
+            grids=[*(one.grid for one in past.pictures), *state.grids],
+            gates=[*ungated, *guide.gates],
+            maps=guide.maps if self.config.keep_tokens < 1 else (),
+            image_age=[len(turns) - place for place in places],
+            keep_tokens=self.config.keep_tokens,
+            added=guide.added,
+            system=state.system,
+            thread=state.thread if past.is_whole else None,
+        )
+        picture_turns = tuple(turn + 1 for turn in arrivals)
+        return Reading(prompt, guide.maps, by_speaker(turns), picture_turns, past.slots, past.tokens(memory))
 
 
-class VectorTurn:
-    """For slots that hold vectors, for the focus alone, and for a backbone with neither."""
-
-    def __init__(
-        self, backbone: Backbone, adapter: Adapter | None, config: CamvrConfig, states: Sequence[DialogueState]
-    ) -> None:
-        self.backbone, self.adapter, self.config, self.states = backbone, adapter, config, states
-        self.seen = [adapter.see(backbone, state.grids) for state in states] if adapter else []
-        memories = [state.memory for state in states if state.memory is not None]
-        self.memory = torch.stack(memories).to(adapter.words.inward.weight) if adapter and memories else None
-
-    def read(self, questions: Sequence[str]) -> list[Reading]:
-        prompts = list(map(plain_prompt, self.states, questions))
-        if self.adapter is None:
-            return list(map(Reading, prompts))
-        asked = self.adapter.tokens(self.backbone, self.seen, questions)
-        context = self.adapter.recall(self.memory, asked)  # Eqs. 9-13
-        gates = self.adapter.focus([state.grids for state in self.states], context, asked.mask)  # Eqs. 14-15
-        embedded = None if self.memory is None else self.adapter.words.to_embedding(context)  # Eq. 19
-        contexts = [None if embedded is None else embedded[row, mask] for row, mask in enumerate(asked.mask)]
-        return [
-            Reading(replace(prompt, gates=maps, keep_tokens=self.config.keep_tokens, context=vectors), maps)
-            for prompt, maps, vectors in zip(prompts, gates, contexts, strict=True)
-        ]
-
-    def write(self, exchanges: Sequence[Exchange]) -> Sequence[Tensor | None]:
-        if self.adapter is None or self.memory is None:
-            return [None] * len(exchanges)
-        questions, answers = zip(*exchanges, strict=True)
-        memory = self.adapter.store(self.backbone, self.memory, self.seen, questions, answers)  # Eqs. 5-8
-        return [row.clone() for row in memory]  # a view would keep the whole batch alive
+def _without_zeros(guide: Guidance) -> Guidance:
+    """What changes nothing is left out, so that the decoder can reuse its keys and values."""
+    added = guide.added if guide.added is not None and guide.added.any() else None
+    return Guidance(added, guide.maps, guide.gates if any((gate != 1).any() for gate in guide.gates) else ())
 
 
-class SpanTurn:
-    """For slots that hold spans."""
-
-    def __init__(
-        self, backbone: Backbone, adapter: SpanAdapter, states: Sequence[DialogueState], kept: ImageCache
-    ) -> None:
-        self.backbone, self.adapter, self.config, self.states = backbone, adapter, adapter.config, states
-        self.kept = kept
-        self.memory = torch.stack([state.memory for state in states if state.memory is not None]).to(backbone.device)
-
-    def read(self, questions: Sequence[str]) -> list[Reading]:
-        backbone, states = self.backbone, self.states
-        asked = Questions.of(backbone, questions, *zip(*((one.turns, one.image_turn) for one in states), strict=True))
-        lexicon = Lexicon.of(backbone, [asked.ids, self.adapter.slots(self.memory).ids])
-        views = [Views(state.grids, state.earlier_grids) for state in states]
-        project = partial(backbone.projected, kept=self.kept)
-        recalled = self.adapter.recall(lexicon, self.memory, asked, views, project, self.kept)
-        return [
-            Reading(with_spans(prompt, one, view.earlier, self.config.keep_tokens), one.maps, one.looks_back, one.slots)
-            for prompt, one, view in zip(map(plain_prompt, states, questions), recalled, views, strict=True)
-        ]
-
-    def write(self, exchanges: Sequence[Exchange]) -> Sequence[Tensor | None]:
-        backbone, adapter = self.backbone, self.adapter
-        said = [turn_spans(backbone, self.config, exchange)[::-1] for exchange in exchanges]
-        ids = padded([span for spans in said for span in spans], backbone.device, self.config.span_tokens)
-        turns = [state.turns for state, spans in zip(self.states, said, strict=True) for _ in spans]
-        new = adapter.describe(Lexicon.of(backbone, [ids]), ids, torch.tensor(turns, device=ids.device))  # Eqs. 5-7
-        kept = [
-            adapter.kept(torch.cat([spans, old[adapter.slots(old).held]]))  # Eq. 8
-            for spans, old in zip(new.split(list(map(len, said))), self.memory, strict=True)
-        ]
-        return [F.pad(slots, (0, 0, 0, self.config.memory_slots - len(slots))) for slots in kept]
+_NO_MEMORY = Attention(Memory.blank(torch.zeros(0, 0)), torch.zeros(1), torch.zeros(0), torch.zeros(1))

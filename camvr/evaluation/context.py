@@ -3,11 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from camvr.dialogue.config import CamvrConfig
+from camvr.backbones.sentences import DEFAULT_SENTENCE_ENCODER
+from camvr.dialogue.config import AUTO, CamvrConfig
 from camvr.errors import InputError
-
-RECALL_TOKENS = 256
-TEXT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _WITHOUT_MEMORY = "none, window:K, full, retrieval or oracle"
 
@@ -15,8 +13,8 @@ _WITHOUT_MEMORY = "none, window:K, full, retrieval or oracle"
 @dataclass(frozen=True)
 class Context:
     name: str
-    recall_tokens: int = RECALL_TOKENS  # retrieval's budget
-    text_encoder: str = TEXT_ENCODER
+    recall_tokens: int = CamvrConfig.recall_tokens  # the memory's budget, or retrieval's
+    text_encoder: str = DEFAULT_SENTENCE_ENCODER
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"memory|none|swapped|full|retrieval|oracle|window:[0-9]{1,9}", self.name):
@@ -25,6 +23,8 @@ class Context:
     @classmethod
     def of(cls, config: CamvrConfig) -> "Context":
         """The one that this model has in a chat."""
+        if config.recalls_sources and config.text_encoder != AUTO:
+            return cls("memory", config.recall_tokens, config.text_encoder)
         if config.use_memory:
             return cls("memory")
         return cls({None: "full", 0: "none"}.get(config.history_window, f"window:{config.history_window}"))

@@ -1,29 +1,19 @@
 """The state that a turn is asked in under each context, and what then reaches a camvr model's decoder."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
 
-from camvr.backbones import Backbone, Exchange, Prompt
+from camvr.backbones import Exchange
 from camvr.data import Dialogue
 from camvr.dialogue.model import CamvrModel
-from camvr.dialogue.span_adapter import SpanAdapter
-from camvr.dialogue.spans import turn_spans
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.turn import Reading
 from camvr.evaluation.answers import Reached
 from camvr.evaluation.context import Context
-from camvr.evaluation.text_past import Given, Ruler, TextPast
-from camvr.modules import NO_TOKEN
-
-
-def ruler_of(backbone: Backbone) -> Ruler:
-    return Ruler(
-        lambda text: len(backbone.word_ids(text)), lambda said: len(backbone.prompt_ids(Prompt("?", said), []))
-    )
+from camvr.evaluation.text_past import Given, TextPast
 
 
 class Asked(NamedTuple):
@@ -43,8 +33,9 @@ class Walk:
 
     def __init__(self, model: CamvrModel, dialogues: Sequence[Dialogue], index: int, context: Context) -> None:
         self.model, self.index, self.dialogue, self.context = model, index, dialogues[index], context
-        self.text = TextPast(self.dialogue, context, context.window(model.config), ruler_of(model.backbone))
-        self.own = self._blank = model.show(system=self.dialogue.system)
+        self.text = TextPast(self.dialogue, context, context.window(model.config), model.steps.ruler)
+        self._own = self._blank = model.show(system=self.dialogue.system)
+        self._unwritten: list[Exchange] = []  # they are written together, when the state is next needed
         self._now: DialogueState | None = None
         self._grids: dict[int, tuple[Tensor, ...]] = {}  # by step, where a later turn may get them again
         self._other: Walk | None = None
@@ -66,30 +57,33 @@ class Walk:
         """Its own state, with the coming turn's pictures in view."""
         if self._now is None:
             images = () if self.is_over else self.dialogue.turns[self.step].images
-            self._now = self.model.show(images, self.own) if images else self.own
+            if self._unwritten:
+                self._own, self._unwritten = self.model.remember_turns(self._unwritten, self._own), []
+            self._now = self.model.show(images, self._own) if images else self._own
             if images and self.context.picks_turns:
                 self._grids[self.step] = self._now.grids
         return self._now
 
     def ask(self) -> Asked:
         own, given = self.now, self.text.given()
-        # What it has in view, with all that the past remembers: its memory and its earlier pictures.
         past = self._other.now if self._other else own if self.context.name == "memory" else self._blank
-        state = replace(own, memory=past.memory, earlier_grids=past.earlier_grids, history=given.history)
+        state = replace(own, memory=past.memory, history=given.history)
         earlier = tuple(grid for step in given.views[:-1] for grid in self._grids[step])
         return Asked(self, self.step, state, given, earlier)
 
     def tell(self, answer: str | None = None) -> None:
         """End the turn with this answer, or with the file's. A probe leaves no trace."""
-        before = None if self.dialogue.turns[self.step].probe else self.now
+        turn = self.dialogue.turns[self.step]
+        if turn.images and not turn.probe:
+            self._own = self.now
         self.text.tell(answer)
         self._now = None
-        if before is None:
+        if turn.probe:
             return
         if self.context.name == "memory":
-            self.own = self.model.remember(*self.text.said[-1], state=before)
+            self._unwritten.append(self.text.said[-1])
         else:
-            self.own = replace(before, turns=before.turns + 1)
+            self._own = replace(self._own, turns=self._own.turns + 1)
         if self._other and not self._other.is_over:
             self._other.tell()
 
@@ -105,10 +99,12 @@ def asked_turns(
         yield walk.ask()
 
 
-def read(model: CamvrModel, turns: Sequence[Asked]) -> list[Reading]:
+def read(model: CamvrModel, turns: Sequence[Asked], answer_tokens: int) -> list[Reading]:
     """What the decoder gets for each. The maps are those of the pictures in view."""
     states = [replace(one.state, grids=(*one.earlier_grids, *one.state.grids)) for one in turns]
-    readings = model.read([one.question for one in turns], states)
+    readings = model.read([one.question for one in turns], states, answer_tokens=answer_tokens)
+    # With no thread, an answer does not depend on what ran before it, down to the last bit, so a run can resume.
+    readings = [one._replace(prompt=replace(one.prompt, thread=None)) for one in readings]
     return [
         _placed(reading, asked) if asked.walk.context.picks_turns else reading
         for reading, asked in zip(readings, turns, strict=True)
@@ -125,28 +121,22 @@ def _placed(reading: Reading, asked: Asked) -> Reading:
 
 
 def reached(model: CamvrModel, asked: Asked, reading: Reading) -> Reached:
-    """The memory's vectors count as tokens too. Those of vector slots hold no turn's words, so they have no shares."""
-    prompts = (reading.prompt, replace(reading.prompt, history=(), context=None))
-    with_past, without = (len(model.backbone.prompt_ids(prompt, image_sizes=[])) for prompt in prompts)
-    context, shares, views = asked.walk.context, asked.given.shares, asked.given.views
+    """A memory of vectors holds no turn's words, so it has no shares. Any tokens that it adds count."""
+    bare = replace(reading.prompt, question=asked.question, history=(), context=None)
+    with_past, without = (len(model.backbone.prompt_ids(prompt, image_sizes=[])) for prompt in (reading.prompt, bare))
+    context, text, shares, views = asked.walk.context, asked.walk.text, asked.given.shares, asked.given.views
     if reading.looked_back:  # at the pictures that those in view replaced; in a swapped memory, another dialogue's
         dialogue = asked.walk.dialogue
         replaced = [step for step in dialogue.earlier(max(views, default=0)) if dialogue.turns[step].images]
         views = replaced[-1:] if context.name == "memory" else []
-    if context.uses_memory and not model.config.holds_spans:
+    elif context.name == "memory":
+        views = sorted({*views, *(text.steps[turn - 1] for turn in reading.picture_turns if turn <= asked.state.turns)})
+    if context.uses_memory and not model.config.recalls_words:
         return Reached(with_past - without, None, views)
     if context.name == "memory":
-        shares = _recalled_shares(model, asked, reading) | shares
+        wholes = {turn: model.steps.turn_tokens(text.said[turn]) for turn in reading.recalled_tokens}
+        recalled = {
+            text.steps[turn]: reading.recalled_tokens[turn] / whole if whole else 1.0 for turn, whole in wholes.items()
+        }
+        shares = recalled | shares
     return Reached(with_past - without, shares, views)
-
-
-def _recalled_shares(model: CamvrModel, asked: Asked, reading: Reading) -> dict[int, float]:
-    assert isinstance(model.adapter, SpanAdapter) and asked.state.memory is not None
-    slots, text, recalled = model.adapter.slots(asked.state.memory), asked.walk.text, Counter[int]()
-    for slot in reading.slots:
-        recalled[int(slots.turn[slot])] += int((slots.ids[slot] != NO_TOKEN).sum())
-
-    def tokens(exchange: Exchange) -> int:
-        return sum(map(len, turn_spans(model.backbone, replace(model.config, write_answers=True), exchange)))
-
-    return {text.steps[place]: count / tokens(text.said[place]) for place, count in recalled.items()}

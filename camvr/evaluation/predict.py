@@ -33,7 +33,9 @@ def _answer(model: CamvrModel, waiting: deque[Asked], size: int, most: int, rank
         with inference(model):
             if waiting and len(running) <= _REFILL_AT * size:
                 taken = [waiting.popleft() for _ in range(min(len(waiting), size - len(running)))]
-                for turn in zip(taken, read(model, taken), strict=True):
+                options = {text for one in taken for text in one.walk.dialogue.turns[one.step].choices} if rank else ()
+                room = max([most, *(len(model.backbone.answer_ids(text)) for text in options)])
+                for turn in zip(taken, read(model, taken, room), strict=True):
                     running[decoding.add(turn[1].prompt, Answer(most))] = turn
             ended = decoding.step()
         for answer in ended:

@@ -57,8 +57,8 @@ class EvalSettings:
             Context(self.context)
         if sum(map(bool, (self.backbone, self.stock, self.endpoint))) > 1:
             raise InputError("--backbone, --stock and --endpoint are for different kinds of model. Keep one.")
-        if self.context != "retrieval" and (self.recall_tokens or self.text_encoder):
-            raise InputError("--recall_tokens and --text_encoder go with --context retrieval.")
+        if self.text_encoder and self.context != "retrieval":
+            raise InputError("--text_encoder goes with --context retrieval. A memory has the one that its model names.")
         if self.tokenizer and not self.endpoint:
             raise InputError("--tokenizer goes with --endpoint. Any other model counts with its own.")
         if not self.decodes and self.history != "gold":
@@ -74,6 +74,8 @@ class EvalSettings:
 
     def context_or(self, default: Context) -> Context:
         name = self.context or default.name
+        if self.recall_tokens and name not in ("memory", "swapped", "retrieval"):
+            raise InputError("--recall_tokens goes with --context memory, swapped or retrieval.")
         return Context(name, self.recall_tokens or default.recall_tokens, self.text_encoder or default.text_encoder)
 
     def _check_dependent(self) -> None:

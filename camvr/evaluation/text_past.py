@@ -1,45 +1,21 @@
 """The earlier turns that a context gives as text, with their pictures. It is the same for every kind of system."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from camvr.backbones import Exchange
 from camvr.data import Dialogue
 from camvr.dialogue.config import latest
+from camvr.dialogue.spans import Ruler, all_fit, excerpts, fill
 from camvr.evaluation.context import Context
 
 if TYPE_CHECKING:
     from camvr.evaluation.retrieval import Retriever
 
 RECALL_PICTURES = 2  # the most that retrieval shows beside those in view
-
-_LEFT_OUT = "..."  # for a question of which only the answer was retrieved
-_CANDIDATES = 64  # past these, only scraps would still fit
-
-
-@dataclass
-class Ruler:
-    """Counts a decoder's tokens."""
-
-    text: Callable[[str], int]
-    prompt: Callable[[Sequence[Exchange]], int]  # of a question after these turns, with the template and no pictures
-
-    def past(self, history: Sequence[Exchange]) -> int:
-        return self.prompt(history) - self.bare if history else 0
-
-    @cached_property
-    def bare(self) -> int:
-        """A question's prompt with no past."""
-        return self.prompt(())
-
-    @cached_property
-    def per_turn(self) -> int:
-        """What the template adds to a question and its answer."""
-        return self.past([Exchange("a", "a")]) - 2 * self.text("a")
 
 
 class Given(NamedTuple):
@@ -105,27 +81,15 @@ class TextPast:
         passages, order = retriever.passages, retriever.ranked(self.dialogue.user_text(self.step))
         if passages and not self.dialogue.turns[self.step].probe:  # any other turn may follow on from the last
             order = [*dict.fromkeys([len(passages) - 1, *order])]
-        if sum(one.tokens for one in passages) <= budget and ruler.past(self.said) <= budget:
-            chosen = order
-        else:
-            chosen, left = [], budget
-            for index in order[:_CANDIDATES]:
-                if (cost := passages[index].tokens + (ruler.per_turn if passages[index].answer else 1)) <= left:
-                    chosen.append(index)
-                    left -= cost
-            while ruler.past(self._excerpts(chosen).history) > budget:  # texts may take more together than apart
-                chosen.pop()
+        chosen = order if all_fit(passages, ruler, budget) else fill(passages, order, ruler, budget)
         views, room = [], RECALL_PICTURES
-        for view in dict.fromkeys(self._views[passages[index].place] for index in chosen):
+        for view in dict.fromkeys(self._views[passages[index].turn] for index in chosen):
             if view is not None and view != self._in_view() and len(self.dialogue.turns[view].images) <= room:
                 views.append(view)
                 room -= len(self.dialogue.turns[view].images)
-        return self._excerpts(chosen)._replace(views=self._with_present(views))
-
-    def _excerpts(self, chosen: Sequence[int]) -> Given:
-        passages, history, shares = self._retriever.passages, [], {}
-        for place, own in groupby((passages[index] for index in sorted(chosen)), key=lambda one: one.place):
-            _, questions, answers, tokens = zip(*own, strict=True)
-            history.append(Exchange("".join(questions).strip() or _LEFT_OUT, "".join(answers).strip()))
-            shares[self.steps[place]] = sum(tokens) / sum(one.tokens for one in passages if one.place == place)
-        return Given(tuple(history), shares, [])
+        turns, there, whole = excerpts(passages, chosen), Counter[int](), Counter[int]()
+        for index, passage in enumerate(passages):
+            whole[passage.turn] += passage.tokens
+            there[passage.turn] += passage.tokens * (index in chosen)
+        shares = {self.steps[turn]: there[turn] / whole[turn] if whole[turn] else 1.0 for turn in turns}
+        return Given(tuple(turns.values()), shares, self._with_present(views))

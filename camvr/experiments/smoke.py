@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from camvr.backbones import tiny
+from camvr.dialogue.config import AUTO
 from camvr.errors import InputError
 from camvr.evaluation import Context
 from camvr.experiments.entries import Row
@@ -18,7 +19,6 @@ _NEED_DOWNLOADS = ("ccs", "spice")
 _FAMILIES = ("instructblip", "qwen-vl-chat", "qwen-vl", "qwen2-vl", "qwen2.5-vl", "qwen3-vl")
 _BRIEF = {
     "max_steps": 2,
-    "memory_warmup_steps": 1,
     "global_batch_size": None,
     "per_device_train_batch_size": 1,
     "gradient_accumulation_steps": 1,
@@ -46,7 +46,6 @@ def _shrink_recipe(values: dict[str, Any], gpus: int) -> dict[str, Any]:
     recipe = recipe_of(values)
     sources = [replace(one, path=_stand_in(one.path, "mtif/train.jsonl")) for one in parse_sources(recipe.train_data)]
     return {
-        "memory_dim": 32,
         **values,
         **_BRIEF,
         **({} if torch.cuda.is_available() else _ON_CPU),
@@ -54,6 +53,9 @@ def _shrink_recipe(values: dict[str, Any], gpus: int) -> dict[str, Any]:
         "deepspeed": values.get("deepspeed") if gpus > 1 else None,
         "backbone": _tiny(recipe.backbone),
         "init_from": None,
+        "memory_from": None,
+        "text_encoder": AUTO,
+        "picture_encoder": recipe.model.picture_encoder and AUTO,
         "train_data": list(map(asdict, sources)),
         "val_data": recipe.val_data and _stand_in(recipe.val_data, "mtif/val.jsonl"),
     }
@@ -61,10 +63,12 @@ def _shrink_recipe(values: dict[str, Any], gpus: int) -> dict[str, Any]:
 
 def _shrink_row(row: Row, gpus: int) -> Row:
     kept = {key: value for key, value in row.eval.items() if key not in ("endpoint", "backbone", "max_new_tokens")}
+    if kept.get("context") == "retrieval":
+        kept["text_encoder"] = "tiny:sentences"
     if not row.model:
         return replace(row, train=_shrink_recipe(row.train, gpus), eval=kept)
     if Context(kept.get("context") or "full").uses_memory:  # a plain backbone stands in for the checkpoint
-        kept["context"] = "none"
+        kept |= {"context": "none", "recall_tokens": None}
     return replace(row, model=_tiny(row.model), eval=kept)
 
 

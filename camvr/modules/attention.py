@@ -5,6 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
+    """(b, t, c), (b, t) -> (b, c)"""
+    return (vectors * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+
+
 class Attention(nn.Module):
     """Queries of width `query_dim` gather from sources of width `dim`.
 

@@ -1,5 +1,7 @@
 """Adaptive Visual Focus Guidance (Eqs. 14-15). The backbone applies the map (Eq. 16)."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -7,10 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.modules.turn_encoder import masked_mean
-
-# sigmoid(4) is 0.98. A gate that started at 0.5 would damage the pretrained model.
-_OPEN_BIAS = 4.0
+from camvr.modules.attention import masked_mean
 
 
 class _BatchNorm(nn.BatchNorm2d):
@@ -38,8 +37,6 @@ class AVFG(nn.Module):
             layers += [nn.GroupNorm(8, channels) if norm == "group" else _BatchNorm(channels), nn.GELU()]
         self.convolutions = nn.Sequential(*layers)
         self.score = nn.Conv2d(channels, 1, kernel_size=1)
-        assert self.score.bias is not None
-        nn.init.constant_(self.score.bias, _OPEN_BIAS)
 
     def forward(self, grid: Tensor, context: Tensor, mask: Tensor) -> Tensor:
         """(b, H, W, G), (b, t, d), (b, t) -> (b, H, W), in [0, 1]"""
@@ -49,3 +46,16 @@ class AVFG(nn.Module):
             features = F.adaptive_avg_pool2d(features, self.size)
         focus = torch.sigmoid(self.score(self.convolutions(features * (1 + scale) + shift)))  # Eq. 15
         return F.interpolate(focus, size=grid.shape[1:3], mode="bilinear")[:, 0]
+
+    def over(self, views: Sequence[Sequence[Tensor]], context: Tensor, mask: Tensor) -> list[list[Tensor]]:
+        """For each of b turns, a map for each of its grids, which may differ in shape."""
+        by_shape = defaultdict(list)
+        for row, grids in enumerate(views):
+            for index, grid in enumerate(grids):
+                by_shape[grid.shape].append((row, index))
+        maps: dict[tuple[int, int], Tensor] = {}
+        for places in by_shape.values():
+            rows = [row for row, _ in places]
+            stacked = torch.stack([views[row][index] for row, index in places]).to(context.device)
+            maps.update(zip(places, self(stacked, context[rows], mask[rows]), strict=True))
+        return [[maps[row, index] for index in range(len(grids))] for row, grids in enumerate(views)]

@@ -1,86 +1,230 @@
-"""The Visual-Textual Context Memory Unit (Eqs. 5-13), in the paper's form and in the addressed one."""
+"""The Visual-Textual Context Memory Unit (Eqs. 5-13).
 
-from abc import ABC, abstractmethod
+It holds no dialogue and owns nothing of a backbone: the slots' vectors go in, and new ones come out. The first slots
+have no source, and see every span. The others are those of the spans, in the order said.
+
+Each score is a plain rule that works untrained, plus a learned term that starts at zero.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from camvr.modules.addressed_slots import AddressedSlots
-from camvr.modules.attention import Attention
 from camvr.modules.gated_slots import AttentionRead, GatedWrite
-from camvr.modules.turn_encoder import TurnEncoder, TurnTokens, masked_mean
 
-HEADS = 4
-_SLOTS_PER_GIST_SLOT = 32
+LINKS = 4  # how many of the slots that a span wrote to it keeps track of
+
+_WIDTH = 32  # of what is known about a span and a slot, or a question and a slot
+_INTENT = 16
+_HEADS = 4
+_NEIGHBOURS = 3  # on each side, in each layer
+_CLOSED = -2.0
+_NEVER = -1e4
 
 
-class VCMU(nn.Module, ABC):
-    """The module holds no dialogue: a memory (b, n, d) goes in, and a new one comes out."""
+class Spans(NamedTuple):
+    vectors: Tensor  # (n, 3, e): of the whole, the user's part and the assistant's
+    turns: Tensor  # (n,)
 
-    initial: Tensor
 
-    def __init__(self, *, slots: int, dim: int, learned_initial: bool) -> None:
+class Links(NamedTuple):
+    """For each span, the earlier ones whose gates it opened most."""
+
+    slots: Tensor  # (n, k), among the spans
+    openings: Tensor  # (n, k), from 0 to 1
+
+
+class SpanMatches(NamedTuple):
+    """How questions match spans, by the frozen encoder and by exact words."""
+
+    words: Tensor  # (q, t, n, 2): each word's best cosine in the user's part, and in the assistant's
+    bm25: Tensor  # (q, n), as a share of the most that the question could score
+    speaker: Tensor  # (q, n): 1 where the question names the speaker that a line of a transcript begins with
+    shape: Tensor  # (n, 3): the log of its length, whether it has an answer, and how recent it is
+
+
+class PictureMatches(NamedTuple):
+    content: Tensor  # (q, p): the picture encoder's cosine to the question
+    place: Tensor  # (q, p): 1 where the question names its place, as "the third photo" does
+    described: Tensor  # (q,): 1 where it describes a picture, as "the one with the kite" does
+    talk: Tensor  # (q, p): the read's attention to what was said while it was in view
+    in_view: Tensor  # (p,)
+    is_new: Tensor  # (p,): it came with this turn
+
+
+class Questions(NamedTuple):
+    vectors: Tensor  # (q, e)
+    words: Tensor  # (q, t, e)
+    mask: Tensor  # (q, t)
+
+
+class VCMU(nn.Module):
+    def __init__(self, *, text_dim: int, picture_dim: int, dim: int, initial_slots: int, learned_initial: bool) -> None:
         super().__init__()
-        self.width = dim // 2
-        self.encoder = TurnEncoder(dim=dim, width=self.width, heads=HEADS)
-        if learned_initial:
-            self.initial = nn.Parameter(torch.randn(slots, dim) * 0.02)
-        else:
-            self.register_buffer("initial", torch.zeros(slots, dim), persistent=False)
-
-    def start(self, batch_size: int) -> Tensor:
-        """M_0, (b, n, d)."""
-        return self.initial.to(self.encoder.narrow.weight.dtype).repeat(batch_size, 1, 1)
-
-    @abstractmethod
-    def write(self, memory: Tensor, turn: TurnTokens) -> Tensor:
-        """Eqs. 5-8: the memory after this turn."""
-
-    @abstractmethod
-    def read(self, memory: Tensor, question: TurnTokens) -> Tensor:
-        """Eqs. 9-13: the context C, (b, t, d)."""
-
-
-class PooledVCMU(VCMU):
-    """The paper's form: one vector for the turn, offered to every slot."""
-
-    def __init__(self, *, slots: int, dim: int, learned_initial: bool) -> None:
-        super().__init__(slots=slots, dim=dim, learned_initial=learned_initial)
-        self.gated_write = GatedWrite(input_dim=self.width, dim=dim)
+        self.scale = text_dim**0.5 / 4  # unit vectors have small entries, on which a layer would learn slowly
+        # The encoder's head.
+        self.said = nn.Linear(4 * text_dim, dim)
+        self.seen = _from_zero(nn.Linear(picture_dim, dim, bias=False))
+        self.picture = nn.Linear(picture_dim, dim)
+        # The gate.
+        self.sourceless = initial_slots
+        self.initial = nn.Parameter(0.02 * torch.randn(initial_slots, dim)) if learned_initial else None
+        self.later, self.earlier = (nn.Linear(3 * text_dim, 2 * _WIDTH) for _ in range(2))
+        self.likeness = nn.Linear(8, _WIDTH)
+        self.address = _from_zero(nn.Linear(_WIDTH, 1))
+        self.gated_write = GatedWrite(input_dim=dim + _WIDTH, dim=dim)
+        nn.init.constant_(self.gated_write.gate.bias, _CLOSED)
+        self.worth = _from_zero(nn.Linear(dim, 1, bias=False))
+        # The read.
+        self.intent = nn.Linear(text_dim, _INTENT)
+        self.breadth = _from_zero(nn.Linear(text_dim, 1))
+        self.word_weights = _from_zero(nn.Linear(text_dim, _HEADS, bias=False))
+        self.query = nn.Linear(text_dim, dim)
         self.attention_read = AttentionRead(query_dim=dim, dim=dim)
+        self.evidence = nn.Linear(13 + 5 * _HEADS + _INTENT, _WIDTH)
+        self.comparisons = nn.ModuleList(_Compare() for _ in range(2))
+        self.need = _from_zero(nn.Linear(_WIDTH, 1))
+        self.picture_evidence = nn.Linear(8 + _INTENT, _WIDTH)
+        self.picture_need = _from_zero(nn.Linear(_WIDTH, 1, bias=False))
 
-    def write(self, memory: Tensor, turn: TurnTokens) -> Tensor:
-        text, _ = self.encoder(turn)  # Eq. 5; the words have attended to the image
-        return self.gated_write(memory, masked_mean(text, turn.mask)[:, None])
+    def start(self) -> Tensor:
+        """M_0, (r, d)."""
+        zeros = self.said.weight.new_zeros(self.sourceless, self.said.out_features)
+        return zeros if self.initial is None else zeros + self.initial
 
-    def read(self, memory: Tensor, question: TurnTokens) -> Tensor:
-        return self.attention_read(memory, question.words)
+    def encode(self, vectors: Tensor, before: Tensor, in_view: Tensor) -> Tensor:
+        """Eq. 5: new spans (s, 3, e), the span before each (s, e), and the pictures in view -> (s, d)"""
+        said = torch.cat([vectors.flatten(1), before], dim=1)
+        return torch.tanh(self.said(self.scale * said) + self.seen(self.scale * in_view))
+
+    def shares(self, spans: Spans, new: int, common: Tensor) -> tuple[Tensor, Tensor]:
+        """How each of the last `new` spans divides its write among those before it, (s, n), and why, (s, n, _WIDTH).
+
+        The shares sum to less than 1, so a slot is not worn away by a thousand spans that have nothing to do with it.
+        `common` (s, n) weighs the rare words that two spans share.
+        """
+        vectors, order = spans.vectors, torch.arange(len(spans.turns), device=common.device)
+        cosines = torch.einsum("sce,nce->snc", vectors[-new:], vectors)
+        gaps = (spans.turns[-new:, None] - spans.turns).clamp(min=0)
+        nearness = torch.stack([gaps == 0, gaps == 1, (-gaps / 3).exp(), (-gaps / 12).exp()], dim=-1).to(cosines)
+        later, later_alone = self.later(self.scale * vectors[-new:].flatten(1))[:, None].chunk(2, dim=-1)
+        earlier, earlier_alone = self.earlier(self.scale * vectors.flatten(1)).chunk(2, dim=-1)
+        likeness = self.likeness(torch.cat([4 * cosines, common[..., None], 2 * nearness], dim=-1))
+        pairs = F.gelu(likeness + later * earlier + later_alone + earlier_alone)
+        logits = 10 * cosines[..., 1] + 2 * common + nearness[..., 2] - 5 + 4 * self.address(pairs)[..., 0]
+        logits = logits.masked_fill(order >= order[-new:, None], _NEVER)
+        return F.pad(logits, (1, 0)).softmax(dim=1)[:, 1:], pairs
+
+    def write(
+        self, memory: Tensor, encoded: Tensor, shares: Tensor, pairs: Tensor, takes_slot: bool
+    ) -> tuple[Tensor, Links]:
+        """Eqs. 6-8 for each new span in turn: every slot sees it, and then it takes one of its own."""
+        sourceless, openings = self.sourceless, []
+        shares = F.pad(shares, (sourceless, 0), value=1.0)[..., None]
+        alone = pairs.diagonal(pairs.shape[1] - len(pairs)).T  # with no source to compare, a span is set beside itself
+        pairs = torch.cat([alone[:, None].expand(-1, sourceless, -1), pairs], dim=1)
+        for span, share, pair in zip(encoded, shares, pairs, strict=True):
+            held = len(memory)
+            offered = torch.cat([span.expand(held, -1), pair[:held]], dim=1)
+            memory, gate = self.gated_write(memory, offered, share[:held])
+            openings.append(F.pad(gate.mean(dim=1), (0, len(share) + LINKS - held)))
+            memory = torch.cat([memory, span[None]]) if takes_slot else memory
+        widest, slots = torch.stack(openings)[:, sourceless:].topk(LINKS, dim=1)
+        return memory, Links(slots * (widest > 0), widest)
+
+    def read(self, memory: Tensor, spans: Spans, links: Links, asked: Questions, matches: SpanMatches) -> Tensor:
+        """Eq. 12 for whole questions: the log of the attention to no span at all, and then to each, (q, 1 + n)."""
+        slots, shape = memory[self.sourceless :], matches.bm25.shape
+        by_part = _surprise(matches.words.movedim(3, 2))  # (q, t, 2, n)
+        best = matches.words.amax(dim=3)
+        even = asked.mask / asked.mask.sum(dim=1, keepdim=True).clamp(min=1).to(best)
+        words = torch.einsum("qt,qtn->qn", even, _surprise(best))
+        cosines = torch.einsum("qe,nce->qnc", asked.vectors, spans.vectors)
+        standard = _z_scores(torch.stack([words, cosines[..., 0], matches.bm25], dim=1)).mT  # (q, n, 3)
+        own = standard @ standard.new_tensor([1.0, 0.2, 0.2])
+        plain = own + 0.3 * F.pad(own, (1, -1)) + 0.15 * F.pad(own, (-1, 1)) + 1.5 * matches.speaker
+
+        weights = self.word_weights(self.scale * asked.words).masked_fill(~asked.mask[..., None], _NEVER).softmax(dim=1)
+        weights = weights * asked.mask[..., None]
+        query, keys = self.query(self.scale * asked.vectors), self.attention_read.key(slots)  # Eqs. 9-10
+        evidence = [
+            standard / 2,
+            2 * cosines,
+            torch.stack([words, 4 * matches.bm25, matches.speaker], dim=-1),
+            torch.cat([matches.shape, self.worth(slots)], dim=1).expand(*shape, -1),
+            torch.einsum("qth,qtcn->qnhc", weights, by_part).flatten(2),
+            2 * torch.einsum("qth,qtn->qnh", weights, best),
+            (query[:, None] * keys).unflatten(2, (2 * _HEADS, -1)).sum(dim=3),
+            self._intent(asked)[:, None].expand(*shape, -1),
+        ]
+        hidden = self.evidence(torch.cat(evidence, dim=-1))
+        for compare in self.comparisons:
+            hidden = compare(hidden, links)
+        return F.pad((plain + 2 * self.need(F.gelu(hidden))[..., 0]).float(), (1, 0)).log_softmax(dim=1)
+
+    def read_pictures(self, slots: Tensor, asked: Questions, matches: PictureMatches) -> Tensor:
+        """The log of the attention to each picture, (q, p). Those in view get it unless there is a reason."""
+        content, place, in_view = matches.content, matches.place, matches.in_view.expand_as(matches.place)
+        described = matches.described[:, None].expand_as(place)
+        lead = 50 * (content - content.mean(dim=1, keepdim=True))
+        plain = lead + 12 * place + 3 * matches.talk + (5 * in_view + 2 * matches.is_new) * (1 - described)
+        signs = [lead / 2, 15 * content, place, place.amax(dim=1, keepdim=True), described, matches.talk]
+        signs += [in_view, self.query(self.scale * asked.vectors) @ self.attention_read.key(slots).T / slots.shape[1]]
+        evidence = torch.stack([sign.expand_as(place) for sign in signs], dim=-1)
+        intent = self._intent(asked)[:, None].expand(*place.shape, -1)
+        learned = self.picture_need(F.gelu(self.picture_evidence(torch.cat([evidence, intent], dim=-1))))
+        return (plain + 4 * learned[..., 0]).float().log_softmax(dim=1)
+
+    def picture_slots(self, embeddings: Tensor) -> Tensor:
+        """Eq. 5 for pictures, (p, d)."""
+        return torch.tanh(self.picture(self.scale * embeddings))
+
+    def is_about_all(self, asked: Questions) -> Tensor:
+        """The log-odds that a request is about the whole dialogue, as one for a summary is, (q,)."""
+        return 4 * self.breadth(self.scale * asked.vectors)[:, 0].float() - 3
+
+    def context(self, slots: Tensor, words: Tensor, attention: Tensor) -> Tensor:
+        """Eqs. 9-13: C for a question's tokens, which lean to the slots that the whole of it reads. -> (t, d)"""
+        return self.attention_read(slots, words, attention.to(slots))
+
+    def _intent(self, asked: Questions) -> Tensor:
+        return torch.tanh(self.intent(self.scale * asked.vectors))
 
 
-class AddressedVCMU(VCMU):
-    """Mostly addressed slots, for words. The last few attend to the whole turn, for the image and the gist."""
+class _Compare(nn.Module):
+    """Each span beside its neighbours, those that it revised, and those that revised it.
 
-    def __init__(self, *, slots: int, dim: int, learned_initial: bool) -> None:
-        super().__init__(slots=slots, dim=dim, learned_initial=learned_initial)
-        gist_slots = max(1, slots // _SLOTS_PER_GIST_SLOT)
-        self.sizes = [slots - gist_slots, gist_slots]
-        self.addressed = AddressedSlots(slots=self.sizes[0], dim=dim, encoder_dim=self.width, heads=HEADS)
-        self.gist_identity = nn.Parameter(torch.randn(gist_slots, dim))  # tells the slots apart when M_0 is zero
-        self.gist_attention = Attention(query_dim=dim, dim=self.width, heads=HEADS)
-        self.gated_write = GatedWrite(input_dim=self.width, dim=dim)
-        self.attention_read = AttentionRead(query_dim=self.width, dim=dim)
-        # The gist starts silent, so that it does not drown the addressed read, which works untrained.
-        self.gist_volume = nn.Parameter(torch.zeros(()))
+    So a reply is found by what it replies to, and a correction by what it corrects, which then gives way to it.
+    """
 
-    def write(self, memory: Tensor, turn: TurnTokens) -> Tensor:
-        addressed, gist = memory.split(self.sizes, dim=1)
-        text, image = self.encoder(turn)  # Eq. 5
-        addressed = self.addressed.write(addressed, turn.words, text, turn.mask)
-        encoded, mask = torch.cat([text, image], dim=1), torch.cat([turn.mask, turn.image_mask], dim=1)
-        gist = self.gated_write(gist, self.gist_attention(gist + self.gist_identity, encoded, mask))
-        return torch.cat([addressed, gist], dim=1)
+    def __init__(self) -> None:
+        super().__init__()
+        self.neighbours = nn.Conv1d(_WIDTH, 2 * _WIDTH, 2 * _NEIGHBOURS + 1, padding=_NEIGHBOURS)
+        self.linked = nn.Linear(2 * _WIDTH, 2 * _WIDTH, bias=False)
+        self.out = nn.Linear(2 * _WIDTH, _WIDTH)
 
-    def read(self, memory: Tensor, question: TurnTokens) -> Tensor:
-        addressed, gist = memory.split(self.sizes, dim=1)
-        text, _ = self.encoder(question)
-        return self.addressed.read(addressed, question.words, text) + self.gist_volume * self.attention_read(gist, text)
+    def forward(self, hidden: Tensor, links: Links) -> Tensor:
+        """(q, n, _WIDTH) -> the same"""
+        own, openings = F.gelu(hidden), 2 * links.openings[..., None]
+        revised = (own[:, links.slots] * openings).sum(dim=2)
+        passed_back = (own[:, :, None] * openings).flatten(1, 2)
+        revising = torch.zeros_like(own).index_add(1, links.slots.flatten(), passed_back)
+        mixed = self.neighbours(own.mT).mT + self.linked(torch.cat([revised, revising], dim=-1))
+        return hidden + self.out(F.gelu(mixed))
+
+
+def _surprise(cosines: Tensor) -> Tensor:
+    """A word counts for a span as far as it matches that one better than the others. (..., n) -> the same"""
+    return torch.log1p(cosines.shape[-1] * (10 * cosines).softmax(dim=-1))
+
+
+def _z_scores(scores: Tensor) -> Tensor:
+    return (scores - scores.mean(dim=-1, keepdim=True)) / (scores.std(dim=-1, correction=0, keepdim=True) + 1e-3)
+
+
+def _from_zero(layer: nn.Linear) -> nn.Linear:
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+    return layer

@@ -1,15 +1,13 @@
 """Where a turn looked, and which slots it read and wrote."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from torch.nn import functional as F
 
 from camvr.dialogue.model import CamvrModel
-from camvr.dialogue.span_adapter import SpanAdapter
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.turn import Reading
-from camvr.modules import NO_TOKEN
 from camvr.serving.turns import Said
 
 _MAX_GRID = 32
@@ -17,7 +15,7 @@ _WRITTEN_SHARE = 0.1  # of the largest change, since soft gates move every slot 
 
 
 def describe_focus(model: CamvrModel, turns: Sequence[Said], reading: Reading) -> dict[str, Any] | None:
-    """The map over the first picture that the decoder got, and the turn, from 1, that brought that picture."""
+    """The map over the first picture in view, and the turn, from 1, that brought that picture."""
     if not reading.maps:
         return None
     number = [number for number, turn in enumerate(turns, 1) if turn.pictures][-1 - reading.looked_back]
@@ -33,23 +31,17 @@ def describe_memory(
     """Slots are numbered as they stand after the turn. A vector has no text, and is read in part by every word."""
     if before.memory is None or after.memory is None:
         return None
-    if not isinstance(adapter := model.adapter, SpanAdapter):
-        change = (after.memory - before.memory).norm(dim=-1)
+    if not model.config.recalls_words:
+        change = (after.memory.vectors - before.memory.vectors).norm(dim=-1)
         wrote = [{"slot": slot} for slot in (change > _WRITTEN_SHARE * change.max()).nonzero()[:, 0].tolist()]
         return {"slots": len(change), "held": len(change), "read": None, "wrote": wrote}
-    old, new = before.memory.to(after.memory), after.memory
-
-    def spans(memory: Any, places: Iterable[int]) -> list[dict[str, Any]]:
-        return [
-            {
-                "slot": next(iter((new == memory[place]).all(dim=1).nonzero()[:, 0].tolist()), None),
-                "turn": int((slot := adapter.slots(memory[place])).turn) + 1,
-                "text": model.backbone.decode(slot.ids[slot.ids != NO_TOKEN].tolist()),
-            }
-            for place in places
-        ]
-
-    slots = adapter.slots(new)
-    written = (slots.held & (slots.turn == before.turns)).nonzero()[:, 0].flip(0).tolist()
-    held = int(slots.held.sum())
-    return {"slots": len(new), "held": held, "read": spans(old, reading.slots), "wrote": spans(new, written)}
+    old, new = model.steps.sources(before), model.steps.sources(after)
+    places = {source: slot for slot, source in enumerate(new)}
+    return {
+        "slots": model.config.memory_slots,
+        "held": len(new),
+        "read": [{"slot": places.get(old[slot]), "turn": old[slot][0], "text": old[slot][1]} for slot in reading.slots],
+        "wrote": [
+            {"slot": slot, "turn": turn, "text": text} for slot, (turn, text) in enumerate(new) if turn > before.turns
+        ],
+    }

@@ -62,7 +62,8 @@ class Job:
         self.key, self.state, self.rebuilt_turns = yield from states.reach(self.turns)
         if not self.request.camvr.memory:
             self.state = replace(model.show(system=self.state.system), grids=self.state.grids)
-        (self.reading,) = model.read([question], [self.state])
+        room = max(self.answer.max_new_tokens, min(self.most, model.backbone.max_length // 4))
+        (self.reading,) = model.read([question], [self.state], answer_tokens=room)
         self.stream = TextStream(model.backbone, self.request.stop)
         self.piece = decoding.prepare(self.reading.prompt, self.answer)
         # The default gives way to a long prompt. A limit that was asked for has just been checked.

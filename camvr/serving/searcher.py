@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from camvr.backbones.encoders.base import check_text
 from camvr.errors import InputError
 from camvr.retrieval.composed import ComposedResult, UnusableReply, composed_search
-from camvr.retrieval.encoders.base import check_text
 from camvr.retrieval.index import Hit, ImageIndex
 from camvr.retrieval.maqiu import MaqiuModel, SearchResult
 from camvr.retrieval.reasoning import Reasoner

@@ -45,15 +45,15 @@ async def turns_of(messages: list[ChatMessage], settings: ServeSettings) -> list
             turn.system = "\n".join(filter(None, [turn.system, *texts]))
         elif message.role != "assistant" or number == opening:
             turn.question = "\n".join(filter(None, [turn.question, *texts]))
-        elif turn.question:
+        elif turn.question or turn.pictures:
             turn.answer = "\n".join(texts)
             turns.append(Said())
         else:
-            raise Refusal(f"{where}: an assistant's message must follow a user's text.", param=where)
+            raise Refusal(f"{where}: an assistant's message must follow a user's text or picture.", param=where)
         if len(turn.pictures) > MAX_TURN_IMAGES:
             raise Refusal(f"{where}: brings its turn to over {MAX_TURN_IMAGES} pictures, the limit.", param=where)
         if max(len(turn.system), len(turn.question), len(turn.answer or "")) > MAX_CHARACTERS:
             raise Refusal(f"{where}: is over {MAX_CHARACTERS:,} characters, the limit.", param=where)
-    if not turns[-1].question or messages[-1].role == "assistant":
-        raise Refusal("messages: must end with a user's message that holds some text.", param="messages")
+    if not (turns[-1].question or turns[-1].pictures) or messages[-1].role == "assistant":
+        raise Refusal("messages: must end with a user's message that holds some text or a picture.", param="messages")
     return turns

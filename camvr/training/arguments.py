@@ -79,7 +79,7 @@ def zero_plan(arguments: TrainingArguments) -> zero.ZeroPlan | None:
 
 
 def _try_out(arguments: TrainingArguments) -> None:
-    """Trainer would only meet a bad optimizer, schedule or logger after the encoding and the warm-up."""
+    """Trainer would only meet a bad optimizer, schedule or logger after the encoding."""
     Trainer.get_optimizer_cls_and_kwargs(arguments)
     schedule: Any = arguments.lr_scheduler_kwargs
     get_scheduler(arguments.lr_scheduler_type, torch.optim.SGD([torch.zeros(1)]), 1, 10, schedule)

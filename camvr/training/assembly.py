@@ -1,5 +1,6 @@
 """Builds the model that a recipe trains: which weights move, and in what precision."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -38,7 +39,10 @@ def load_model(recipe: Recipe, dtype: torch.dtype, device_map: str | None) -> Ca
     start = Checkpoint.open(recipe.init_from) if recipe.init_from else None
     if start and start.backbone_name == recipe.backbone:
         loading["revision"] = start.backbone_revision
-    model = CamvrModel.from_backbone(recipe.backbone, recipe.model, **loading)
+    model = CamvrModel.from_backbone(
+        recipe.backbone, replace(recipe.model, memory_from=None) if start else recipe.model, **loading
+    )
+    model.config.memory_from = recipe.model.memory_from
     model.backbone.max_length = min(model.backbone.max_length, recipe.max_length or model.backbone.max_length)
     check_template(model.backbone)
     if start and (config := start.lora_config()):
@@ -47,6 +51,7 @@ def load_model(recipe: Recipe, dtype: torch.dtype, device_map: str | None) -> Ca
     elif recipe.lora_rank:
         model.add_lora(recipe.lora_rank, recipe.lora_alpha, recipe.lora_dropout, recipe.lora_targets)
     if start:
+        start.require_encoders(model.encoders if device_map != "meta" else None)
         start.require_fit(model.backbone, model.adapter)
     return model
 

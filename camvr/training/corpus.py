@@ -6,6 +6,7 @@ from camvr import processes
 from camvr.data import Dialogue
 from camvr.data.digests import pictures_digest
 from camvr.data.readers.containers import data_digest
+from camvr.errors import InputError
 from camvr.training.augment import speaks_of_position
 from camvr.training.mixture import epoch_counts
 from camvr.training.recipe import Recipe
@@ -36,10 +37,18 @@ class Corpus:
             reading = {"images": source.images or recipe.images, "fetch_urls": recipe.fetch_urls}
             dialogues, skipped = read_answered(path, together=together, skip_bad=recipe.skip_bad, **reading)
             share = share if source.independent_turn_share is None else source.independent_turn_share
+            if not recipe.answer_loss and not any(
+                turn.depends_on and turn.answers for one in dialogues for turn in one.turns
+            ):
+                raise InputError(
+                    f"{path}: no turn has 'depends_on', from which alone a run without answer_loss learns."
+                )
             samples = []
             for one in dialogues:
                 is_cropped = (recipe.random_crop if crop is None else crop) and bool(one.image_paths())
-                whole = Sample(one, pick_turns(one, share, seed), is_cropped and not speaks_of_position(one))
+                whole = Sample(
+                    one, pick_turns(one, share * recipe.answer_loss, seed), is_cropped and not speaks_of_position(one)
+                )
                 samples += stretches(whole, recipe.bptt_turns)
             digest = data_digest(path) + (f" less {skipped}" if skipped else "")
             digest += "" if source.independent_turn_share is None else f" share {share}"

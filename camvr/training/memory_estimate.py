@@ -36,11 +36,12 @@ def largest_batch(model: CamvrModel, samples: list[Sample], size: int) -> BatchS
         pictures = max(sum(map(model.backbone.count_image_tokens, turn.images)) for turn in turns)
         texts = [len(sample.dialogue.user_text(index) + turn.target) // 3 for index, turn in enumerate(turns)]
         longest = pictures + (max(texts) if model.config.history_window == 0 else sum(texts))
+        longest += min(sum(texts), model.config.recall_tokens) * model.config.use_memory
         return sum(sample.supervised) * longest, longest
 
     def lengths(sample: Sample) -> list[int]:
         every = turn_lengths(model, sample.dialogue, window=model.config.history_window)
-        return list(itertools.compress(every, sample.supervised))
+        return [min(length, model.backbone.max_length) for length in itertools.compress(every, sample.supervised)]
 
     rough = list(map(rough_tokens, samples))
     heavy = heapq.nlargest(_HEAVIEST_MEASURED, range(len(rough)), lambda index: rough[index][0])

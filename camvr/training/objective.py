@@ -6,10 +6,10 @@ from typing import NamedTuple
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from camvr.data import Dialogue, Turn
 from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.teacher import Teaching
 from camvr.training.augment import crop_images
 from camvr.training.samples import Sample
 
@@ -23,26 +23,41 @@ class Scores(NamedTuple):
     exact: Tensor  # for each supervised turn, whether greedy decoding would give its very answer
 
 
-def answer_lengths(model: CamvrModel, samples: Sequence[Sample]) -> list[int]:
-    return [len(model.backbone.answer_ids(turn.target)) for sample in samples for turn in sample.supervised_turns()]
+def answer_lengths(model: CamvrModel, samples: Sequence[Sample], answer_loss: bool = True) -> list[int]:
+    """The items of each supervised turn: its tokens, or without `answer_loss`, itself if it has `depends_on`."""
+    turns = [turn for sample in samples for turn in sample.supervised_turns()]
+    if not answer_loss:
+        return [1 for turn in turns if turn.depends_on]
+    return [len(model.backbone.answer_ids(turn.target)) for turn in turns]
 
 
 def score_batch(
-    wrapped: nn.Module, model: CamvrModel, samples: Sequence[Sample], *, detach_every: int | None, crop_seed: str = ""
+    wrapped: nn.Module,
+    model: CamvrModel,
+    samples: Sequence[Sample],
+    *,
+    detach_every: int | None,
+    teaching: Teaching = Teaching(),  # noqa: B008  (a tuple)
+    answer_loss: bool = True,
 ) -> Scores:
-    """`wrapped` is `model` as DDP or DeepSpeed runs it. `samples` may be empty.
+    """`wrapped` is `model` as DDP or DeepSpeed runs it. `samples` may be empty. Crops take `teaching`'s seed.
 
     A process that skipped the vision modules would leave the others waiting for it. So a batch that shows the decoder
     no image gets a filler that does, and whose tokens are left out of the loss.
     """
-    needs_filler = not any(sample.decodes_an_image() for sample in samples)
+    needs_filler = not any(sample.decodes_an_image() or not answer_loss for sample in samples)
     batch = [*samples, _FILLER] if needs_filler else samples
     if needs_filler and model.adapter and model.adapter.avfg:
         model.adapter.avfg.eval()  # keeps it out of BatchNorm's statistics; Trainer sets the mode before each batch
-    dialogues = [crop_images(one.dialogue, crop_seed) if one.random_crop else one.dialogue for one in batch]
-    output = wrapped(dialogues=dialogues, supervised=[one.supervised for one in batch], detach_every=detach_every)
-    lengths = answer_lengths(model, samples)
-    logits, labels = output.logits[: sum(lengths)], output.labels[: sum(lengths)]
-    is_right = (logits.argmax(dim=-1) == labels).cpu()
-    exact = torch.tensor([bool(answer.all()) for answer in is_right.split(lengths)])
-    return Scores(F.cross_entropy(logits, labels, reduction="sum"), exact)
+    output = wrapped(
+        dialogues=[crop_images(one.dialogue, teaching.seed) if one.random_crop else one.dialogue for one in batch],
+        supervised=[one.supervised for one in batch],
+        num_items_in_batch=1,
+        detach_every=detach_every,
+        teaching=teaching,
+        fillers=int(needs_filler),
+        answer_loss=answer_loss,
+    )
+    is_right = (output.logits.argmax(dim=-1) == output.labels).cpu()
+    lengths = answer_lengths(model, samples, answer_loss)
+    return Scores(output.loss, torch.tensor([bool(answer.all()) for answer in is_right.split(lengths)]))

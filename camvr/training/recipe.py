@@ -16,7 +16,7 @@ from camvr.training.init_from import inherited, require_agreement
 from camvr.training.sources import parse_sources
 from camvr.training.zero import ZeroPlan
 
-_MAY_BE_NONE = ("history_window", "max_image_tokens", "unfreeze")  # for these, "none" is a value
+_MAY_BE_NONE = ("history_window", "max_image_tokens", "unfreeze", "picture_encoder")  # for these, "none" is a value
 
 
 @dataclass(kw_only=True)
@@ -35,8 +35,8 @@ class Recipe(BaseRecipe):
     lora_alpha: int = 16
     lora_dropout: float = 0.0
     lora_targets: Literal["attention", "all"] = "attention"
-    memory_warmup_steps: int = 100
-    memory_warmup_learning_rate: float = 3e-3
+    teacher_share: float = 0.25
+    answer_loss: bool = True
     pretrained_learning_rate: float | None = None
     independent_turn_share: float = 1.0
     bptt_turns: int | None = None
@@ -52,15 +52,20 @@ class Recipe(BaseRecipe):
         parse_sources(self.train_data)
         if self.init_from:
             require_agreement(self.init_from, Checkpoint.open(self.init_from), vars(self) | vars(self.model))
-        require_at_least(self, lora_rank=0, lora_alpha=1, memory_warmup_steps=0)
-        require_at_least(self, memory_warmup_learning_rate=0, pretrained_learning_rate=0)
+        require_at_least(self, lora_rank=0, lora_alpha=1, pretrained_learning_rate=0)
         require_at_least(self, bptt_turns=2, max_length=1)
-        for key in ("independent_turn_share", "lora_dropout"):
+        for key in ("independent_turn_share", "teacher_share", "lora_dropout"):
             if not 0 <= getattr(self, key) <= 1:
                 raise InputError(f"{key} must be from 0 to 1, not {getattr(self, key)}.")
         if not (self.model.use_memory or self.model.use_focus or self.lora_rank or self.unfreeze):
             raise InputError(
                 "there is nothing to train. Turn on use_memory or use_focus, or set lora_rank or unfreeze."
+            )
+        is_memory_alone = not (self.model.use_focus or self.lora_rank or self.unfreeze)
+        if not self.answer_loss and not (self.model.recalls_sources and is_memory_alone):
+            raise InputError(
+                "without answer_loss the decoder does not run, so only a memory that recalls text can train. "
+                "Set use_focus to false, and remove lora_rank and unfreeze."
             )
         if "decoder" in self.unfreeze and (self.lora_rank or self.load_in_4bit):
             raise InputError(

@@ -27,8 +27,8 @@ _INCIDENTAL = {
     *("save_steps", "logging_steps", "eval_steps", "dataloader_num_workers", "disable_tqdm"),
     *("per_device_train_batch_size", "gradient_accumulation_steps"),  # their product is recorded
 }
-# Until there is a checkpoint, the folder holds only the warm-up, on which these have no bearing.
-_AFTER_WARMUP = {item.name for item in fields(TrainingArguments)} - {"seed"} | {
+# Until there is a checkpoint, the folder holds nothing on which these have a bearing.
+_BEFORE_CHECKPOINT = {item.name for item in fields(TrainingArguments)} - {"seed"} | {
     *("processes", "global_batch_size", "bptt_turns", "max_length", "cropped_samples", "random_crop"),
     *("module_learning_rate", "pretrained_learning_rate", VALIDATION_KEY),
 }
@@ -84,7 +84,7 @@ def resume_point(arguments: TrainingArguments, out: Path, identity: dict[str, An
         earlier = read_json(origin)
         if any(earlier[key] != identity[key] for key in ("data_digest", PICTURES_KEY) if key in earlier):
             raise InputError(f"{found}: was trained on other data or pictures, so it cannot be resumed with these.")
-    ignore = set() if found else {*_AFTER_WARMUP}
+    ignore = set() if found else {*_BEFORE_CHECKPOINT}
     if (record := out / RUN_FILE).is_file() and PICTURES_KEY not in read_json(record):
         ignore.add(VALIDATION_KEY)  # an earlier camvr recorded neither
     check_resumable(record, identity, "output_dir", ignore=ignore)

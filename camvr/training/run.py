@@ -1,4 +1,4 @@
-"""One training run: check everything, encode the images, warm up the memory, then fine-tune."""
+"""One training run: check everything, encode the images, then fine-tune."""
 
 import logging
 import sys
@@ -12,24 +12,20 @@ from transformers import TrainingArguments, set_seed
 from camvr import processes
 from camvr.backbones.loading import open_source
 from camvr.backbones.parts import encoder_trains
-from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
-from camvr.dialogue.features import ImageFeatures
+from camvr.dialogue.checkpoint import RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.dialogue.span_adapter import SpanAdapter
-from camvr.sharding import gathered
+from camvr.errors import InputError
 from camvr.training.arguments import training_arguments, zero_plan
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
 from camvr.training.corpus import Corpus
 from camvr.training.objective import BLANK_IMAGE
 from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
-from camvr.training.spans.warmup import warm_up_spans
 from camvr.training.trainer import CamvrTrainer
-from camvr.training.warmup import warm_up
 from camvr.training.zero import size_buckets
 
-WARMUP_FOLDER = "warmup"
+_KEPT_SENTENCE_BYTES = 2**31  # in each process: some 100,000 turns are then encoded once, and not in every epoch
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +43,11 @@ def train(recipe: Recipe) -> CamvrModel:
         corpus = Corpus.read(recipe, arguments.seed)
         identity = run_identity(recipe, corpus, processes.count())
         resume = resume_point(arguments, out, identity)
+        if resume and Checkpoint.open(resume).is_stored:
+            raise InputError(
+                f"{resume}: is from a run of camvr 0.1.0, whose modules no longer train. It still loads and answers. "
+                "Finish the run with that version, or choose another output_dir."
+            )
 
         set_seed(arguments.seed)
         model = _load(recipe, arguments)
@@ -54,13 +55,13 @@ def train(recipe: Recipe) -> CamvrModel:
         processes.claim(out / RUN_FILE, identity, "output_dir")
         if resume:
             logger.info("Resuming from %s", resume)
-        elif recipe.model.use_memory and recipe.memory_warmup_steps and not recipe.init_from:
-            _warm_up_once(model, corpus, recipe, out / WARMUP_FOLDER, arguments.seed)
         ready_to_train(model, recipe, zero_plan(arguments))
         if recipe.init_from and not resume:  # only now is what trains in a precision that loses nothing of it
-            logger.info("Starting from %s, with no warm-up", recipe.init_from)
+            logger.info("Starting from %s", recipe.init_from)
             Checkpoint.open(recipe.init_from).restore(model.backbone, model.adapter)
-        if recipe.cache_features:
+        if recipe.cache_features and model.encoders:
+            model.encoders.text.kept_bytes = _KEPT_SENTENCE_BYTES
+        if recipe.cache_features and recipe.answer_loss:
             _cache_features(model, corpus, _feature_folder(recipe))
 
         turns = sum(sum(sample.supervised) for sample in corpus.samples())
@@ -93,25 +94,6 @@ def _load(recipe: Recipe, arguments: TrainingArguments) -> CamvrModel:
             model.adapter.to(device)
             set_z3_leaf_modules(model, [type(model.adapter)])  # gathered once for a batch, however many turns it has
     return model
-
-
-def _warm_up_once(model: CamvrModel, corpus: Corpus, recipe: Recipe, folder: Path, seed: int) -> None:
-    """Every process does the same, so none waits. Any difference is lost when rank 0's weights are broadcast."""
-    if all(processes.from_all((folder / CONFIG_FILE).is_file())):
-        Checkpoint.open(folder).restore(model.backbone, model.adapter)
-        return
-    steps, rate = recipe.memory_warmup_steps, recipe.memory_warmup_learning_rate
-    backbone, dialogues = model.backbone, corpus.dialogues(with_validation=False)
-    if isinstance(model.adapter, SpanAdapter):
-        features = ImageFeatures(backbone)  # its own, since the model's must not cache pictures that are cropped
-        if recipe.cache_features:
-            features.cache(_feature_folder(recipe))
-        with gathered([*backbone.model.get_input_embeddings().parameters(), *backbone.encoder.parameters()]):
-            warm_up_spans(model.adapter, features, dialogues, steps=steps, learning_rate=rate, seed=seed)
-    else:
-        with gathered(backbone.model.get_input_embeddings().parameters()):
-            warm_up(model, dialogues, steps=steps, learning_rate=rate, seed=seed)
-    model.save_pretrained(folder, is_main_process=processes.rank() == 0)
 
 
 def _feature_folder(recipe: Recipe) -> Path:

@@ -11,6 +11,7 @@ from tqdm import trange
 from camvr import processes
 from camvr.dialogue.checkpoint import Checkpoint
 from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.teacher import Teaching
 from camvr.training.base_trainer import BaseTrainer
 from camvr.training.corpus import Corpus
 from camvr.training.mixture import MixtureSampler
@@ -42,15 +43,16 @@ class CamvrTrainer(BaseTrainer):
 
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Tensor:
         """Supervised tokens over all the accumulated batches of all processes, so that each token weighs the same."""
-        own = sum(sum(answer_lengths(self.camvr, batch["samples"])) for batch in batch_samples)
-        return processes.total(own, device)
+        own = sum(sum(answer_lengths(self.camvr, batch["samples"], self.recipe.answer_loss)) for batch in batch_samples)
+        return processes.total(own, device).clamp(min=1)
 
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         samples, step = inputs["samples"], self.state.global_step + 1
-        seed = f"{self.args.seed}/{step}"
-        loss = score_batch(model, self.camvr, samples, detach_every=self.recipe.bptt_turns, crop_seed=seed).loss
+        recipe, teaching = self.recipe, Teaching(self.recipe.teacher_share, f"{self.args.seed}/{step}")
+        options: dict[str, Any] = {"detach_every": recipe.bptt_turns, "answer_loss": recipe.answer_loss}
+        loss = score_batch(model, self.camvr, samples, teaching=teaching, **options).loss
         self.require_finite(loss, [sample.dialogue.id for sample in samples])
         return loss * processes.count() / num_items_in_batch  # gradients are averaged over the processes
 
@@ -64,11 +66,13 @@ class CamvrTrainer(BaseTrainer):
         samples, size = self.corpus.validation.samples, self.args.per_device_eval_batch_size
         own, sums = samples[processes.share()], torch.zeros(4, dtype=torch.float64)
         self.model_wrapped.eval()
+        decodes = self.recipe.answer_loss
         longest = math.ceil(len(samples) / processes.count())
         for start in trange(0, longest, size, desc="Validating", leave=False, disable=processes.rank() > 0):
             batch = own[start : start + size]
-            loss, exact = score_batch(self.model_wrapped, self.camvr, batch, detach_every=None)
-            sums += torch.tensor([loss.item(), sum(answer_lengths(self.camvr, batch)), exact.sum().item(), len(exact)])
+            loss, exact = score_batch(self.model_wrapped, self.camvr, batch, detach_every=None, answer_loss=decodes)
+            items = sum(answer_lengths(self.camvr, batch, decodes))
+            sums += torch.tensor([loss.item(), items, exact.sum().item(), len(exact)])
         summed_loss, tokens, right, turns = processes.total(sums.tolist(), self.args.device).tolist()
         return self.report({"eval_loss": summed_loss / tokens, "eval_exact_match": right / turns})
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from camvr.retrieval.encoders import EncoderIdentity
+from camvr.backbones.encoders import EncoderIdentity
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.index.approximate import require_faiss
 from camvr.retrieval.index.writer import rows_in, writing

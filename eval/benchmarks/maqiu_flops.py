@@ -20,8 +20,8 @@ from transformers import AutoTokenizer, BlipConfig, BlipForImageTextRetrieval
 
 from camvr.data.search import read_search_dialogues
 from camvr.metrics.styles import format_table
-from camvr.retrieval.encoders import EncodedText
-from camvr.retrieval.encoders.families import Blip
+from camvr.backbones.encoders import EncodedText
+from camvr.backbones.encoders.families import Blip
 from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
 
 # The text tower of blip-itm-large-coco is BERT-base.

@@ -8,9 +8,7 @@ unfreeze: [projector, decoder] # the paper does not say; LLaVA's own fine-tuning
 learning_rate: 1.0e-5
 module_learning_rate: 1.0e-5
 random_crop: true
-write: spans
-memory_dim: 128
-memory_warmup_steps: 1200
+focus_gate: true # Eq. 16
 
 num_train_epochs: 3
 global_batch_size: 32

@@ -11,9 +11,6 @@ learning_rate: 1.0e-4
 module_learning_rate: 1.0e-4
 bptt_turns: 10
 cache_features: false # it would take 1 MB or more for each image
-write: spans
-memory_dim: 128
-memory_warmup_steps: 1200
 
 num_train_epochs: 3
 global_batch_size: 32

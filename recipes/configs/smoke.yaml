@@ -7,12 +7,10 @@ val_data: tiny:mtif
 output_dir: runs/smoke
 use_cpu: true
 
-write: spans
-memory_slots: 32
-memory_dim: 32
+recall_tokens: 96 # so that some dialogues do not fit
+focus_gate: true
 focus_grid: 4
 lora_rank: 4
-memory_warmup_steps: 2
 
 max_steps: 4
 per_device_train_batch_size: 2

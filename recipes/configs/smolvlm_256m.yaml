@@ -4,9 +4,6 @@ backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 output_dir: runs/smolvlm-256m
 
 lora_rank: 8
-write: spans
-memory_dim: 128
-memory_warmup_steps: 400
 
 num_train_epochs: 1
 per_device_train_batch_size: 2

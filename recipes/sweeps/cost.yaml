@@ -3,7 +3,7 @@
 format_version: 1
 title: The modules' cost, on LLaVA-1.5-13B
 notes:
-  - No row keeps a KV cache between turns. With one, the rows that have no AVFG would be quicker after the first turn.
+  - The modules are untrained, so they change no token, and every row reuses its KV cache. A trained gate would prevent that.
 
 recipe: recipes/configs/llava_1_5_13b.yaml
 cost: {turns: 10, new_tokens: 16, repeats: 20, warmup: 2}

@@ -3,13 +3,13 @@
 format_version: 1
 title: The memory and its controls, on LLaVA-1.5-13B + AVFG
 notes:
-  - The first three rows are one model. Each of the others had the same training.
-  - On MTIF the memory adds about as many decoder tokens as one turn of text.
+  - The first four rows are one model. Each of the others had the same training.
 
 recipe: recipes/configs/llava_1_5_13b.yaml
 train:
   train_data: [visdial_train.jsonl, aokvqa_train.jsonl, {path: mtif/train.jsonl, random_crop: false}]
   per_device_train_batch_size: 1 # MTIF has dialogues of 24 turns; the global batch stays 32
+  recall_tokens: 128 # or most dialogues would fit, and the memory would be the full history
 
 tests:
   mtif: {data: mtif/test.jsonl, metrics: [acc, ifsr]}
@@ -18,9 +18,10 @@ rows:
   - {name: Memory}
   - {name: Memory of another dialogue, eval: {context: swapped}}
   - {name: Memory wiped before each turn, eval: {context: none}}
-  - {name: Addressed slots, train: {write: addressed, memory_dim: 384, memory_warmup_steps: 300}}
+  - {name: Retrieval in its place, eval: {context: retrieval}}
+  - {name: No gate, train: {use_gate: false}}
   - name: The paper to the letter
-    train: {write: pooled, memory_dim: 384, write_answers: false, initial_memory: zeros, focus_norm: batch, memory_warmup_steps: 0}
+    train: {recall_tokens: 0, memory_slots: 256, memory_from: null, write_answers: false, initial_memory: zeros, focus_norm: batch}
   - {name: No history, train: {use_memory: false}}
   - {name: Last turn as text, train: {use_memory: false, history_window: 1}}
   - {name: All turns as text, train: {use_memory: false, history_window: null}}

@@ -7,7 +7,7 @@ from PIL import Image
 
 from camvr.data import load_image
 from camvr.data.search import build_scenes
-from camvr.retrieval.encoders import load_encoder
+from camvr.backbones.encoders import load_encoder
 from tests.helpers import FIXTURES, assert_refused
 from tests.retrieval.made import make_head
 

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from camvr.data import load_image
-from camvr.retrieval.encoders import EncoderIdentity, load_encoder
+from camvr.backbones.encoders import EncoderIdentity, load_encoder
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.index.writer import rows_in, writing
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from camvr import MaqiuConfig, MaqiuModel
 from camvr.modules import Attention, GatedWrite, least_similar
-from camvr.retrieval.encoders import tiny
+from camvr.backbones.encoders import tiny
 from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.training.search import losses
 from tests.helpers import assert_close

@@ -1,6 +1,6 @@
 """`camvr data`."""
 
-from camvr.cli.data import benchmarks, edits, everyday, files, locomo, mtif, objects, scenes, sgd
+from camvr.cli.data import benchmarks, edits, everyday, files, locomo, memory, mtif, objects, scenes, sgd
 from camvr.cli.options import Commands, add_command
 
 
@@ -13,6 +13,7 @@ def register(commands: Commands) -> None:
     locomo.register(builders)
     sgd.register(builders)
     objects.register(builders)
+    memory.register(builders)
     scenes.register(builders)
     edits.register(builders)
     everyday.register(builders)

@@ -3,7 +3,7 @@
 import csv
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +34,15 @@ def _is_header(cells: list[str]) -> bool:
     return ((any(is_text) or is_alpaca) and known > 1) or ("prediction" in names and known > 0)
 
 
-def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """Its line, the delimiter and its cells. The lines above it are a title."""
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), start=1):
         for delimiter in ",;\t|":
-            if _is_header(cells := next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])):
-                return number, delimiter, [cell.strip() for cell in cells]
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            if {*columns} <= {*cells} if columns else _is_header(cells):
+                return number, delimiter, cells
+    if columns:
+        raise InputError(f"{path}: is not a table with the columns {', '.join(map(repr, columns))}.")
     raise InputError(
         f"{path}: is neither JSON nor a table with a header in its first {_HEADER_WITHIN} lines. "
         "A table has a row for each turn, and columns such as dialogue_id, turn, image, question, answer, prediction."
@@ -66,10 +69,11 @@ def _record(header: list[str], cells: list[str], where: str) -> dict[str, Any] |
     return record
 
 
-def table_records(path: Path) -> Iterator[Located]:
+def table_records(path: Path, columns: Sequence[str] = ()) -> Iterator[Located]:
+    """The header is the first line with these `columns`, or if none are given, with those of a dialogue file."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
     lines = _lines(path)
-    above, delimiter, header = _find_header(path, lines)
+    above, delimiter, header = _find_header(path, lines, columns)
     if twice := next((name for name in header if name and header.count(name) > 1), None):
         raise InputError(f"{path}:{above}: the column '{twice}' appears twice. Rename or remove one.")
     rows, where = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), f"{path}:{above + 1}"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PIL import Image
 
+from camvr.backbones.encoders.base import check_text
 from camvr.data import load_image
 from camvr.data.composed import READERS, Picture, Split, custom
 from camvr.data.composed.framing import genecis_crop, target_pad
 from camvr.errors import InputError, located
 from camvr.evaluation.composed.settings import ComposedSettings
-from camvr.retrieval.encoders.base import check_text
 from camvr.retrieval.index import ImageEntry, require_pictures
 from camvr.retrieval.index.walking import walk
 

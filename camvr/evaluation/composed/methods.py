@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from camvr.backbones.encoders import Encoder
 from camvr.data.composed import Query, Split
 from camvr.errors import InputError
 from camvr.evaluation.composed.inputs import shown
 from camvr.evaluation.composed.ranking import Ranker
 from camvr.metrics.tasks.rankings import Ranking
 from camvr.retrieval.blend import blend
-from camvr.retrieval.encoders import Encoder
 from camvr.retrieval.reasoning import Change, Reasoner, Reasoning
 
 

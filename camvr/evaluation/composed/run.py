@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from camvr import __version__
+from camvr.backbones.encoders import Encoder, load_encoder
 from camvr.data.composed import Split
 from camvr.data.digests import files_digest
 from camvr.errors import InputError
@@ -19,7 +20,6 @@ from camvr.evaluation.composed.settings import BASELINES, REASONING_METHODS, Com
 from camvr.files import PICTURES_KEY, check_resumable, file_digest, write_json
 from camvr.metrics.run_files import METRICS_FILE
 from camvr.metrics.scores import FORMAT_VERSION
-from camvr.retrieval.encoders import Encoder, load_encoder
 from camvr.retrieval.index import embed_pictures
 from camvr.retrieval.reasoning import Reasoner
 

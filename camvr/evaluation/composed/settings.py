@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from camvr.backbones.encoders import DEFAULT_ENCODER
 from camvr.data.composed import READERS
 from camvr.errors import InputError, did_you_mean
 from camvr.files import StrPath
 from camvr.retrieval.blend import check_weight
-from camvr.retrieval.encoders import DEFAULT_ENCODER
 from camvr.settings import coerce_fields, require_at_least
 
 # The methods that reason, with the switches that they force. The second is CIReVL.

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from camvr.backbones.encoders import Encoder, load_encoder
+from camvr.backbones.encoders.text_cache import TextCache
 from camvr.data.digests import files_digest
 from camvr.data.published import read_records
 from camvr.data.search import SearchDialogue, read_search_dialogues, read_search_space
@@ -19,8 +21,6 @@ from camvr.evaluation.search.settings import TEXT_METHODS, SearchEvalSettings
 from camvr.evaluation.search.systems import HeadSystem, SearchSystem, TextSystem
 from camvr.files import PICTURES_KEY, check_resumable, write_json, write_json_lines
 from camvr.metrics.rounds import score_rounds
-from camvr.retrieval.encoders import Encoder, load_encoder
-from camvr.retrieval.encoders.text_cache import TextCache
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint

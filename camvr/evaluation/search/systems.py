@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from camvr.retrieval.encoders import Encoder
+from camvr.backbones.encoders import Encoder
 from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
 from camvr.retrieval.maqiu.gallery import Gallery
 

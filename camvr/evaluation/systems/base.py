@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from camvr.backbones.prompt import message_places
 from camvr.data import Dialogue
+from camvr.dialogue.spans import Ruler
 from camvr.errors import InputError
 from camvr.evaluation.answers import Answered, Reached, prediction_for
 from camvr.evaluation.context import Context
 from camvr.evaluation.settings import EvalSettings
-from camvr.evaluation.text_past import Given, Ruler, TextPast
+from camvr.evaluation.text_past import Given, TextPast
 
 
 class System(ABC):

@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 
 from camvr.backbones import Exchange
 from camvr.backbones.loading import loading_errors, open_source
-from camvr.evaluation.text_past import Ruler
+from camvr.dialogue.spans import Ruler
 
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4  # its role and the marks around it, as in ChatML

@@ -12,7 +12,7 @@ from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
 from camvr.evaluation.answers import Answered, prediction_for
 from camvr.evaluation.context import Context
-from camvr.evaluation.past import asked_turns, reached, read, ruler_of
+from camvr.evaluation.past import asked_turns, reached, read
 from camvr.evaluation.predict import predict_onward, predict_turns
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import System
@@ -24,13 +24,19 @@ class CamvrSystem(System):
     def __init__(self, model: CamvrModel, settings: EvalSettings) -> None:
         self.model, self.settings = model, settings
         self.context = settings.context_or(Context.of(model.config))
-        self.ruler = ruler_of(model.backbone)
+        self.ruler = model.steps.ruler
+        if settings.recall_tokens and self.context.uses_memory and model.config.use_memory:
+            if not model.config.recalls_sources:
+                raise InputError("--recall_tokens sets a budget that this model's memory does not have. Remove it.")
+            model.config.recall_tokens = settings.recall_tokens
         # With its own answers as history, a dialogue fills one row, so it takes further ones to refill the batch.
         self.batches_per_file = 4 if settings.history == "self" else 1
 
     def describe(self) -> dict[str, Any]:
-        backbone = self.model.backbone
+        backbone, config = self.model.backbone, self.model.config
+        budgets = {"recall_tokens": config.recall_tokens, "recall_pictures": config.recall_pictures}
         return {
+            **(budgets if config.recalls_sources and self.context.uses_memory else {}),
             "model_id": self.model.fingerprint(),
             "backbone": backbone.name,
             "backbone_revision": backbone.revision,
@@ -41,7 +47,7 @@ class CamvrSystem(System):
 
     def check(self, dialogues: Sequence[Dialogue]) -> None:
         self.context.check(self.model.config, len(dialogues))
-        if "evidence" in self.settings.metrics and self.context.uses_memory and not self.model.config.holds_spans:
+        if "evidence" in self.settings.metrics and self.context.uses_memory and not self.model.config.recalls_words:
             raise InputError("evidence counts a turn's tokens, and this model's memory gives the decoder only vectors.")
         room = self.settings.max_new_tokens
         if self.settings.needs_ranks:
@@ -55,7 +61,10 @@ class CamvrSystem(System):
 
     def _check_picked(self, dialogue: Dialogue, room: int) -> None:
         """The oracle's turns are known. Retrieval's may be any that fill its budget, with the largest pictures."""
-        backbone, lengths = self.model.backbone, turn_lengths(self.model, dialogue, window=0, answer_tokens=room)
+        backbone, lengths = (
+            self.model.backbone,
+            turn_lengths(self.model, dialogue, window=0, answer_tokens=room, recalls=False),
+        )
 
         def sizes(steps: Iterable[int]) -> list[int]:
             counts = (backbone.count_image_tokens(image) for step in steps for image in dialogue.turns[step].images)
@@ -81,7 +90,7 @@ class CamvrSystem(System):
             return
         for index in batch:
             for asked in asked_turns(self.model, dialogues, index, self.settings.steps(dialogues[index]), self.context):
-                got = reached(self.model, asked, *read(self.model, [asked]))
+                got = reached(self.model, asked, *read(self.model, [asked], self.settings.max_new_tokens))
                 yield Answered(index, prediction_for(dialogues[index], asked.step, failure="not_asked", reached=got))
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> None:

@@ -14,10 +14,10 @@ from camvr.backbones.parts import weights_digest
 from camvr.backbones.placement import device_of
 from camvr.backbones.prompt import Exchange, Message, chat_messages
 from camvr.data import Dialogue, load_image
+from camvr.dialogue.spans import Ruler
 from camvr.errors import InputError, first_line
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import Conversation, Replied, Said, TextHistorySystem, conversation_at
-from camvr.evaluation.text_past import Ruler
 
 
 def _where(dialogue: Dialogue, step: int) -> str:

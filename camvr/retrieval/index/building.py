@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from camvr.backbones.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from camvr.errors import InputError
 from camvr.files import StrPath
-from camvr.retrieval.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from camvr.retrieval.index.approximate import APPROXIMATE_FROM, require_faiss
 from camvr.retrieval.index.encoding import BATCH_SIZE, Encoding, Source
 from camvr.retrieval.index.entries import Unreadable

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from camvr.backbones.encoders import Encoder, EncoderIdentity
 from camvr.errors import InputError
 from camvr.files import StrPath, cache_folder
-from camvr.retrieval.encoders import Encoder, EncoderIdentity
 from camvr.retrieval.index.encoding import BATCH_SIZE, Encoding, Source
 from camvr.retrieval.index.entries import ImageEntry, content_of
 from camvr.retrieval.index.image_index import key_under

@@ -14,9 +14,9 @@ from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
 
+from camvr.backbones.encoders import Encoder
 from camvr.data.images import load_image
 from camvr.errors import InputError, first_line
-from camvr.retrieval.encoders import Encoder
 from camvr.retrieval.index.entries import content_of, stamp_of
 from camvr.retrieval.index.writer import Writer
 

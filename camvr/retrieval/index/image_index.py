@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from camvr.backbones.encoders import Encoder, EncoderIdentity, load_encoder
 from camvr.errors import InputError
 from camvr.files import StrPath
-from camvr.retrieval.encoders import Encoder, EncoderIdentity, load_encoder
 from camvr.retrieval.index import approximate
 from camvr.retrieval.index.entries import content_of
 from camvr.retrieval.index.manifest import Manifest

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from camvr.backbones.encoders import EncoderIdentity
 from camvr.errors import InputError, check_format_version
 from camvr.files import read_json, staged
-from camvr.retrieval.encoders import EncoderIdentity
 
 FORMAT_VERSION = 1
 MANIFEST = "camvr_index.json"

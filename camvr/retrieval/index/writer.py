@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from camvr.backbones.encoders import EncoderIdentity
 from camvr.errors import InputError
 from camvr.files import require_unused
-from camvr.retrieval.encoders import EncoderIdentity
 from camvr.retrieval.index import approximate
 from camvr.retrieval.index.manifest import LOCK, MANIFEST, PART_NAME, Damaged, Manifest, Part, synced
 from camvr.retrieval.index.snapshot import RECORD, VECTOR, Snapshot

@@ -6,7 +6,7 @@ Each works on one vector for a round: its embedding, plus a learned correction t
 import torch
 from torch import Tensor, nn
 
-from camvr.retrieval.encoders import EncodedText
+from camvr.backbones.encoders import EncodedText
 from camvr.retrieval.maqiu.config import MaqiuConfig
 from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
 

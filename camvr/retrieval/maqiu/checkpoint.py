@@ -10,13 +10,13 @@ from torch import Tensor
 
 from camvr import __version__
 from camvr.backbones import tiny
+from camvr.backbones.encoders import EncoderIdentity
 from camvr.backbones.source import find_file
 from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, read_matching
 from camvr.dialogue.model_card import write_card
 from camvr.dialogue.tensor_file import write_tensors
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath, read_json, write_json
-from camvr.retrieval.encoders import EncoderIdentity
 from camvr.retrieval.maqiu.config import MaqiuConfig
 from camvr.settings import from_mapping
 from camvr.sharding import gathered

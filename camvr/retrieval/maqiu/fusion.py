@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.retrieval.encoders import EncodedText
+from camvr.backbones.encoders import EncodedText
 from camvr.retrieval.maqiu.config import MaqiuConfig
 
 Carried = tuple[Tensor, ...]  # what one round hands to the next, each with the batch first; empty before round 0

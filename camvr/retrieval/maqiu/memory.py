@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from camvr.backbones.encoders import EncodedText
 from camvr.modules import AttentionPool, CrossAttention, GatedWrite, earliest_most, least_similar
-from camvr.retrieval.encoders import EncodedText
 from camvr.retrieval.maqiu.config import HEADS, MaqiuConfig
 from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
 

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from camvr.backbones.encoders import DEFAULT_ENCODER, EncodedText, Encoder, load_encoder
+from camvr.backbones.encoders.text_cache import TextCache
 from camvr.backbones.parts import sample_digest
 from camvr.backbones.source import hub_arguments
 from camvr.dialogue.sharing import PushToHub
@@ -19,8 +21,6 @@ from camvr.errors import InputError
 from camvr.files import StrPath
 from camvr.modules.modes import inference
 from camvr.retrieval.blend import blend, check_weight
-from camvr.retrieval.encoders import DEFAULT_ENCODER, EncodedText, Encoder, load_encoder
-from camvr.retrieval.encoders.text_cache import TextCache
 from camvr.retrieval.index import Hit, ImageIndex
 from camvr.retrieval.maqiu import baselines
 from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint, save_checkpoint

@@ -2,6 +2,7 @@
 import { byId, make } from "./dom.js";
 
 const DARKEST = 0.7;
+const SLOTS_DRAWN = 256; // at a time, since most of a large memory is empty
 
 export function showPhoto(photo, map, note) {
   byId("no-photo").hidden = Boolean(photo);
@@ -25,7 +26,7 @@ export function showMemory(number, details) {
     byId("memory-note").textContent = details ? "This model has no memory slots." : "What a turn reads and writes appears here.";
     return;
   }
-  const cells = Array.from({ length: memory.slots }, (_, slot) => make("span", { className: slot < memory.held ? "held" : "" }));
+  const cells = Array.from({ length: Math.min(memory.slots, SLOTS_DRAWN * Math.ceil((memory.held + 1) / SLOTS_DRAWN)) }, (_, slot) => make("span", { className: slot < memory.held ? "held" : "" }));
   for (const [className, verb] of [["read", "Read"], ["wrote", "Wrote"]]) {
     for (const { slot, turn, text } of memory[className] ?? []) {
       if (slot !== null) cells[slot].className = className;

@@ -1,11 +1,13 @@
 """Weaves the backbone's talk into everyday dialogues, and writes the data set."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from camvr.backbones import Backbone
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.data.everyday import sample_dialogue
 from camvr.dialogue.loading import load_plain
@@ -13,11 +15,17 @@ from camvr.errors import InputError
 from camvr.files import StrPath, require_unused, staged
 from camvr.training.everyday.talk import Talk, collect_talk
 from camvr.training.everyday.views import bundled_photos, photos_in, write_views
-from camvr.training.warmup_text import whole_words
 
 _NO_PICTURE = 0.08  # the share of dialogues
 _OPENS_WITH_TALK = 0.45
 _ANSWERED = 0.25  # of facts, corrections and asides: their replies teach little, and each costs a decoder pass
+
+
+def whole_words(backbone: Backbone) -> list[str]:
+    """The words that are one token each."""
+    texts = backbone.tokenizer.batch_decode([[token] for token in range(len(backbone.tokenizer))])
+    candidates = sorted({text.strip() for text in texts if re.fullmatch(r" ?[A-Za-z]{3,}", text)})
+    return [word for word in candidates if len(backbone.word_ids(word)) == 1]
 
 
 def weave(rng: Random, chat: Sequence[Turn], talks: Sequence[Talk]) -> list[Turn]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from camvr.backbones.encoders import DEFAULT_ENCODER
 from camvr.errors import InputError
-from camvr.retrieval.encoders import DEFAULT_ENCODER
 from camvr.retrieval.maqiu import MaqiuConfig
 from camvr.settings import require_at_least
 from camvr.training.base_recipe import CHECKPOINTING, BaseRecipe, require_best_metric

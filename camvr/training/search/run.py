@@ -11,11 +11,11 @@ import torch
 from transformers import TrainingArguments, set_seed
 
 from camvr import processes
+from camvr.backbones.encoders import Encoder, load_encoder
 from camvr.data.digests import files_digest
 from camvr.dialogue.checkpoint import RUN_FILE
 from camvr.errors import InputError
 from camvr.files import PICTURES_KEY
-from camvr.retrieval.encoders import Encoder, load_encoder
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.maqiu.checkpoint import CONFIG_FILE

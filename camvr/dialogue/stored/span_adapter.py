@@ -1,7 +1,4 @@
-"""The span memory and the pointing focus, and the order in which a turn uses them.
-
-Shapes are as in `camvr.modules`, with w: a slot's packed width.
-"""
+"""The span memory and the pointing focus, and the order in which a turn uses them."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -9,13 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
 from camvr.backbones.image_cache import ImageCache
-from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.spans import Lexicon, Questions, Transcript
-from camvr.modules import NO_TOKEN, POINTER_WIDTH, READ_WIDTH, Pointer, Read, Slots, SpanVCMU, WordSpace, survivors
-from camvr.modules.modes import inference
+from camvr.dialogue.stored.config import StoredConfig
+from camvr.dialogue.stored.pointer import POINTER_WIDTH, Pointer
+from camvr.dialogue.stored.span_memory import SpanVCMU
+from camvr.dialogue.stored.span_read import READ_WIDTH, Read
+from camvr.dialogue.stored.span_slots import NO_TOKEN, Slots, survivors
+from camvr.dialogue.stored.spans import Lexicon, Questions
+from camvr.dialogue.stored.word_space import WordSpace
 
 Grids = Sequence[Tensor]
 
@@ -38,16 +37,16 @@ class Recalled(NamedTuple):
 class SpanAdapter(nn.Module):
     """Every weight here is new. The backbone is passed in, not held, so that the two are saved apart."""
 
-    def __init__(self, config: CamvrConfig, *, text_dim: int, grid_dim: int) -> None:
+    def __init__(self, config: StoredConfig, *, text_dim: int, grid_dim: int) -> None:
         super().__init__()
         self.config, dim = config, config.memory_dim
         self.words = WordSpace(text_dim=text_dim, dim=dim)
         self.vcmu = SpanVCMU(dim=dim)
-        self.span_mark = _silent(READ_WIDTH, dim)
+        self.span_mark = nn.Linear(READ_WIDTH, dim, bias=False)
         self.avfg: Pointer | None = None
         if config.use_focus:
             self.avfg = Pointer(grid_dim=grid_dim, context_dim=dim, size=config.focus_size)
-            self.place_mark = _silent(POINTER_WIDTH, dim)
+            self.place_mark = nn.Linear(POINTER_WIDTH, dim, bias=False)
 
     def start(self) -> Tensor:
         """M_0, (n, w)."""
@@ -67,23 +66,6 @@ class SpanAdapter(nn.Module):
         if len(spans) <= self.config.memory_slots:
             return spans
         return spans[survivors(self.slots(spans.detach()), self.config.memory_slots)]
-
-    def places(self, spans: Tensor, earlier: Sequence[range]) -> Tensor:
-        """For each of a transcript's questions, the span in each slot, from 1, or 0 for none, (b, at most n + 1)."""
-        numbers = torch.arange(1, len(spans) + 1, device=spans.device)
-        places = []
-        for said in earlier:
-            newest_first = numbers[said.start : said.stop].flip(0)
-            if len(said) > self.config.memory_slots:
-                slots = self.slots(spans.detach()[newest_first - 1])
-                newest_first = newest_first[survivors(slots, self.config.memory_slots)]
-            places.append(newest_first)
-        return F.pad(pad_sequence(places, batch_first=True), (0, 1))
-
-    @staticmethod
-    def memories(spans: Tensor, places: Tensor) -> Tensor:
-        """(s, w), (b, n) -> (b, n, w)"""
-        return F.embedding(places, F.pad(spans, (0, 0, 1, 0)))
 
     def read(self, lexicon: Lexicon, slots: Slots, questions: Questions) -> Read:
         """Eqs. 9-13."""
@@ -119,13 +101,9 @@ class SpanAdapter(nn.Module):
         project: Callable[[Tensor], Tensor],
         kept: ImageCache,
     ) -> list[Recalled]:
-        """What the decoder gets for each question. `project` gives a grid's tokens, (rows, columns, D).
-
-        The choice of spans has no gradient, so the read is left to the warm-up, and nothing here can unsettle it.
-        """
+        """What the decoder gets for each question. `project` gives a grid's tokens, (rows, columns, D)."""
         slots = self.slots(memory)
-        with inference(self.vcmu):
-            read = self.read(lexicon, slots, questions)
+        read = self.read(lexicon, slots, questions)
         chosen = self._chosen(read.need, slots, questions)
         embeddings = lexicon.embeddings.to(self.words.mean)
         newline = embeddings[lexicon.ids == lexicon.newline]
@@ -181,37 +159,3 @@ class SpanAdapter(nn.Module):
 
     def _outward(self, vectors: Tensor) -> Tensor:
         return self.words.radius * self.words.outward(vectors) / self.words.scale
-
-    def forward(
-        self,
-        embeddings: Tensor,
-        *,
-        lexicon: Lexicon,
-        transcript: Transcript,
-        views: Sequence[Views],
-        projected: dict[int, Tensor],
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Whole dialogues in one call, so that ZeRO-3 can gather these weights once however many turns there are.
-
-        `embeddings` are the lexicon's, and `projected` has each grid's tokens under its `id`. Gives all contexts end
-        to end, all maps end to end, and for each question its context's length and whether it looks back, (b, 2).
-        """
-        # An empty sum, but it gives every weight a gradient, in one order on every process, whatever the batch uses.
-        anchor = sum(tensor.flatten()[:0].sum() for tensor in (*self.parameters(), *projected.values()))
-        lexicon = lexicon._replace(embeddings=embeddings + anchor)
-        with torch.autocast(embeddings.device.type, enabled=False):  # as in chat
-            with inference(self.vcmu):
-                spans = self.describe(lexicon, transcript.ids, transcript.turns)
-            memory = self.memories(spans, self.places(spans, transcript.earlier))
-            asked = transcript.questions
-            recalled = self.recall(lexicon, memory, asked, views, lambda grid: projected[id(grid)], ImageCache())
-        maps = [memory.new_zeros(0), *(focus.flatten() for one in recalled for focus in one.maps)]
-        outline = torch.tensor([(len(one.context), one.looks_back) for one in recalled])
-        return torch.cat([one.context for one in recalled]), torch.cat(maps), outline
-
-
-def _silent(inputs: int, outputs: int) -> nn.Linear:
-    """From zero, so that a mark starts as a plain line break."""
-    layer = nn.Linear(inputs, outputs, bias=False)
-    nn.init.zeros_(layer.weight)
-    return layer

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.modules.span_encoder import SpanEncoder
-from camvr.modules.span_read import SpanRead
-from camvr.modules.vcmu import HEADS
+from camvr.dialogue.stored.span_encoder import SpanEncoder
+from camvr.dialogue.stored.span_read import SpanRead
+from camvr.dialogue.stored.vector_memory import HEADS
 
 _GROUP = 48
 

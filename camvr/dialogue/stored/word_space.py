@@ -6,7 +6,6 @@ from torch.nn import functional as F
 
 # A read much shorter than this (a word has length 1) fades to the mean embedding rather than being blown up.
 _BLANK_LENGTH = 0.3
-_BLOCK_ROWS = 50_000
 
 
 class WordSpace(nn.Module):
@@ -22,20 +21,6 @@ class WordSpace(nn.Module):
         self.scale = dim**0.5  # brings a unit vector's entries to about 1
         self.register_buffer("mean", torch.zeros(text_dim))
         self.register_buffer("radius", torch.ones(()))
-
-    @torch.no_grad()
-    def fit(self, embeddings: Tensor) -> None:
-        """Start from the principal axes of an embedding table (vocabulary, D), so that a word comes back as itself."""
-        blocks = embeddings.split(_BLOCK_ROWS)  # a 7B model's table is 2.5 GB in float32
-        total = sum((block.to(self.mean).sum(dim=0) for block in blocks), torch.zeros_like(self.mean))
-        self.mean.copy_(total / len(embeddings))
-        self.radius.copy_(torch.cat([(block.to(self.mean) - self.mean).norm(dim=-1) for block in blocks]).mean())
-        spread = sum(directions.T @ directions for directions in map(self.direction, blocks))
-        axes = torch.linalg.eigh(spread).eigenvectors[:, -self.inward.out_features :]  # (D, k)
-        # A random rotation gives every address head an even share of the strong axes.
-        rotation = nn.init.orthogonal_(torch.empty(self.inward.out_features, axes.shape[1])).to(axes)  # (d, k)
-        self.inward.weight.copy_(rotation @ axes.T)
-        self.outward.weight.copy_(self.inward.weight.T)
 
     def direction(self, embeddings: Tensor) -> Tensor:
         """Centred and of length 1: image tokens are some fifty times longer than words. (..., D) -> (..., D)"""

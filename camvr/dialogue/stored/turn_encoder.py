@@ -19,11 +19,6 @@ class TurnTokens:
     image_mask: Tensor  # (b, v): all False for a turn with no image
 
 
-def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
-    """(b, t, c), (b, t) -> (b, c)"""
-    return (vectors * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
-
-
 class TurnEncoder(nn.Module):
     """One transformer layer in which the words attend to each other, then to the image."""
 
@@ -35,8 +30,6 @@ class TurnEncoder(nn.Module):
         self.neighbours = nn.Conv1d(width, width, kernel_size=7, padding=3, groups=heads)
         self.self_attention = Attention(query_dim=width, dim=width, heads=heads)
         self.image_attention = Attention(query_dim=width, dim=width, heads=heads)
-        # The warm-up sees no images. From zero, their arrival does not upset what it taught.
-        nn.init.zeros_(self.image_attention.out.weight)
         self.mlp = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )

@@ -24,7 +24,7 @@ class Pointer(nn.Module):
         self.nowhere = nn.Linear(context_dim, 1)
 
     def pooled(self, grid: Tensor) -> Tensor:
-        """The part with no weights, which the warm-up does once for each picture. (H, W, G) -> (G, S, S)"""
+        """The part with no weights. (H, W, G) -> (G, S, S)"""
         # What all patches share tells no place from another, and would drown what does.
         patches = grid.float() - grid.float().mean(dim=(0, 1))
         patches = rearrange(F.layer_norm(patches, grid.shape[-1:]), "H W G -> G H W")

@@ -1,7 +1,7 @@
 """Finds a pretrained encoder, and loads it as the right family."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,13 +9,14 @@ import torch
 import transformers
 
 from camvr.backbones import tiny
+from camvr.backbones.encoders import tiny as tiny_encoders
+from camvr.backbones.encoders.base import Encoder
+from camvr.backbones.encoders.families import FAMILIES
 from camvr.backbones.loading import loading_errors, open_source, require_whole, resolve_dtype
 from camvr.backbones.source import Source, hub_arguments
 from camvr.errors import InputError
 from camvr.files import StrPath, read_json
-from camvr.retrieval.encoders import tiny as tiny_encoders
-from camvr.retrieval.encoders.base import Encoder
-from camvr.retrieval.encoders.families import FAMILIES
+from camvr.sharding import unsharded
 
 DEFAULT_ENCODER = "google/siglip-base-patch16-224"
 
@@ -58,15 +59,27 @@ def _without_token_id_warnings() -> Iterator[None]:
         logger.removeFilter(is_other)
 
 
+def encoder_width(name: str, revision: str | None, hub: Mapping[str, Any]) -> int:
+    """Without reading its weights."""
+    source = _open(name, revision, dict(hub))
+    family = _family(source)
+    with loading_errors(name), _without_token_id_warnings():
+        return family.width(transformers.AutoConfig.from_pretrained(source.location, **source.arguments()))
+
+
 def load_encoder(
     name: StrPath = DEFAULT_ENCODER,
     *,
     revision: str | None = None,
     dtype: str | torch.dtype = "auto",
     device: str | torch.device | None = None,
+    whole: bool = False,
     **loading: Any,
 ) -> Encoder:
-    """Load a folder or a Hub id, by default onto the GPU if there is one. `loading` is for transformers."""
+    """Load a folder or a Hub id, by default onto the GPU if there is one. `loading` is for transformers.
+
+    `whole` keeps it out of ZeRO-3's shards.
+    """
     loading.pop("trust_remote_code", None)  # no supported family needs any
     source = _open(str(name), revision, hub_arguments(loading))
     family, place = _family(source), torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
@@ -77,4 +90,5 @@ def load_encoder(
             source.location, dtype=precision, output_loading_info=True, **source.arguments() | loading
         )
     require_whole(name, outcome["missing_keys"])
+    model = unsharded(model) if whole else model
     return family(model if "device_map" in loading else model.to(place), processor, source.name, source.revision)

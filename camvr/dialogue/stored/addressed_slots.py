@@ -26,7 +26,6 @@ class AddressedSlots(nn.Module):
         self.read_strength = nn.Linear(encoder_dim, 1)
         self.partner_query = nn.Linear(encoder_dim, encoder_dim // heads)
         self.partner_key = nn.Linear(encoder_dim, encoder_dim // heads)
-        nn.init.constant_(self.write_strength.bias, -1.0)
 
     def _by_head(self, vectors: Tensor) -> Tensor:
         return rearrange(vectors.float(), "b t (h c) -> b h t c", h=self.heads)

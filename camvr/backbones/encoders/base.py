@@ -4,7 +4,6 @@ Shape legend:
     b: batch    t: text tokens    w: the text tower's width    d: the width of the shared space
 """
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,9 +17,10 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import trange
 
+from camvr.backbones.encoders.pieces import split_to_fit
+from camvr.backbones.parts import signs_digest
 from camvr.data.limits import MAX_QUERY_CHARACTERS
 from camvr.errors import InputError
-from camvr.retrieval.encoders.pieces import split_to_fit
 
 _MAX_ASPECT = 20
 
@@ -74,13 +74,17 @@ class Encoder(nn.Module, ABC):
         self.tokenizer, self.image_processor = processor.tokenizer, processor.image_processor
         self.text_dim: int = model.config.text_config.hidden_size
         self.max_tokens: int = model.config.text_config.max_position_embeddings
-        self.identity = EncoderIdentity(name, revision, self._digest(), self.dim)
+        self.identity = EncoderIdentity(name, revision, signs_digest(model.parameters()), self.dim)
         self.eval()
 
-    @property
+    @staticmethod
     @abstractmethod
-    def dim(self) -> int:
+    def width(config: Any) -> int:
         """d"""
+
+    @property
+    def dim(self) -> int:
+        return self.width(self.model.config)
 
     @abstractmethod
     def _run_text(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -89,6 +93,10 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def _run_images(self, pixels: Tensor) -> Tensor:
         """(b, d)"""
+
+    def _run_regions(self, pixels: Tensor) -> Tensor:
+        """For one picture: the whole, and then any parts that the family can embed in the same pass, (regions, d)."""
+        return self._run_images(pixels)
 
     @property
     def device(self) -> torch.device:
@@ -101,14 +109,6 @@ class Encoder(nn.Module, ABC):
             for name, weight in self.model.named_parameters()
             if name.partition(".")[0] in self.text_names and ".crossattention." not in name
         }
-
-    def _digest(self) -> str:
-        """Tells these weights from others wherever they are kept. Signs are the same in every precision."""
-        digest = hashlib.sha256()
-        for weight in self.model.parameters():
-            if weight.ndim > 1 and not weight.is_meta:
-                digest.update(weight.detach().flatten()[:4096].signbit().cpu().numpy().tobytes())
-        return digest.hexdigest()[:16]
 
     def count_tokens(self, text: str) -> int:
         """With the tokens that open and close a text, as `max_tokens` counts."""
@@ -172,6 +172,13 @@ class Encoder(nn.Module, ABC):
         """One batch of what `preprocess` gives -> (b, d) of length 1."""
         batch = torch.stack(list(pixels)).to(self.device, self.model.dtype)
         return F.normalize(self._run_images(batch).float(), dim=-1).cpu().numpy()
+
+    @torch.no_grad()
+    def embed_regions(self, picture: Image.Image) -> Tensor:
+        """(regions, d) of length 1, on the CPU. A small object stands out in its region more than in the whole."""
+        with torch.autocast(self.device.type, enabled=False):
+            regions = self._run_regions(self.preprocess(picture)[None].to(self.device, self.model.dtype))
+        return F.normalize(regions.float(), dim=-1).cpu()
 
 
 def check_text(text: object) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from camvr.retrieval.encoders.base import EncodedText, Encoder
+from camvr.backbones.encoders.base import EncodedText, Encoder
 
 _BATCH_SIZE = 64
 _MAX_TOKENS = 500_000  # 1.5 GB at a width of 768 in float32

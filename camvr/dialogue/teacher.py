@@ -1,0 +1,102 @@
+"""The read's own loss. Choosing slots has no gradient, so labels teach it, or where there are none, the decoder."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from camvr.backbones import Exchange, Prompt
+from camvr.dialogue.spans import LEFT_OUT
+from camvr.dialogue.teacher_forcing import Lesson
+from camvr.dialogue.turn import Steps
+from camvr.modules.modes import inference
+from camvr.sharding import is_sharded
+
+_BEST, _OTHERS = 4, 2  # candidates: without some that the read ranks low, it would learn no link that it does not see
+_ANSWER_TOKENS = 32  # what needed the past mostly shows early in an answer
+_ALL_TURNS, _ALL_SHARE = 5, 0.8  # a turn that depends on this much is about the whole dialogue
+_WORTH_WEIGHT = 0.1
+
+
+class Teaching(NamedTuple):
+    share: float = 0.25  # of the turns without depends_on that the decoder teaches; a dialogue's last always is
+    seed: str = ""
+
+
+def evidence_slots(lesson: Lesson) -> list[list[int]]:
+    """For each turn of `depends_on` that the memory holds, its places in the read's attention."""
+    (dialogue, step), memory = lesson.place, lesson.attention.memory
+    numbers = {place + 1: turn for turn, place in enumerate(dialogue.earlier(step))}
+    slots: dict[int, list[int]] = {numbers[number]: [] for number in lesson.place.turn.depends_on}
+    for slot, span in enumerate(memory.spans, start=1):
+        slots.get(span.turn, []).append(slot)
+    pictured = {one.turn for one in memory.seen}  # it may be needed for its picture alone, so no span will do too
+    return [[0] * (turn in pictured) + own for turn, own in slots.items() if own]
+
+
+def label_loss(lesson: Lesson) -> Tensor:
+    """For a turn with `depends_on`."""
+    (memory, spans, pictures, about_all), needed = lesson.attention, evidence_slots(lesson)
+    is_about_all = len(needed) >= max(_ALL_TURNS, _ALL_SHARE * lesson.state.turns)
+    loss = F.binary_cross_entropy_with_logits(about_all, torch.full_like(about_all, is_about_all))
+    if is_about_all or not needed:
+        return loss
+    loss = loss - sum(spans[slots].logsumexp(dim=0) for slots in needed) / len(needed)
+    worth = F.pad(lesson.worth, (1, 0)).log_softmax(dim=0)
+    loss = loss - _WORTH_WEIGHT * sum(worth[slots].logsumexp(dim=0) for slots in needed) / len(needed)
+    turns = {memory.said[slots[-1] - 1].span.turn for slots in needed}
+    meant = [place for place, one in enumerate(memory.seen) if one.turn in turns]
+    if not meant and min(turns) >= lesson.state.image_turn:
+        meant = list(range(len(memory.seen) - len(memory.in_view), len(memory.seen)))
+    return loss - pictures[meant].logsumexp(dim=0) if meant and len(pictures) else loss
+
+
+def _candidates(steps: Steps, lesson: Lesson, rng: Random) -> dict[int, Prompt]:
+    """By place in the read's attention: the question with no past, and with each of some spans alone."""
+    state, question, spans = lesson.state, lesson.place.question, lesson.attention.memory.spans
+    room = steps.room(state, question, _ANSWER_TOKENS).tokens - steps.ruler.per_turn - 2
+    ranked = lesson.attention.spans[1:].detach().argsort(descending=True, stable=True).tolist()
+    near = ranked[_BEST : 5 * _BEST]
+    chosen = [*ranked[:_BEST], *rng.sample(near, min(len(near), _OTHERS - 1)), rng.choice(ranked)]
+    pasts = {slot + 1: [Exchange(spans[slot].question or LEFT_OUT, spans[slot].answer)] for slot in chosen}
+    pasts = {slot: past for slot, past in pasts.items() if spans[slot - 1].tokens <= room}
+    # The pictures come first, so that all candidates share their pass.
+    return {
+        slot: Prompt(question, past, state.grids, image_age=len(past), system=state.system)
+        for slot, past in ({0: list[Exchange]()} | pasts).items()
+    }
+
+
+def teacher_loss(steps: Steps, lessons: Sequence[Lesson], counted: int, teaching: Teaching) -> Tensor | float:
+    """KL from the read's posterior, given how likely each candidate makes the gold answer, for the first `counted`.
+
+    So an answer that no span helps with teaches nothing, where the likelihoods alone would flatten the read.
+    """
+    backbone, taught = steps.backbone, list[tuple[Lesson, dict[int, Prompt]]]()
+    lasts = {id(one.place.dialogue): one.place.step for one in lessons if not one.place.turn.depends_on}
+    for lesson in lessons[:counted]:
+        (dialogue, step), turn = lesson.place, lesson.place.turn
+        rng = Random(f"{teaching.seed}/{dialogue.id}/{step}")  # the same however the batch is split among processes
+        is_open = teaching.share and lesson.attention.memory.said and not turn.depends_on
+        if is_open and (rng.random() < teaching.share or lasts[id(dialogue)] == step):
+            taught.append((lesson, _candidates(steps, lesson, rng)))
+    prompts = [prompt for _, own in taught for prompt in own.values()]
+    answers = [backbone.answer_ids(one.place.turn.target)[:_ANSWER_TOKENS] for one, own in taught for _ in own]
+    if teaching.share and is_sharded(backbone.model.get_input_embeddings().weight):  # every process must run the same
+        prompts.append(Prompt("?", grids=next((one.state.grids for one in lessons if one.state.grids), ())))
+        answers.append([backbone.end_of_turn_id])
+    if not prompts:
+        return 0.0
+    with inference(backbone):
+        logits = backbone(prompts, answers).float()
+        labels = torch.tensor([token for answer in answers for token in answer], device=logits.device)
+        each = (-F.cross_entropy(logits, labels, reduction="none")).split(list(map(len, answers)))
+    likelihoods, losses = iter(each), []
+    for lesson, own in taught:
+        read = lesson.attention.spans[list(own)].log_softmax(dim=0)
+        posterior = (read.detach() + torch.stack([next(likelihoods).sum() for _ in own]).to(read)).log_softmax(dim=0)
+        losses.append(F.kl_div(read, posterior, reduction="sum", log_target=True))
+    return sum(losses)
