@@ -7,7 +7,7 @@ from typing import Any
 from transformers import TrainingArguments
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
-from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE
+from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
 from camvr.errors import InputError
 from camvr.files import PICTURES_KEY, check_resumable, read_json
 from camvr.training.arguments import resolve_values
@@ -84,6 +84,12 @@ def resume_point(arguments: TrainingArguments, out: Path, identity: dict[str, An
         earlier = read_json(origin)
         if any(earlier[key] != identity[key] for key in ("data_digest", PICTURES_KEY) if key in earlier):
             raise InputError(f"{found}: was trained on other data or pictures, so it cannot be resumed with these.")
+    # Before the settings are compared, since the retired ones that would differ cannot be repeated.
+    if found and (Path(found) / CONFIG_FILE).is_file() and Checkpoint.open(found).is_stored:
+        raise InputError(
+            f"{found}: is from a run of camvr 0.1.0, whose modules no longer train. It still loads and answers. "
+            "Finish the run with that version, or choose another output_dir."
+        )
     ignore = set() if found else {*_BEFORE_CHECKPOINT}
     if (record := out / RUN_FILE).is_file() and PICTURES_KEY not in read_json(record):
         ignore.add(VALIDATION_KEY)  # an earlier camvr recorded neither

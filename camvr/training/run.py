@@ -15,7 +15,6 @@ from camvr.backbones.parts import encoder_trains
 from camvr.dialogue.checkpoint import RUN_FILE, Checkpoint
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
 from camvr.training.arguments import training_arguments, zero_plan
 from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
 from camvr.training.corpus import Corpus
@@ -43,11 +42,6 @@ def train(recipe: Recipe) -> CamvrModel:
         corpus = Corpus.read(recipe, arguments.seed)
         identity = run_identity(recipe, corpus, processes.count())
         resume = resume_point(arguments, out, identity)
-        if resume and Checkpoint.open(resume).is_stored:
-            raise InputError(
-                f"{resume}: is from a run of camvr 0.1.0, whose modules no longer train. It still loads and answers. "
-                "Finish the run with that version, or choose another output_dir."
-            )
 
         set_seed(arguments.seed)
         model = _load(recipe, arguments)

@@ -12,7 +12,7 @@ from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE
 from camvr.files import read_json, write_json, write_json_lines
 from camvr.training import train
 from camvr.training.dry_run import dry_run
-from tests.helpers import assert_close
+from tests.helpers import FIXTURES, assert_close
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def stopped(recipe, tmp_path):
 
     def start(**values):
         values |= {"train_data": str(tmp_path / "a.jsonl"), "val_data": str(tmp_path / "b.jsonl"), "max_steps": 2}
-        values |= {"memory_warmup_steps": 0, "save_steps": 2, "lr_scheduler_type": "constant", "learning_rate": 0.01}
+        values |= {"save_steps": 2, "lr_scheduler_type": "constant", "learning_rate": 0.01}
         train(recipe(**values, images=str(tmp_path / "first")))
         (tmp_path / "run" / CONFIG_FILE).unlink()
         return recipe(**values, images=str(tmp_path / "copy"))
@@ -64,3 +64,13 @@ def test_validation_that_picks_the_weights_must_stay_and_an_older_run_resumes(st
     write_json(tmp_path / "run" / RUN_FILE, record)
     train(again)
     assert "no record of its pictures" in caplog.text and (tmp_path / "run" / CONFIG_FILE).is_file()
+
+
+def test_a_run_of_0_1_0_is_told_that_it_cannot_go_on(stopped, tmp_path):
+    again, last = stopped(), tmp_path / "run" / "checkpoint-2"
+    shutil.copytree(FIXTURES / "v2" / "checkpoint", last, dirs_exist_ok=True)
+    record = read_json(tmp_path / "run" / RUN_FILE)
+    write_json(tmp_path / "run" / RUN_FILE, record | {"write": "spans", "memory_warmup_steps": 100})
+    for start in (train, lambda recipe: dry_run(recipe, 1)):
+        with pytest.raises(InputError, match=r"checkpoint-2: is from a run of camvr 0\.1\.0"):
+            start(again)
