@@ -81,6 +81,8 @@ def _recipe_identity(recipe: Recipe, inputs: Inputs, gpus: int) -> dict[str, Any
         identity["deepspeed"] = read_json(Path(deepspeed))
     if recipe.init_from:
         identity["init_from"] = inputs.model_digest(recipe.init_from)
+    elif memory := identity.get("memory_from"):
+        identity["memory_from"] = inputs.model_digest(memory)
     return identity | {"backbone": inputs.model_digest(recipe.backbone)}
 
 

@@ -13,6 +13,7 @@ _NEVER = ("cli/", "demo.py", "experiments/", "ratings/", "reports/", "serving/")
 _SCORING = ("endpoint/", "evaluation/", "metrics/", "retrieval/")
 _UNUSED = {"train": (*_NEVER, *_SCORING), "eval": (*_NEVER, "training/"), "cost": (*_NEVER, *_SCORING)}
 _TIMER = "experiments/cost.py"
+_SHIPPED_WEIGHTS = "dialogue/shipped/*.safetensors"
 
 
 @cache
@@ -26,10 +27,12 @@ def _statements(path: Path) -> str:
 
 
 def code_digest(kind: str, package: Path = _PACKAGE) -> str:
-    """Of the code that a step of this kind may run."""
+    """Of the code that a step of this kind may run, and of the trained memory that ships with it."""
     names = sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py"))
     used = [name for name in names if not name.startswith(_UNUSED[kind]) or (kind, name) == ("cost", _TIMER)]
-    return hashlib.sha256(repr([(name, _statements(package / name)) for name in used]).encode()).hexdigest()[:8]
+    code = repr([(name, _statements(package / name)) for name in used]).encode()
+    weights = (path.read_bytes() for path in sorted(package.glob(_SHIPPED_WEIGHTS)))
+    return hashlib.sha256(b"".join([code, *weights])).hexdigest()[:8]
 
 
 @cache

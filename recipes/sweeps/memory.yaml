@@ -9,17 +9,17 @@ recipe: recipes/configs/llava_1_5_13b.yaml
 train:
   train_data: [visdial_train.jsonl, aokvqa_train.jsonl, {path: mtif/train.jsonl, random_crop: false}]
   per_device_train_batch_size: 1 # MTIF has dialogues of 24 turns; the global batch stays 32
-  recall_tokens: 128 # or most dialogues would fit, and the memory would be the full history
 
 tests:
   mtif: {data: mtif/test.jsonl, metrics: [acc, ifsr]}
 
 rows:
-  - {name: Memory}
-  - {name: Memory of another dialogue, eval: {context: swapped}}
-  - {name: Memory wiped before each turn, eval: {context: none}}
-  - {name: Retrieval in its place, eval: {context: retrieval}}
-  - {name: No gate, train: {use_gate: false}}
+  - name: Memory
+    train: &tight {recall_tokens: 128} # or most dialogues would fit, and the memory would be the full history
+  - {name: Memory of another dialogue, train: *tight, eval: {context: swapped}}
+  - {name: Memory wiped before each turn, train: *tight, eval: {context: none}}
+  - {name: Retrieval in its place, train: *tight, eval: {context: retrieval}}
+  - {name: No gate, train: {recall_tokens: 128, use_gate: false}}
   - name: The paper to the letter
     train: {recall_tokens: 0, memory_slots: 256, memory_from: null, write_answers: false, initial_memory: zeros, focus_norm: batch}
   - {name: No history, train: {use_memory: false}}

@@ -9,6 +9,7 @@ recipe: recipes/configs/llava_1_5_13b.yaml
 train:
   train_data: [visdial_train.jsonl, aokvqa_train.jsonl, {path: mtif/train.jsonl, random_crop: false}]
   per_device_train_batch_size: 1 # MTIF has dialogues of 24 turns; the global batch stays 32
+  recall_tokens: 0 # the paper's vectors alone: with a slot for each span, no dialogue here would fill even 64
 
 tests:
   visdial: {data: visdial_val.jsonl, metrics: [cider, spice, ccs]}

@@ -10,7 +10,7 @@ from camvr.metrics.scores import item_rows, measure, summarize_all
 from tests.helpers import ROOT
 
 SHIPPED = ROOT / "recipes" / "sweeps"
-TRAIN = {"train_data": "mtif/train.jsonl", "val_data": None, "max_steps": 2, "save_steps": 1, "memory_warmup_steps": 1}
+TRAIN = {"train_data": "mtif/train.jsonl", "val_data": None, "max_steps": 2, "save_steps": 1}
 TEST = {"data": "mtif/val.jsonl", "metrics": ["acc"], "max_new_tokens": 2, "batch_size": 1}
 ACC = {"name": "Acc", "test": "mtif", "metric": "acc"}
 STOCK = {"name": "Stock", "model": "tiny:llava"}

@@ -64,6 +64,7 @@ def test_parameters_agree_with_the_weights_file():
     assert trainable == added == whole - total > 0
 
 
-def test_the_state_grows_with_the_slots():
-    small, large = (_values({"memory_slots": slots})["state_mb"] * 2**20 for slots in (32, 96))
+def test_a_state_of_vectors_grows_with_the_slots_and_one_of_sources_only_as_they_fill():
+    small, large = (_values({"memory_slots": slots, "recall_tokens": 0})["state_mb"] * 2**20 for slots in (32, 96))
     assert large - small == pytest.approx(64 * 32 * 4, abs=16)
+    assert _values({"memory_slots": 32})["state_mb"] == _values({"memory_slots": 96})["state_mb"]

@@ -75,6 +75,13 @@ def test_a_model_or_deepspeed_file_changed_in_place_is_another(folders, tmp_path
     assert not {*before} & {*folders(rows=rows)}
 
 
+def test_a_memory_to_start_from_counts_by_its_files(folders, checkpoint, tmp_path):
+    first, moved = folders(train=TRAIN | {"memory_from": str(checkpoint)}), shutil.copytree(checkpoint, tmp_path / "a")
+    assert folders(train=TRAIN | {"memory_from": str(moved)}) == first != folders()
+    (moved / "camvr_model.safetensors").write_bytes(b"trained again")
+    assert not {*first} & {*folders(train=TRAIN | {"memory_from": str(moved)})}
+
+
 def test_what_needs_no_training_runs_first(folders):
     rows = [{"name": "Ours"}, {"name": "Wiped", "eval": {"context": "none"}}, STOCK]
     assert [path.name.partition("-")[0] for path in folders(rows=rows)] == ["eval", "train", "eval", "eval"]
@@ -85,8 +92,9 @@ def test_the_shipped_sweeps_share_their_runs_at_full_size(data, tmp_path):
     steps = {name: {step.folder for step in plan.steps()} for name, plan in plans.items()}
     trainings = {name: {path for path in own if path.name.startswith("train")} for name, own in steps.items()}
     assert steps["turns"] < steps["main"]
-    assert len(set.intersection(*(own for own in trainings.values() if own))) == 1
-    assert len(set.union(*trainings.values())) == 16
+    assert len(set.intersection(*(trainings[name] for name in ("main", "ablation", "grids", "turns")))) == 1
+    assert len(trainings["memory"] & trainings["ablation"]) == 1  # all turns as text; its memories have other budgets
+    assert len(set.union(*trainings.values())) == 18
 
 
 def test_missing_data_is_listed_with_commands_that_make_it(camvr, data, tmp_path):

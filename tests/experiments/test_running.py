@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from safetensors.torch import load_file
 
 from camvr.evaluation.systems.own import CamvrSystem
@@ -14,7 +15,7 @@ from camvr.experiments import Sweep, format_results, run_sweep
 from camvr.files import read_json
 from camvr.training.trainer import CamvrTrainer
 from tests.experiments.sweeps import ACC, STOCK, TEST, answer_instead, stamps, write_sweep
-from tests.helpers import FIXTURES
+from tests.helpers import FIXTURES, assert_refused
 
 ROWS = [{"name": "Ours"}, {"name": "Wiped", "eval": {"context": "none"}}, STOCK]
 TESTS = {"mtif": TEST | {"metrics": ["acc", "ifsr"]}}
@@ -134,10 +135,15 @@ def test_two_sweeps_never_work_on_one_step(sweep, tmp_path):
     assert sweep(rows=[STOCK]).code == 0
 
 
-def test_v1_sweep_folder_is_reused_and_its_table_still_prints(camvr, tmp_path):
+def test_v1_sweep_folder_is_reused_but_for_its_retired_training_and_its_table_still_prints(camvr, tmp_path):
     """It holds the records and results of its steps, and no weights: nothing can be run again unnoticed."""
-    v1 = FIXTURES / "v1" / "sweep"
-    out, stored = shutil.copytree(v1 / "out", tmp_path / "out"), read_json(v1 / "out" / "tables" / "sweep.json")
-    result = camvr("sweep", "--config", v1 / "sweep.yaml", "--data", v1, "--out", out, "--json")
-    assert result.err.count("(already done)") == 3 and json.loads(result.out)["rows"] == stored["rows"]
+    v1 = shutil.copytree(FIXTURES / "v1", tmp_path / "v1") / "sweep"
+    stored, before = read_json(v1 / "out" / "tables" / "sweep.json"), stamps(v1 / "out")
+    command = ("sweep", "--config", v1 / "sweep.yaml", "--data", v1, "--out", v1 / "out", "--json")
+    assert_refused(camvr(*command), "memory_warmup_steps is no longer a setting")
+    assert stamps(v1 / "out") == before
+    values = yaml.safe_load((v1 / "sweep.yaml").read_text())
+    (v1 / "sweep.yaml").write_text(yaml.safe_dump(values | {"rows": values["rows"][1:]}))
+    result = camvr(*command)
+    assert result.err.count("(already done)") == 1 and json.loads(result.out)["rows"] == stored["rows"][1:]
     assert format_results(stored, "csv").splitlines()[1] == "Ours,trained here,memory,50.0000,,,2"

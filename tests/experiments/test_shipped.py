@@ -11,10 +11,12 @@ from tests.experiments.sweeps import SHIPPED
 pytestmark = pytest.mark.slow
 
 LLAVA, QWEN = "tiny:llava", "tiny:qwen-vl-chat"
-FULL = {"use_memory": True, "use_focus": True, "history_window": 0, "memory_slots": 256, "focus_grid": 14}
-FULL |= {"write": "spans", "write_answers": True, "initial_memory": "learned"}
+FULL = {"use_memory": True, "use_focus": True, "history_window": 0, "memory_slots": 2048, "focus_grid": 14}
+FULL |= {"use_gate": True, "focus_gate": True, "write_answers": True, "initial_memory": "learned", "recall_tokens": 512}
 TEXT = {"use_memory": False, "history_window": None}
 NO_FOCUS = {"use_focus": False}
+TIGHT = {"recall_tokens": 128}
+LETTER = {"recall_tokens": 0, "memory_slots": 256, "write_answers": False, "initial_memory": "zeros"}
 
 # For each row: the backbone, the context, and how its checkpoint differs from FULL (None: it is not trained).
 CAMVR, TUNED = (LLAVA, "memory", {}), (LLAVA, "full", TEXT | NO_FOCUS)
@@ -25,13 +27,13 @@ EXPECTED = {
         *[(QWEN, "full", None), (QWEN, "full", TEXT | NO_FOCUS), (QWEN, "memory", {})],
     ],
     "ablation": [TUNED, (LLAVA, "memory", NO_FOCUS), (LLAVA, "full", TEXT), CAMVR],
-    "slots": [(LLAVA, "memory", {"memory_slots": slots}) for slots in (64, 128, 256, 512)],
+    "slots": [(LLAVA, "memory", {"memory_slots": slots, "recall_tokens": 0}) for slots in (64, 128, 256, 512)],
     "grids": [(LLAVA, "memory", own) for own in (NO_FOCUS, *({"focus_grid": side} for side in ("global", 7, 14, 28)))],
     "turns": [(LLAVA, "full", None), (QWEN, "full", None), TUNED, CAMVR],
     "memory": [
-        *[(LLAVA, context, {}) for context in ("memory", "swapped", "none")],
-        (LLAVA, "memory", {"write": "addressed"}),
-        (LLAVA, "memory", {"write": "pooled", "write_answers": False, "initial_memory": "zeros"}),
+        *[(LLAVA, context, TIGHT) for context in ("memory", "swapped", "none", "retrieval")],
+        (LLAVA, "memory", TIGHT | {"use_gate": False}),
+        (LLAVA, "memory", LETTER),
         *[(LLAVA, name, TEXT | {"history_window": k}) for name, k in (("none", 0), ("window:1", 1), ("full", None))],
     ],
 }

@@ -94,6 +94,7 @@ def test_a_stopped_step_stays_that_of_the_camvr_that_began_it(sweep, out):
         ("metrics/a.py", "x = 2", ["eval"]),
         ("experiments/cost.py", "x = 2", ["cost"]),
         ("modules/a.py", "x = 2", ["train", "eval", "cost"]),
+        ("dialogue/shipped/a.safetensors", "x = 2", ["train", "eval", "cost"]),
     ],
 )
 def test_only_code_that_a_step_may_run_counts(tmp_path, name, text, changed):
