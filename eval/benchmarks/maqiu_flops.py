@@ -18,10 +18,10 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoTokenizer, BlipConfig, BlipForImageTextRetrieval
 
-from camvr.data.search import read_search_dialogues
-from camvr.metrics.styles import format_table
 from camvr.backbones.encoders import EncodedText
 from camvr.backbones.encoders.families import Blip
+from camvr.data.search import read_search_dialogues
+from camvr.metrics.styles import format_table
 from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
 
 # The text tower of blip-itm-large-coco is BERT-base.

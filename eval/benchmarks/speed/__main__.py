@@ -1,7 +1,7 @@
 """Prints camvr's costs beside its peers', as a Markdown table. Run it on a machine that is otherwise idle.
 
-python -m eval.benchmarks.speed [PART ...]
-python -m eval.benchmarks.speed steady growing training evaluation --device cuda --shape llava-hf/llava-1.5-13b-hf
+python -m eval.benchmarks.speed turns writing counts training --dtype float32
+python -m eval.benchmarks.speed turns training evaluation --device cuda --shape llava-hf/llava-1.5-13b-hf
 """
 
 import argparse
@@ -17,25 +17,28 @@ from camvr.experiments.machine import describe_machine
 from camvr.files import write_text
 from eval.benchmarks.full_size import MODELS
 from eval.benchmarks.memory.running import run_script
-from eval.benchmarks.speed import commands, counts, evaluation, options, plot, search, training, turns
-from eval.benchmarks.speed.subject import Subject
+from eval.benchmarks.speed import commands, counts, evaluation, options, plot, search, training, turns, writing
+from eval.benchmarks.speed.subject import SMOLVLM, Subject
 from eval.benchmarks.speed.timing import Figure
 
-PARTS = ("steady", "growing", "counts", "training", "evaluation", "options", "commands", "search", "compiled")
+_FIRST = ("turns", "writing", "counts", "training")
+PARTS = (*_FIRST, "packing", "keep_tokens", "evaluation", "options", "commands", "search", "compiled")
 
 
 def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all but the last)")
-    parser.add_argument("--model", default="recipes/adapters/smolvlm-256m", help="a checkpoint with spans and focus")
+    parser.add_argument("--model", default=SMOLVLM, help="a backbone, or a checkpoint's folder (default: %(default)s)")
     shapes = [name for name in MODELS if "llava" in name]
-    parser.add_argument("--shape", choices=shapes, help="instead, this model with random weights, and no download")
+    parser.add_argument(
+        "--shape", choices=shapes, help="instead, this model with random weights; only the encoders are real"
+    )
     parser.add_argument("--layers", type=positive, help="of the shape's decoder, so that it fits a smaller machine")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--repeats", type=positive, default=Subject.repeats)
     parser.add_argument("--chatir", type=Path, help="ChatIR's dialogues folder, for CIDEr on real answers")
-    parser.add_argument("--plot", type=Path, help="where `growing` draws its SVG")
+    parser.add_argument("--plot", type=Path, help="where `turns` draws its SVG; it then races more turns")
     args = parser.parse_args(words)
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}. Choose among {', '.join(PARTS)}.")
@@ -48,25 +51,27 @@ def main(words: Sequence[str] | None = None) -> None:
     args = _parse(words)
     subject = Subject(args.shape or args.model, bool(args.shape), args.layers, args.device, args.dtype, args.repeats)
     parts: dict[str, Callable[[], Iterator[Figure]]] = {
-        "steady": partial(turns.steady, subject),
-        "growing": partial(turns.growing, subject),
+        "turns": partial(turns.measure, subject, *((turns.PLOTTED_TURNS, 100) if args.plot else ())),
+        "writing": partial(writing.measure, subject),
         "counts": partial(counts.measure, subject),
         "training": partial(training.measure, subject),
+        "packing": partial(training.packing, subject),
+        "keep_tokens": partial(counts.keep_tokens, subject),
         "evaluation": partial(evaluation.measure, subject),
         "options": partial(options.measure, subject),
         "compiled": partial(options.compiled, subject),
         "commands": partial(commands.measure, args.repeats, args.chatir),
         "search": partial(search.measure, args.repeats),
     }
-    print(
-        subject, describe_machine(1), "\n| Work | Beside | camvr | The peer | Ratio |\n|---|---|--:|--:|--:|", sep="\n"
-    )
+    print(subject, describe_machine(1), sep="\n")
+    print("A ratio is the peer's cost over camvr's. A percentage is camvr's over the peer's.")
+    print("\n| Work | Beside | camvr | The peer | Ratio |\n|---|---|--:|--:|--:|")
     for name in args.parts or PARTS[:-1]:
         figures = []
         for figure in parts[name]():
             print(figure.row(), flush=True)
             figures.append(figure)
-        if name == "growing" and args.plot:
+        if name == "turns" and args.plot:
             write_text(args.plot, plot.cost_by_turn(figures))
         if args.device != "cpu":
             print(f"| Peak GPU memory so far | | {torch.cuda.max_memory_reserved() / 2**30:.1f} GB | | |")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from eval.benchmarks.speed.timing import Figure
-from eval.benchmarks.speed.turns import CAREFUL, TURNS, USUAL
+from eval.benchmarks.speed.turns import CAREFUL, PLOTTED_TURNS, USUAL
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 450, 30, 270
 _COLOURS = {USUAL: "#b3261e", CAREFUL: "#8a6100", "camvr": "#0b57d0"}
@@ -23,7 +23,7 @@ def cost_by_turn(figures: Sequence[Figure]) -> str:
     low, high = max(mark for mark in marks if mark < min(times)), min(mark for mark in marks if mark > max(times))
 
     def x(turn: int) -> int:
-        return round(_LEFT + (_RIGHT - _LEFT) * turn / max(TURNS))
+        return round(_LEFT + (_RIGHT - _LEFT) * turn / max(PLOTTED_TURNS))
 
     def y(time: float) -> int:
         return round(_BOTTOM - (_BOTTOM - _TOP) * math.log(time / low) / math.log(high / low))
@@ -32,7 +32,7 @@ def cost_by_turn(figures: Sequence[Figure]) -> str:
     for mark in (mark for mark in marks if low <= mark <= high):
         parts.append(f'<path d="M{_LEFT} {y(mark)}H{_RIGHT}" stroke="#ddd"/>')
         parts.append(f'<text x="{_LEFT - 8}" y="{y(mark) + 4}" text-anchor="end">{mark:g}</text>')
-    parts += [f'<text x="{x(turn)}" y="{_BOTTOM + 18}" text-anchor="middle">{turn}</text>' for turn in TURNS]
+    parts += [f'<text x="{x(turn)}" y="{_BOTTOM + 18}" text-anchor="middle">{turn}</text>' for turn in PLOTTED_TURNS]
     parts.append(f'<text x="{(_LEFT + _RIGHT) // 2}" y="{_BOTTOM + 38}" text-anchor="middle">Turn</text>')
     for name, line in lines.items():
         points, colour = [(x(turn), y(time)) for turn, time in line.items()], _COLOURS[name]

@@ -3,16 +3,20 @@
 import gc
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
+from unittest.mock import patch
 
 import torch
 from torch.profiler import ProfilerActivity, profile
 from tqdm import trange
 
 Name = TypeVar("Name", bound=Hashable)
+
+PER_TOKEN = "s a token"  # a cost, as every figure is, which is printed as a rate
 
 
 def now() -> float:
@@ -25,18 +29,38 @@ class Laps(NamedTuple):
     """Seconds, one for each repeat."""
 
     whole: list[float]
-    first_token: list[float]
+    spent: list[dict[str, float]]  # in each method that was watched
     later_token: list[float]
 
 
 class Clock:
-    """A rival that decodes calls `token` after each one."""
+    """A rival calls `start` after any work that does not count, and may call `token` after each one that it decodes."""
 
-    def __init__(self, repeat: int) -> None:
-        self.repeat, self.tokens, self.started = repeat, list[float](), now()
+    def __init__(self, repeat: int, read: Callable[[], float] = now) -> None:
+        self.repeat, self.read, self.started = repeat, read, read()
+        self.tokens, self.spent = list[float](), defaultdict[str, float](float)
+
+    def start(self) -> None:
+        self.started = self.read()
 
     def token(self) -> None:
-        self.tokens.append(now())
+        self.tokens.append(self.read())
+
+    @contextmanager
+    def watching(self, owner: type, *methods: str) -> Iterator[None]:
+        """Adds what their calls take to `spent`, so that a share is measured within the very turn that is timed."""
+
+        def watched(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+            def call(*arguments: Any) -> Any:
+                before, result = self.read(), method(*arguments)
+                self.spent[name] += self.read() - before
+                return result
+
+            return call
+
+        replacements: dict[str, Any] = {name: watched(name, getattr(owner, name)) for name in methods}
+        with patch.multiple(owner, **replacements):
+            yield
 
 
 Rival = Callable[[Clock], object]
@@ -53,8 +77,8 @@ def race(rivals: Mapping[Name, Rival], repeats: int, title: str) -> dict[Name, L
             ended, tokens = now(), clock.tokens
             if repeat:
                 laps[name].whole.append(ended - clock.started)
+                laps[name].spent.append(clock.spent)
             if repeat and len(tokens) > 1:
-                laps[name].first_token.append(tokens[0] - clock.started)
                 laps[name].later_token.append((tokens[-1] - tokens[0]) / (len(tokens) - 1))
     gc.unfreeze()
     return dict(laps)
@@ -68,6 +92,7 @@ class Figure(NamedTuple):
     ours: Sequence[float]
     theirs: Sequence[float]
     unit: str = "s"
+    is_share: bool = False  # it is printed as a percentage of the peer's
 
     @property
     def ratios(self) -> list[float]:
@@ -76,13 +101,15 @@ class Figure(NamedTuple):
 
     def row(self) -> str:
         """With the median ratio, and the least and greatest."""
-        ratios = self.ratios
-        spread = f" ({min(ratios):.2f}-{max(ratios):.2f})" if len(ratios) > 1 else ""
+        ratios, form = ([1 / ratio for ratio in self.ratios], ".1%") if self.is_share else (self.ratios, ".2f")
+        spread = f" ({min(ratios):{form}}-{max(ratios):{form}})" if len(ratios) > 1 else ""
         ours, theirs = (_amount(median(costs), self.unit) for costs in (self.ours, self.theirs))
-        return f"| {self.work} | {self.peer} | {ours} | {theirs} | {median(ratios):.2f}{spread} |"
+        return f"| {self.work} | {self.peer} | {ours} | {theirs} | {median(ratios):{form}}{spread} |"
 
 
 def _amount(value: float, unit: str) -> str:
+    if unit == PER_TOKEN:
+        value, unit = 1 / value, "tokens a second"
     if unit == "s" and value < 1:
         value, unit = 1000 * value, "ms"
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"

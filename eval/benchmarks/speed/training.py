@@ -1,6 +1,6 @@
 """A forward and a backward pass over one 10-turn dialogue. Every rival supervises the same answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,15 +11,16 @@ from torch.nn import functional as F
 from camvr import CamvrModel
 from camvr.data import Dialogue, MtifSettings, build_mtif, load_image, read_dialogues
 from camvr.dialogue import lora
-from camvr.dialogue.features import ImageFeatures
 from camvr.dialogue.script import Script
-from camvr.dialogue.teacher_forcing import build_prompts
+from camvr.dialogue.teacher import Teaching
+from camvr.dialogue.teacher_forcing import prompt_of, run_modules
 from camvr.files import scratch_folder
 from camvr.training.memory_estimate import activation_bytes, largest_batch
 from camvr.training.samples import Sample
-from eval.benchmarks.memory.variant import vary
-from eval.benchmarks.speed.subject import Subject
-from eval.benchmarks.speed.timing import Clock, Figure, Rival, peak_megabytes, race
+from eval.benchmarks.speed.subject import Subject, as_trained, forget_texts, vary
+from eval.benchmarks.speed.timing import PER_TOKEN, Clock, Figure, Rival, peak_megabytes, race
+
+_MOST_REPEATS = 3  # a step takes many times as long as a turn
 
 
 def ten_turn_dialogues(count: int) -> list[Dialogue]:
@@ -28,24 +29,26 @@ def ten_turn_dialogues(count: int) -> list[Dialogue]:
     return [one for one in read_dialogues(folder / "train.jsonl") if len(one.image_paths()) == 1][:count]
 
 
-def packed(model: CamvrModel, dialogue: Dialogue) -> float:
-    loss = model([dialogue], num_items_in_batch=1).loss
+def unlabelled(count: int) -> list[Dialogue]:
+    """The same as an ordinary file has them. The teacher runs only on turns without `depends_on`."""
+    labelled = ten_turn_dialogues(count)
+    return [replace(one, turns=[replace(turn, depends_on=()) for turn in one.turns]) for one in labelled]
+
+
+def packed(model: CamvrModel, dialogue: Dialogue, teacher_share: float = 0) -> float:
+    loss = model([dialogue], num_items_in_batch=1, teaching=Teaching(teacher_share)).loss
     loss.backward()
     return loss.item()
 
 
-def turn_by_turn(model: CamvrModel, dialogue: Dialogue, *, encodes: bool) -> float:
+def turn_by_turn(model: CamvrModel, dialogue: Dialogue) -> float:
     """The same prompts, one pass each. It is spared the modules' backward pass."""
     backbone, script, total = model.backbone, Script.of([dialogue], None), 0.0
     with torch.no_grad():
-        prompts = build_prompts(
-            backbone, model.adapter, model.config, script, model.features.batch(script.images), None
-        )
-    for turn, prompt in zip(script.decoded, prompts, strict=True):
-        if encodes:
-            prompt = replace(prompt, grids=ImageFeatures(backbone).batch(script.images))
-        answer = backbone.answer_ids(script.exchanges[turn].answer)
-        logits = backbone([prompt], [answer]).float()
+        lessons, _ = run_modules(model.steps, script, model.features.batch(script.pictures), None)
+    for lesson in lessons:
+        answer = backbone.answer_ids(lesson.place.turn.target)
+        logits = backbone([prompt_of(model.steps, lesson)], [answer]).float()
         loss = F.cross_entropy(logits, torch.tensor(answer, device=logits.device), reduction="sum")
         loss.backward()
         total += loss.item()
@@ -88,42 +91,69 @@ def _sft(model: CamvrModel, dialogues: Sequence[Dialogue]) -> Rival:
     return run
 
 
-def measure(subject: Subject) -> Iterator[Figure]:
-    # On a CPU, SDPA's backward pass is the slower in bfloat16.
-    model = subject.load(merged=False, attention="eager" if subject.device == "cpu" else "sdpa")
-    backbone, dialogues = model.backbone, ten_turn_dialogues(subject.repeats + 1)
-    unfocused, uncached = vary(model, use_focus=False), vary(model)
-    for weight in lora.parameters(backbone):
+def _ready(subject: Subject) -> tuple[CamvrModel, list[Dialogue]]:
+    """With a dialogue for each round, and their pictures' features cached."""
+    model, dialogues = as_trained(subject.load(with_lora=True)), unlabelled(min(subject.repeats, _MOST_REPEATS) + 1)
+    if subject.device == "cpu" and model.backbone.model.dtype == torch.bfloat16:
+        model.backbone.model.set_attn_implementation("eager")  # there, SDPA's backward pass is the slower
+    for weight in lora.parameters(model.backbone):
         weight.requires_grad_()
-    features = scratch_folder()
-    for one in (model, unfocused):
-        one.features.cache(features, [path for own in dialogues for path in own.image_paths()])
-    for one in (model, unfocused, uncached):
-        one.train()
-    steps = {
-        "Training, focus on": partial(packed, model),
-        "Training, focus off": partial(packed, unfocused),
-        "Training, focus on, features not cached": partial(packed, uncached),
-        "encodes": partial(turn_by_turn, unfocused, encodes=True),
-        "caches": partial(turn_by_turn, unfocused, encodes=False),
+    model.features.cache(scratch_folder(), [path for own in dialogues for path in own.image_paths()])
+    return model, dialogues
+
+
+def _rival(step: Callable[..., float], model: CamvrModel, dialogues: Sequence[Dialogue], *, cached: bool) -> Rival:
+    """As in a first epoch: the memory's encoders have met neither the texts nor the picture."""
+
+    def run(clock: Clock) -> None:
+        own = vary(model).train()
+        if cached:
+            own.features = model.features
+        forget_texts(own)
+        clock.start()
+        step(own, dialogues[clock.repeat])
+
+    return run
+
+
+def _autocast(model: CamvrModel) -> torch.autocast:
+    backbone = model.backbone
+    return torch.autocast(backbone.device.type, torch.bfloat16, enabled=backbone.model.dtype == torch.bfloat16)
+
+
+def _per_token(model: CamvrModel, dialogues: Sequence[Dialogue], rivals: dict[str, Rival]) -> dict[str, list[float]]:
+    with _autocast(model):
+        laps = race(rivals, len(dialogues) - 1, "Training")
+    tokens = [sum(len(model.backbone.answer_ids(turn.target)) for turn in one.turns) for one in dialogues[1:]]
+    return {name: [time / n for time, n in zip(lap.whole, tokens, strict=True)] for name, lap in laps.items()}
+
+
+def measure(subject: Subject) -> Iterator[Figure]:
+    """TRL encodes the picture at every step, so camvr runs both with its feature cache and without."""
+    (model, dialogues), default = _ready(subject), Teaching().share
+    rivals = {
+        f"Training, teacher_share {share}, features {'cached' if cached else 'not cached'}": _rival(
+            partial(packed, teacher_share=share), model, dialogues, cached=cached
+        )
+        for cached in (True, False)
+        for share in (0, default)
     }
+    peers = {} if subject.is_shape else {"TRL's SFTTrainer on the full history": _sft(model, dialogues)}
+    each = _per_token(model, dialogues, rivals | peers)
+    yield from (Figure(work, peer, each[work], each[peer], PER_TOKEN) for peer in peers for work in rivals)
+    untaught, taught, *_ = rivals
+    yield Figure(taught, "camvr with no teacher", each[taught], each[untaught], PER_TOKEN)
 
-    def on_next_dialogue(step: Any, clock: Clock) -> None:
-        step(dialogues[clock.repeat])
 
-    rivals: dict[str, Rival] = {name: partial(on_next_dialogue, step) for name, step in steps.items()}
-    if not subject.is_shape:
-        rivals["TRL"] = _sft(model, dialogues)
-    with torch.autocast(backbone.device.type, torch.bfloat16, enabled=backbone.model.dtype == torch.bfloat16):
-        laps = race(rivals, subject.repeats, "Training")
-        peak = peak_megabytes(partial(packed, model, dialogues[0]), backbone.device)
-    tokens = [sum(len(backbone.answer_ids(turn.target)) for turn in one.turns) for one in dialogues[1:]]
-    each = {name: [1000 * time / n for time, n in zip(lap.whole, tokens, strict=True)] for name, lap in laps.items()}
-    peers = {"encodes": "a pass for each turn that encodes", "caches": "the same with cached features"}
-    peers |= {"TRL": "TRL's SFTTrainer on the full history"} if "TRL" in each else {}
-    for work in list(steps)[:3]:
-        for name, peer in peers.items():
-            yield Figure(work, peer, each[work], each[name], "ms a token")
+def packing(subject: Subject) -> Iterator[Figure]:
+    model, dialogues = _ready(subject)
+    work, peer = "Training with no teacher", "a pass for each turn"
+    steps: dict[str, Callable[..., float]] = {work: packed, peer: turn_by_turn}
+    rivals = {name: _rival(step, model, dialogues, cached=True) for name, step in steps.items()}
+    each = _per_token(model, dialogues, rivals)
+    yield Figure(work, peer, each[work], each[peer], PER_TOKEN)
+    with _autocast(model):
+        peak = peak_megabytes(partial(packed, model.train(), dialogues[0], Teaching().share), model.backbone.device)
     batch = largest_batch(model, [Sample(dialogues[0], [True] * 10)], 1)
-    estimate = activation_bytes(model, batch, backbone.model.dtype.itemsize, checkpointing=False) / 1e6
+    estimate = activation_bytes(model, batch, model.backbone.model.dtype.itemsize, checkpointing=False) / 1e6
     yield Figure("A training step's activations", "--dry_run's estimate", [peak], [estimate], "MB")

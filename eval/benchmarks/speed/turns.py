@@ -1,81 +1,81 @@
-"""A turn's cost against its number."""
+"""A turn's time against its number, beside loops whose history is text, and the memory's share of it."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from itertools import pairwise
+from statistics import mean
 
-from camvr import CamvrConfig, CamvrModel, DialogueState
-from camvr.backbones import Prompt
-from camvr.files import scratch_folder
-from eval.benchmarks.memory.variant import vary
+from camvr import CamvrModel
+from camvr.backbones import Backbone, Prompt
 from eval.benchmarks.speed import loops
-from eval.benchmarks.speed.subject import BARE, Subject, Talk, with_new_modules
-from eval.benchmarks.speed.timing import Clock, Figure, peak_megabytes, race
+from eval.benchmarks.speed.subject import ANSWER_TOKENS, Subject, Talk, as_trained, picture, vary
+from eval.benchmarks.speed.timing import Figure, Laps, Rival, race
 
-TURNS = (2, 10, 50, 100, 200)
+TURNS, PLOTTED_TURNS = (10, 100, 200), (2, 10, 50, 100, 200)
 USUAL, CAREFUL, ROOMY = "the usual loop", "a loop that keeps its cache", "that loop with camvr's cache"
-
-_SHORT, _LONG = 8, 32  # an answer's tokens
-_LAST_USUAL = 100
+TRAINED = ", C not zero"
 
 
-def file_megabytes(state: DialogueState) -> float:
-    state.save(path := scratch_folder() / "state.safetensors")
-    return path.stat().st_size / 1e6
+def with_two_pictures(model: CamvrModel, talk: Talk, first: int, last: int) -> dict[tuple[int, str], Rival]:
+    """Only these run the picture encoder: on a picture that arrives, and on the question, to rank an earlier one."""
+    model, history = vary(model), talk.history(last - 2)
+    halfway = model.show(picture(1), loops.state_after(model, history[: last // 2]))
+    early, late = loops.state_after(model, history[: first - 2]), model.remember_turns(history[last // 2 :], halfway)
+    return {
+        (first, ", which brings a picture"): loops.chat(model, talk, early, new_picture=True),
+        (last, f", with a second picture since turn {last // 2 + 1}"): loops.chat(model, talk, late),
+    }
 
 
-def _recalled(model: CamvrModel, question: str, state: DialogueState) -> int:
-    context = model.read([question], [state])[0].prompt.context
-    return 0 if context is None else len(context)
+def shares(work: str, laps: Laps, unit: str = "s") -> Iterator[Figure]:
+    """All that a turn does outside the backbone: the encoders, the VCMU, and choosing and laying out the past."""
+    every = [sum(own[step] for step in ("show", "read", "write")) for own in laps.spent]
+    memory = [cost - own["focus"] for cost, own in zip(every, laps.spent, strict=True)]
+    yield Figure(f"{work}: write and read", "the whole turn", memory, laps.whole, unit, is_share=True)
+    yield Figure(f"{work}: write, read and focus", "the whole turn", every, laps.whole, unit, is_share=True)
 
 
-def steady(subject: Subject) -> Iterator[Figure]:
-    """Turn 100 beside turn 2, and the modules beside none."""
-    model = subject.load()
-    talk, bare = Talk(model.backbone), CamvrModel(model.backbone, BARE)
-    states = loops.states_after(model, talk.history(99, _SHORT))
-    late, early = (loops.chat(model, states[turn - 1], talk.question, _SHORT) for turn in (100, 2))
-    laps = race({"late": late, "early": early}, 5 * subject.repeats, "Turn 100")
-    work, peer = (f"Turn {n}, recalling {_recalled(model, talk.question, states[n - 1])} tokens" for n in (100, 2))
-    yield Figure(work, peer, laps["late"].whole, laps["early"].whole)
-    peaks = ([peak_megabytes(partial(turn, Clock(0)), model.backbone.device)] for turn in (late, early))
-    yield Figure("Turn 100's peak memory", "turn 2's", next(peaks), next(peaks), "MB")
-    yield Figure("Turn 100's state", "turn 2's", [file_megabytes(states[99])], [file_megabytes(states[1])], "MB")
-
-    for turn in (1, 10):
-        rivals = {}
-        for name, one in (("modules", model), ("bare", bare)):
-            state = loops.states_after(one, talk.history(turn - 1, _LONG))[-1] if turn > 1 else None
-            rivals[name] = loops.chat(one, state, talk.question, _LONG)
-        laps = race(rivals, subject.repeats, "The modules")
-        work = f"Turn {turn} with a {_LONG}-token answer"
-        yield Figure(work, "camvr with no modules and no history", laps["modules"].whole, laps["bare"].whole)
+def _fits(backbone: Backbone, talk: Talk, turn: int) -> bool:
+    ids = backbone.prompt_ids(Prompt(talk.question(), talk.history(turn - 1)), [backbone.tokens_per_image])
+    return len(ids) + ANSWER_TOKENS <= backbone.max_length
 
 
-def growing(subject: Subject, numbers: Sequence[int] = TURNS) -> Iterator[Figure]:
-    """Beside loops whose history is text."""
+def _past_tokens(model: CamvrModel, talk: Talk, turn: int, repeats: int) -> Figure:
+    history, count = talk.history(turn - 1), model.steps.ruler.past
+    state = loops.state_after(model, history)
+    readings = model.read([talk.question(1 + repeat) for repeat in range(repeats)], [state] * repeats)
+    recalled = mean(count(one.prompt.history) for one in readings)
+    return Figure(f"Turn {turn}: the past", "the full history", [recalled], [count(history)], "tokens")
+
+
+def measure(subject: Subject, numbers: Sequence[int] = TURNS, last_usual: int = 10) -> Iterator[Figure]:
+    """All run in one race, so that two turns can be compared round by round too."""
     model = subject.load()
     backbone, talk = model.backbone, Talk(model.backbone)
-    forms = {"focus on": model, "focus off": vary(model, use_focus=False)}
-    forms["gated picture"] = with_new_modules(backbone, CamvrConfig())
-    history, question = talk.history(max(numbers) - 1, _SHORT), talk.question
-    states = {name: loops.states_after(one, history) for name, one in forms.items()}
+    history, forms = talk.history(max(numbers) - 1), {"": model, TRAINED: as_trained(model)}
+    fitting = [turn for turn in numbers if _fits(backbone, talk, turn)]
+    if len(fitting) < len(numbers):
+        print(f"From turn {numbers[len(fitting)]} there is no peer: the history is too long for the decoder.")
+    kept = loops.KeptCache(backbone, talk, history[: max(fitting) - 1])
+    rivals: dict[tuple[int, str], Rival] = {}
     for turn in numbers:
-        prompt = Prompt(question, history[: turn - 1], states["focus on"][0].grids, image_age=turn - 1)
-        if len(backbone.prompt_ids(prompt, [backbone.tokens_per_image])) + _SHORT > backbone.max_length:
-            print(f"Turn {turn} and later are left out: their history is too long for the decoder.")
-            return
-        rivals = {name: loops.stream(one, states[name][turn - 1], question, _SHORT) for name, one in forms.items()}
-        rivals["chat"] = loops.chat(model, states["focus on"][turn - 1], question, _SHORT)
-        rivals[CAREFUL] = loops.careful_loop(backbone, prompt, _SHORT, copying=True)
-        rivals[ROOMY] = loops.careful_loop(backbone, prompt, _SHORT, copying=False)
-        if turn <= _LAST_USUAL:
-            rivals[USUAL] = loops.usual_loop(backbone, prompt.history, question, _SHORT)
-        laps = race(rivals, subject.repeats, f"Turn {turn}")
-        for peer in laps.keys() & {USUAL, CAREFUL}:
-            yield Figure(f"Turn {turn}", peer, laps["chat"].whole, laps[peer].whole)
-        for name in forms:
-            yield Figure(
-                f"Turn {turn}, first token, {name}", CAREFUL, laps[name].first_token, laps[CAREFUL].first_token
-            )
-        for peer in (CAREFUL, ROOMY):
-            yield Figure(f"Turn {turn}, each later token", peer, laps["focus on"].later_token, laps[peer].later_token)
+        for form, one in forms.items():
+            rivals[turn, form] = loops.chat(one, talk, loops.state_after(one, history[: turn - 2]))
+        if turn in fitting:
+            rivals[turn, CAREFUL], rivals[turn, ROOMY] = (kept.loop(turn, copying=way) for way in (True, False))
+        if turn in fitting and turn <= last_usual:
+            rivals[turn, USUAL] = loops.usual_loop(backbone, talk, history[: turn - 1])
+    rivals |= with_two_pictures(model, talk, min(numbers), max(numbers))
+    laps = race(rivals, subject.repeats, "Turns")
+
+    for turn in numbers:
+        yield _past_tokens(model, talk, turn, subject.repeats)
+        for peer in (peer for peer in (USUAL, CAREFUL, ROOMY) if (turn, peer) in laps):
+            for form in forms:
+                yield Figure(f"Turn {turn}{form}", peer, laps[turn, form].whole, laps[turn, peer].whole)
+    for earlier, turn in pairwise(numbers):
+        for form in forms:
+            own, before = laps[turn, form].whole, laps[earlier, form].whole
+            yield Figure(f"Turn {turn}{form}", f"camvr's turn {earlier}", own, before, is_share=True)
+    for turn, form in rivals:
+        if form not in (USUAL, CAREFUL, ROOMY):
+            yield from shares(f"Turn {turn}{form}", laps[turn, form])
