@@ -8,17 +8,18 @@ import psutil
 import pytest
 import torch
 
-from camvr.backbones import load_backbone
+from camvr import CamvrConfig
+from camvr.backbones import load_backbone, tiny
 from camvr.dialogue import lora
 from camvr.files import read_json, write_json
 from camvr.training.assembly import cast_for_training
 from camvr.training.zero import ZeroPlan
 from eval.benchmarks.gpu_check import __main__ as gpu_check
-from eval.benchmarks.gpu_check import agreement, train
+from eval.benchmarks.gpu_check import agreement, prepare, train
 from eval.benchmarks.gpu_check.findings import Findings, Skipped, require, require_close
 from eval.benchmarks.gpu_check.parts import launch_of
 from eval.benchmarks.gpu_check.runner import Launch, run_parts
-from eval.benchmarks.gpu_check.setting import TINY_SHAPES, Setting
+from eval.benchmarks.gpu_check.setting import TINY_ENCODERS, TINY_SHAPES, Setting
 from eval.benchmarks.gpu_check.weights import write_random_backbone
 from eval.benchmarks.speed.timing import Figure
 from eval.benchmarks.speed.training import ten_turn_dialogues
@@ -99,6 +100,26 @@ def test_a_small_gpu_skips_only_what_cannot_fit():
     assert launch_of("talk-7b", setting, 24).skip is None
 
 
+def test_only_prepare_may_download():
+    setting = Setting(1, Path("work"))
+    assert "HF_HUB_OFFLINE" not in launch_of("prepare", setting, 80).environment
+    assert launch_of("talk-7b", setting, 80).environment["HF_HUB_OFFLINE"] == "1"
+
+
+def test_the_parts_get_the_encoders_that_were_fetched_or_else_tiny_ones(tmp_path, monkeypatch):
+    def fetch(folder):
+        config = CamvrConfig(**TINY_ENCODERS | {"text_encoder": str(folder)})
+        monkeypatch.setattr(prepare, "with_named_encoders", lambda *_: config)
+        prepare.fetch_encoders(setting)
+
+    setting = Setting(1, tmp_path)
+    with pytest.raises(Skipped, match="tiny encoders stand in"):
+        fetch(tmp_path / "absent")
+    assert setting.encoders == TINY_ENCODERS
+    fetch(folder := tiny.folder("tiny:sentences"))
+    assert setting.encoders["text_encoder"] == str(folder)
+
+
 def test_each_check_records_its_own_outcome(tmp_path):
     findings = Findings(tmp_path / "found.jsonl")
     with findings.check("a") as seen:
@@ -144,7 +165,7 @@ def test_weights_must_move_by_more_than_a_cast(tmp_path):
     model = make_model(lora=True)
     model.save_pretrained(tmp_path / "before")
     cast_for_training(model, torch.bfloat16, ZeroPlan(2, False, False))
-    with pytest.raises(AssertionError, match="The memory and the focus"):
+    with pytest.raises(AssertionError, match="The memory"):
         compare()
     scramble(model.adapter)
     with pytest.raises(AssertionError, match="LoRA"):

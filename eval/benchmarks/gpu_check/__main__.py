@@ -1,6 +1,6 @@
-"""Tries training, chat and serving on a GPU at the 7B and 13B shapes, with random weights. It downloads nothing.
+"""Tries training, chat and serving on a GPU at the 7B and 13B shapes, with random weights.
 
-Without a GPU, it takes the same steps at a tiny shape.
+It downloads only the memory's two encoders. Without a GPU, it takes the same steps at a tiny shape, and needs neither.
 """
 
 import argparse

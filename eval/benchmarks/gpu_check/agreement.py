@@ -13,7 +13,7 @@ from camvr.files import scratch_folder
 from eval.benchmarks.gpu_check.findings import Findings, Skipped, require, require_close, require_package
 from eval.benchmarks.gpu_check.setting import TINY_SHAPES, Setting
 from eval.benchmarks.gpu_check.weights import speaking_words
-from eval.benchmarks.speed.subject import PICTURE, SPANS
+from eval.benchmarks.speed.subject import PICTURE
 from eval.benchmarks.speed.training import ten_turn_dialogues
 
 _FLOAT32, _BFLOAT16 = 1e-3, 0.1  # tolerances
@@ -25,7 +25,7 @@ _TOKENS = 6
 def _checkpoint(name: str) -> Path:
     """With noise on all that trains, so that weights which start at zero take effect."""
     torch.manual_seed(0)
-    model = CamvrModel.from_backbone(name, SPANS, dtype="float32")
+    model = CamvrModel.from_backbone(name, dtype="float32")
     model.add_lora(rank=4, alpha=4, targets="all")
     for weight in model.parameters():
         if weight.requires_grad:

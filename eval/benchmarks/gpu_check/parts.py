@@ -11,7 +11,7 @@ from eval.benchmarks.gpu_check.setting import Setting
 PREPARE = "prepare"
 
 _SECONDS = 180  # for one part, so that a hang leaves time for the others
-_LOCAL = {"HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+_LOCAL = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 _LOGGING = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"}  # for a process that is killed, or crashes
 
 
@@ -64,5 +64,6 @@ def launch_of(name: str, setting: Setting, gigabytes: float) -> Launch:
         lacks.append(f"it needs a GPU of {part.gigabytes} GB, and this one has {gigabytes:.0f}")
     own = ["eval.benchmarks.gpu_check.worker", name, str(setting.gpus), str(findings)]
     environment = _LOCAL | _LOGGING | {"TMPDIR": str(setting.work)}  # a part that is killed then leaves no files
+    environment |= {} if name == PREPARE else {"HF_HUB_OFFLINE": "1"}
     command = [sys.executable, *_launcher(part, setting), *own]
     return Launch(name, command, findings, _SECONDS, environment, "; ".join(lacks) or None)

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from camvr.files import read_json
 
 ROOT = Path(__file__).parents[3]
 SHAPES = {"13b": "llava-hf/llava-1.5-13b-hf", "7b": "Qwen/Qwen-VL-Chat"}
 TINY_SHAPES = {"13b": "tiny:llava", "7b": "tiny:qwen-vl-chat"}
+TINY_ENCODERS: dict[str, Any] = {"text_encoder": "tiny:sentences", "picture_encoder": "tiny:siglip"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Setting:
     @property
     def repeats(self) -> int:
         return 3 if self.gpus else 1
+
+    @property
+    def encoders_file(self) -> Path:
+        return self.work / "encoders.json"
+
+    @property
+    def encoders(self) -> dict[str, Any]:
+        """The settings that name the memory's encoders: those that `prepare` has fetched, or else tiny ones."""
+        return read_json(self.encoders_file) if self.encoders_file.exists() else TINY_ENCODERS
 
     def backbone(self, size: str) -> Path:
         return self.work / size

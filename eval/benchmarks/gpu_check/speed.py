@@ -12,15 +12,14 @@ from eval.benchmarks.speed.timing import Figure
 
 _TURNS = (10, 50)
 _RACES: dict[str, Callable[[Subject], Iterator[Figure]]] = {
-    "Turns 10 and 50 are raced against a text history": partial(turns.growing, numbers=_TURNS),
-    "Training is raced against a pass for each turn": training.measure,
-    "Turn 100 is raced against turn 2, and the modules against none": turns.steady,
+    "Turns 10 and 50 are raced against a text history": partial(turns.measure, numbers=_TURNS),
+    "Training is raced against a pass for each turn": training.packing,
 }
 
 
 def run(name: str, setting: Setting, findings: Findings) -> None:
     shape = setting.shapes[PARTS[name].size]
-    subject = Subject(shape, is_shape=True, device=setting.device, repeats=setting.repeats)
+    subject = Subject(shape, is_shape=True, device=setting.device, repeats=setting.repeats, encoders=setting.encoders)
     for title, measure in _RACES.items():
         with findings.check(title) as seen:
             for count, figure in enumerate(measure(subject), start=1):

@@ -4,14 +4,14 @@ from typing import Any
 
 import torch
 
-from camvr import CamvrModel, DialogueState
+from camvr import CamvrConfig, CamvrModel, DialogueState
 from camvr.files import scratch_folder
 from eval.benchmarks.gpu_check.findings import Findings, require, require_close, require_package
 from eval.benchmarks.gpu_check.parts import PARTS
 from eval.benchmarks.gpu_check.setting import Setting
 from eval.benchmarks.gpu_check.weights import speaking_words
 from eval.benchmarks.speed import loops
-from eval.benchmarks.speed.subject import PICTURE, SPANS, Talk
+from eval.benchmarks.speed.subject import PICTURE, Talk
 from eval.benchmarks.speed.timing import Figure, race
 
 _TOKENS, _REQUESTS = 8, 8
@@ -34,7 +34,7 @@ def _chat(model: CamvrModel, talk: Talk) -> None:
 
     def answer(start: DialogueState) -> str:
         model.image_cache.clear()  # both then take one route, and round alike
-        return model.chat(talk.question, state=start, max_new_tokens=_TOKENS).text
+        return model.chat(talk.question(), state=start, max_new_tokens=_TOKENS).text
 
     kept, read = answer(state), answer(DialogueState.load(path))
     require(kept == read, f"A state answers {kept!r}, and its saved copy {read!r}.")
@@ -42,12 +42,12 @@ def _chat(model: CamvrModel, talk: Talk) -> None:
 
 @torch.no_grad()
 def _score(model: CamvrModel, talk: Talk, seen: dict[str, Any]) -> None:
-    state = loops.states_after(model, talk.history(2, _TOKENS))[-1]
+    state = loops.state_after(model, talk.history(2, _TOKENS))
     answers = [" ".join(talk.words[start : start + 4]) for start in range(0, 64, 4)]
-    prompt, expected = model.read([talk.question], [state])[0].prompt, []
+    prompt, expected = model.read([talk.question()], [state])[0].prompt, []
     for ids in map(model.backbone.answer_ids, answers):
         expected.append(model.backbone([prompt], [ids]).float().log_softmax(dim=-1)[range(len(ids)), ids].sum())
-    scores = model.score_answers(talk.question, answers, state=state)
+    scores = model.score_answers(talk.question(), answers, state=state)
     require_close(seen, "scores", scores, torch.stack(expected), _ROUNDING)
 
 
@@ -70,8 +70,8 @@ def _serve(model: CamvrModel, talk: Talk, repeats: int) -> Figure:
 
 def run(name: str, setting: Setting, findings: Findings) -> None:
     torch.manual_seed(0)
-    folder = setting.backbone(PARTS[name].size)
-    model = speaking_words(CamvrModel.from_backbone(folder, SPANS, dtype="bfloat16", device_map=setting.device))
+    folder, config = setting.backbone(PARTS[name].size), CamvrConfig(**setting.encoders)
+    model = speaking_words(CamvrModel.from_backbone(folder, config, dtype="bfloat16", device_map=setting.device))
     talk = Talk(model.backbone)
     with findings.check("Chat answers, and goes on from a saved state"):
         _chat(model, talk)

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from safetensors.torch import load_file
@@ -13,7 +14,7 @@ from camvr.dialogue import checkpoint, lora
 from camvr.experiments.machine import peak_resident_bytes
 from camvr.files import read_json
 from camvr.training import Recipe, train
-from camvr.training.run import WARMUP_FOLDER
+from camvr.training.trainer import CamvrTrainer
 from eval.benchmarks.gpu_check.findings import Findings, Skipped, require
 from eval.benchmarks.gpu_check.parts import PARTS
 from eval.benchmarks.gpu_check.setting import ROOT, Setting
@@ -46,7 +47,7 @@ def recipe_of(name: str, setting: Setting) -> Recipe:
         "output_dir": str(setting.work / name),
         "deepspeed": str(ROOT / "recipes" / "deepspeed" / f"zero{part.zero}.json") if part.zero else None,
         "use_cpu": not setting.gpus,
-        "memory_warmup_steps": 2,
+        **setting.encoders,
         "max_steps": _STEPS,
         "global_batch_size": _ACCUMULATION * part.ranks(setting),
         "logging_steps": 1,
@@ -73,10 +74,11 @@ def require_moved(before: Path, after: Path, seen: dict[str, Any]) -> None:
         require(all(old[key].shape == new[key].shape for key in old), f"{file} holds tensors of other shapes.")
         return {key: not torch.equal(old[key].bfloat16(), new[key].bfloat16()) for key in old}
 
-    modules = list(moved(Path(checkpoint.WEIGHTS_FILE)).values())
+    modules = moved(Path(checkpoint.WEIGHTS_FILE))
     adapted = [one for key, one in moved(Path(checkpoint.LORA_FOLDER, lora.WEIGHTS_FILE)).items() if "lora_B" in key]
-    seen.update(modules=f"{sum(modules)} of {len(modules)} tensors", LoRA=f"{sum(adapted)} of {len(adapted)} layers")
-    require(any(modules), "The memory and the focus did not move.")
+    seen["modules"] = f"{sum(modules.values())} of {len(modules)} tensors"
+    seen["LoRA"] = f"{sum(adapted)} of {len(adapted)} layers"
+    require(any(one for key, one in modules.items() if key.startswith("vcmu.")), "The memory did not move.")
     require(adapted and all(adapted), "Some of LoRA's layers did not move.")
 
 
@@ -95,9 +97,20 @@ def _peaks(setting: Setting) -> dict[str, int]:
     return {"allocated": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()}
 
 
+def _train(recipe: Recipe, start: Path) -> CamvrModel:
+    """Also saves the weights that it starts from. A checkpoint of the trainer's would hold gigabytes of its own."""
+
+    def trainer(model: CamvrModel, *arguments: Any, **options: Any) -> CamvrTrainer:
+        model.save_pretrained(start, is_main_process=processes.rank() == 0)
+        return CamvrTrainer(model, *arguments, **options)
+
+    with patch("camvr.training.run.CamvrTrainer", trainer):
+        return train(recipe)
+
+
 def run(name: str, setting: Setting, findings: Findings) -> None:
-    recipe = recipe_of(name, setting)
-    model, out = train(recipe), Path(recipe.output_dir)
+    recipe, start = recipe_of(name, setting), setting.work / f"{name}-start"
+    model, out = _train(recipe, start), Path(recipe.output_dir)
     every = processes.from_all(_peaks(setting))
     peaks = {kind: max(own[kind] for own in every) / 2**30 for kind in every[0]}
     if processes.rank() > 0:
@@ -107,7 +120,7 @@ def run(name: str, setting: Setting, findings: Findings) -> None:
     with findings.check("Every step's loss and gradient are finite") as seen:
         require_finite_steps(out, seen)
     with findings.check("The saved weights have moved") as seen:
-        require_moved(out / WARMUP_FOLDER, out, seen)
+        require_moved(start, out, seen)
     with findings.check("Peak memory is within --dry_run's estimate") as seen:
         seen["GB"] = {kind: round(peak, 2) for kind, peak in peaks.items()}
         estimate = sum(read_json(estimate_file(name, setting)).values())
