@@ -14,13 +14,29 @@ from camvr.data import Dialogue, Prediction, Turn, build_aokvqa, read_dialogues
 from camvr.errors import InputError
 from camvr.metrics.cider import CiderD
 from camvr.metrics.tasks import aokvqa
-from eval.benchmarks.memory import running, wording
+from eval.benchmarks.memory import running
 from eval.benchmarks.memory.scoring import Row, difference, grouped, mean, share
-from eval.benchmarks.memory.values import VALUES
 
 DESCRIBE = "Describe this image in one sentence."
 POSITIONS = ("first", "later")
 DEV_PHOTOS = 24
+
+_FACTS = (
+    ("My parents just retired to Valencia.", "Good to know."),
+    ("I borrowed the camera from Priya.", "All right."),
+    ("Our lease runs out in October.", "I see."),
+    ("Tonight I'm cooking risotto for everyone.", "Understood."),
+    ("The guy next door is a retired pilot.", "Noted."),
+    ("I left my bag in locker 214.", "OK."),
+)
+_SMALL_TALK = (
+    ("How is your day going?", "Very well, thank you."),
+    ("It has been raining here since morning.", "That sounds gloomy."),
+    ("Sorry, I had to answer the phone.", "No problem at all."),
+    ("Any tips for sleeping better?", "Keep regular hours and a dark room."),
+    ("What do bees make?", "Honey."),
+    ("Which planet is closest to the sun?", "Mercury."),
+)
 
 
 def make_dialogues(split: str, images: Path, questions: Path, captions: Mapping[str, Sequence[str]]) -> list[Dialogue]:
@@ -47,13 +63,10 @@ def make_dialogues(split: str, images: Path, questions: Path, captions: Mapping[
     ]
 
 
-def after_other_turns(dialogue: Dialogue, split: str) -> Dialogue:
+def after_other_turns(dialogue: Dialogue) -> Dialogue:
     """The same turn, after two facts and two turns of small talk with the photo in view."""
     rng, (last,) = random.Random(dialogue.id), dialogue.turns
-    turns = [Turn(question, [answer]) for question, answer in rng.sample(wording.SMALL_TALK[split], 2)]
-    for fact in rng.sample(wording.FACTS[split], 2):
-        statement = fact.statement.format(rng.choice(VALUES[split][fact.sort]))
-        turns.append(Turn(statement, [rng.choice(wording.ACKNOWLEDGEMENTS[split])]))
+    turns = [Turn(said, [answer]) for own in (_FACTS, _SMALL_TALK) for said, answer in rng.sample(own, 2)]
     rng.shuffle(turns)
     return replace(dialogue, turns=[replace(turns[0], images=last.images), *turns[1:], replace(last, images=())])
 
@@ -99,7 +112,7 @@ def main(words: Sequence[str] | None = None) -> None:
         raise InputError(f"{args.baseline}: was not asked at turn 1. Run it with --positions first.")
     subject, rows = running.Subject(args), []
     for position in dict.fromkeys(args.positions):
-        dialogues = alone if position == "first" else [after_other_turns(one, args.split) for one in alone]
+        dialogues = alone if position == "first" else [after_other_turns(one) for one in alone]
         rows += items(dialogues, subject.answer(dialogues, [[len(one.turns) - 1] for one in dialogues]), position)
     subject.report({position: summarize(own, baseline) for position, own in grouped(rows, "position").items()}, rows)
 

@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,10 @@ from tqdm import tqdm
 from camvr.cli.options import add_model_options, positive
 from camvr.data import Dialogue, Prediction
 from camvr.dialogue.loading import load_model
-from camvr.dialogue.turn import Reading
 from camvr.errors import InputError
 from camvr.evaluation import Context, predict_turns
-from camvr.evaluation.past import asked_turns, read
 from camvr.files import read_json, require_new_file, write_json
 from eval.benchmarks.memory.scoring import Row
-
-_PHOTOS = {"dev": slice(0, 4), "test": slice(4, 12)}
 
 
 def make_parser(description: str | None, *, max_new_tokens: int | None = None) -> argparse.ArgumentParser:
@@ -37,13 +33,6 @@ def make_parser(description: str | None, *, max_new_tokens: int | None = None) -
         parser.add_argument("--batch_size", type=positive, default=16, help="in turns (default: %(default)s)")
         parser.add_argument("--max_new_tokens", type=positive, default=max_new_tokens, help="(default: %(default)s)")
     return parser
-
-
-def split_photos(folder: Path, split: str) -> list[Path]:
-    found = sorted(path for path in folder.glob("*") if path.suffix.lower() in (".jpg", ".jpeg", ".png"))
-    if len(found) < (needed := _PHOTOS["test"].stop):
-        raise InputError(f"{folder}: holds {len(found)} photos. Give --images a folder with at least {needed}.")
-    return found[_PHOTOS[split]]
 
 
 def read_captions(images: Path, path: Path | None) -> dict[str, list[str]]:
@@ -84,13 +73,6 @@ class Subject:
             items = predict_turns(self.model, dialogues, own, context=self.context, **options)
             rows += [item.prediction for item in sorted(items, key=lambda x: (x.index_in_data, x.prediction.turn))]
         return rows
-
-    def read_dependent(self, dialogues: Sequence[Dialogue], index: int) -> Iterator[tuple[int, Reading]]:
-        """Each step of `dialogues[index]` that has `depends_on`, with what the decoder would be given there."""
-        dialogue = dialogues[index]
-        steps = [step for step, turn in enumerate(dialogue.turns) if turn.depends_on]
-        for asked in asked_turns(self.model, dialogues, index, steps, self.context):
-            yield asked.step, read(self.model, [asked])[0]
 
     def report(self, scores: dict[str, Any], rows: Sequence[Row]) -> None:
         """Print the scores, and write them with the items."""

@@ -1,0 +1,115 @@
+"""The probes of the focus and of harm, in eval/benchmarks/memory."""
+
+import json
+
+import pytest
+import torch
+from PIL import Image
+
+from camvr import CamvrModel, InputError
+from camvr.backbones import Prompt
+from camvr.backbones.decoding import Decoding
+from camvr.data import Dialogue, Turn, write_dialogues
+from eval.benchmarks.memory import focus, harm
+from eval.benchmarks.memory.scoring import share
+from tests.helpers import FIXTURES, TINY
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    """Twelve, laid out as COCO is, with A-OKVQA questions on the first two."""
+    root = tmp_path_factory.mktemp("coco")
+    for name in ("val2017", "annotations"):
+        (root / name).mkdir()
+    images = [{"id": index, "file_name": f"{index:012d}.jpg"} for index in range(12)]
+    for image in images:
+        Image.new("RGB", (8, 6), (20 * image["id"], 0, 0)).save(root / "val2017" / image["file_name"])
+    captions = [{"image_id": index, "caption": f"red{index} wall{index} by{index} night{index}"} for index in range(12)]
+    (root / "annotations" / "captions_val2017.json").write_text(json.dumps({"images": images, "annotations": captions}))
+    shared = {
+        "question": "Which?",
+        "choices": ["red", "blue"],
+        "direct_answers": ["red"],
+        "difficult_direct_answer": False,
+    }
+    questions = [
+        {"question_id": f"q{i}", "image_id": i, "correct_choice_idx": i, "split": "val", **shared} for i in (0, 1)
+    ]
+    (root / "aokvqa.json").write_text(json.dumps(questions))
+    return root / "val2017"
+
+
+@pytest.fixture
+def probe(checkpoint, tmp_path):
+    def run(module, *flags, model=checkpoint, out="out.json"):
+        words = ("--model", model, "--out", tmp_path / out, "--feature_cache", tmp_path / "features", *flags)
+        module.main([*map(str, words), "--dtype", "float32"])
+        return json.loads((tmp_path / out).read_text())
+
+    return run
+
+
+def reply_with(monkeypatch, text):
+    """The decoder is made to say `text(question)`."""
+    add = Decoding.add
+
+    def add_scripted(self, prompt, answer):
+        ids = self.backbone.answer_ids(text(prompt.question))
+        answer.max_new_tokens, answer.choose = len(ids), lambda _: ids.pop(0)
+        return add(self, Prompt("?"), answer)
+
+    monkeypatch.setattr(Decoding, "add", add_scripted)
+
+
+def test_ten_of_ten_has_wilsons_interval():
+    summary = share([{"dialogue": str(index), "right": True} for index in range(10)])
+    assert summary == pytest.approx({"value": 1, "low": 0.7225, "high": 1, "n": 10}, abs=1e-4)
+
+
+def test_focus_scores_questions_and_counts_looking_back_as_a_miss(probe, pictures, tmp_path, monkeypatch):
+    corner, elsewhere = {"box": [0.5, 0, 1, 0.5]}, {"box": [0, 0.5, 0.5, 1]}
+    turns = [
+        Turn("Call it Tom.", ["OK."], pictures[:1], kind="name", extra=corner),
+        Turn("Tom?", ["red"], depends_on=[1], kind="reference", extra=corner),
+        Turn("Back?", ["red"], depends_on=[1], kind="pronoun", extra=corner),
+        Turn("The star?", ["red"], kind="look", extra=elsewhere),
+    ]
+    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", turns)])
+    assert probe(focus, "--data", data, out="real.json")["scores"]["all"]["hits"]["n"] == 3
+    with pytest.raises(InputError, match="has no focus map"):
+        probe(focus, "--data", data, model=TINY)
+    top_right = torch.tensor([[0, 0, 0, 1.0], [0, 0, 0, 0]])
+    monkeypatch.setattr(CamvrModel, "focus_for", lambda _, question, state: () if question == "Back?" else (top_right,))
+    result = probe(focus, "--data", data)
+    assert [row["right"] for row in result["items"]] == [True, False, False] and result["items"][0]["peak"] == [
+        0.875,
+        0.25,
+    ]
+    history = result["scores"]["from_history"]
+    assert (history["hits"]["value"], history["chance"], history["looked_back"]) == (0.5, 0.25, 1)
+
+
+def test_harm_scores_choices_and_descriptions_at_both_positions(probe, photos, tmp_path, monkeypatch):
+    flags = ("--images", photos, "--aokvqa", photos.parent / "aokvqa.json", "--max_new_tokens", 1)
+    dev = probe(harm, *flags, "--split", "dev", "--positions", "first", out="dev.json")
+    assert [int(row["id"][:12]) for row in dev["items"]] == list(range(2, 12))
+    probe(harm, *flags, "--split", "test", "--positions", "first", model=TINY, out="base.json")
+    reply_with(monkeypatch, lambda question: "red0 wall0 by0 night0" if question == harm.DESCRIBE else "B.")
+    scores = probe(harm, *flags, "--split", "test", "--baseline", tmp_path / "base.json")["scores"]
+    assert scores["first"] == scores["later"] and scores["first"]["right"] == 1
+    assert (
+        scores["first"]["cider"]["value"] == scores["first"]["minus_baseline"]["caption"]["value"] == pytest.approx(5)
+    )
+    with pytest.raises(InputError, match="same split"):
+        probe(harm, *flags, "--split", "test", "--baseline", tmp_path / "dev.json", out="mixed.json")
+
+
+def test_both_run_on_a_stored_checkpoint(probe, photos, pictures, tmp_path):
+    model, turn = (
+        FIXTURES / "v2" / "checkpoint",
+        Turn("It?", ["red"], pictures[:1], kind="look", extra={"box": [0, 0, 1, 1]}),
+    )
+    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [turn])])
+    assert probe(focus, "--backbone", TINY, "--data", data, model=model)["scores"]["all"]["hits"]["value"] == 1
+    flags = ("--images", photos, "--aokvqa", photos.parent / "aokvqa.json", "--max_new_tokens", 1, "--split", "test")
+    assert list(probe(harm, "--backbone", TINY, *flags, model=model, out="harm.json")["scores"]) == ["first", "later"]
