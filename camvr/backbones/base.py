@@ -4,6 +4,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from pathlib import Path
@@ -183,6 +184,11 @@ class Backbone(nn.Module, ABC):
         one, other = (self.prompt_ids(Prompt(text), [])[::-1] for text in "ab")
         return next(place for place, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
 
+    def fitted(self, prompt: Prompt, length: int) -> Prompt:
+        """A question that opens its prompt may take fewer tokens there than in mid-sentence, for which C was made."""
+        extra = 0 if prompt.added is None else len(prompt.added) - (length - self._tail)
+        return replace(prompt, added=prompt.added[extra:]) if prompt.added is not None and extra > 0 else prompt
+
     def added_places(self, prompt: Prompt, length: int) -> range:
         """Where `prompt.added` goes among its `length` tokens."""
         return range(length - self._tail - (0 if prompt.added is None else len(prompt.added)), length - self._tail)
@@ -263,6 +269,7 @@ class Backbone(nn.Module, ABC):
             [*self.prompt_ids(prompt, [len(image.values) for image in in_view]), *answer]
             for prompt, in_view, answer in zip(prompts, images, answers, strict=True)
         ]
+        prompts = list(map(self.fitted, prompts, (len(row) - len(own) for row, own in zip(rows, answers, strict=True))))
         length, pad_id = max(map(len, rows)), self.tokenizer.pad_token_id
         self.require_fit(length, "The turn")
         ids = torch.tensor([[pad_id] * (length - len(row)) + row for row in rows], device=self.device)

@@ -54,6 +54,7 @@ def piece_of(backbone: Backbone, prompt: Prompt, kept: ImageCache, coming: int) 
     """`coming` tokens must fit after it."""
     (images,) = backbone.image_tokens([prompt], kept)
     ids = torch.tensor(backbone.prompt_ids(prompt, [len(image.values) for image in images]))
+    prompt = backbone.fitted(prompt, len(ids))
     backbone.require_fit(len(ids), "The turn")
     backbone.require_fit(len(ids) + coming, "The turn with max_new_tokens")
     positions = backbone.position_ids(ids[None], torch.ones_like(ids[None]), images).to(backbone.device)

@@ -83,7 +83,8 @@ class Checkpoint:
         if is_here := identity[0] == _HERE:
             identity = str(name), revision, identity[2]
         changes = part_names(backbone.get("unfrozen", ())), bool(backbone.get("load_in_4bit"))
-        if not isinstance(encoders, dict) or not all("digest" in one for one in filter(None, encoders.values())):
+        named = filter(None, encoders.values()) if isinstance(encoders, dict) else [encoders]
+        if not all(isinstance(one, dict) and "digest" in one for one in named):
             raise InputError(f"{path}: needs 'encoders' with a revision and a digest for each.")
         return cls(path.parent, from_mapping(kind, values, path), *identity, has_lora, *changes, is_here, encoders)
 

@@ -36,7 +36,12 @@ def turn_prompt_ids(
             pictures = [*sorted(largest), *in_view]
         ages = [len(said) - arrived for arrived, _ in pictures]
         prompt = Prompt(question, history, image_age=ages, context_first=True, system=dialogue.system)
-        yield backbone.prompt_ids(replace(prompt, context=torch.empty(slots, 0)), [size for _, size in pictures])
+        ids = backbone.prompt_ids(replace(prompt, context=torch.empty(slots, 0)), [size for _, size in pictures])
+        if earlier and config.recalls_words and not config.recalls_sources:  # a stored model may look back instead
+            sizes = [math.ceil(config.keep_tokens * size) for arrived, size in earlier if arrived == earlier[-1][0]]
+            context = torch.empty(model.steps.most_vectors(question, len(sizes)), 0)
+            ids = max(ids, backbone.prompt_ids(replace(prompt, context=context, image_age=0), sizes), key=len)
+        yield ids
         if not turn.probe:
             shown = now
             said.append(Exchange(question, turn.target))

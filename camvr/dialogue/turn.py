@@ -19,6 +19,8 @@ from camvr.dialogue.slots import Memory
 from camvr.dialogue.spans import Ruler
 from camvr.dialogue.state import DialogueState
 
+_SPARE_TOKENS = 4  # a question's first word may take more after a recalled turn than it does alone
+
 
 class Reading(NamedTuple):
     """All that the decoder gets for a turn, and where it came from."""
@@ -104,7 +106,8 @@ class Steps:
         backbone, sizes = self.backbone, list(map(self.backbone.grid_tokens, state.grids))
         taken = len(backbone.prompt_ids(plain_prompt(state, question), sizes)) + answer_tokens if self.unit else 0
         before = state.turns - len(state.history)
-        return Room(backbone.max_length - taken, before, not state.history, self.ruler, self._picture_tokens)
+        tokens = max(0, backbone.max_length - taken - _SPARE_TOKENS)
+        return Room(tokens, before, not state.history, self.ruler, self._picture_tokens)
 
     def _picture_tokens(self, grid: Tensor) -> int:
         return len(self.backbone.prompt_ids(Prompt("?"), [self.backbone.grid_tokens(grid)])) - self.ruler.bare
