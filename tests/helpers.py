@@ -8,7 +8,10 @@ from safetensors.torch import load_file
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from camvr import CamvrConfig, CamvrModel
+from camvr.backbones import load_backbone
 from camvr.data import load_image
+from camvr.dialogue.stored.config import StoredConfig
+from camvr.dialogue.stored.model import StoredModel
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -17,6 +20,7 @@ SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 ENCODERS = {"text_encoder": "tiny:sentences", "picture_encoder": "tiny:siglip"}
 SMALL = {"memory_slots": 32, "memory_dim": 32, "focus_grid": 4, **ENCODERS}
 OFF = {"use_memory": False, "use_focus": False}
+PAPER = {"recall_tokens": 0, "initial_memory": "zeros", "write_answers": False, "memory_from": None}
 
 
 def shared_data(name):
@@ -41,6 +45,23 @@ def make_model(backbone=TINY, *, lora=False, seed=0, **config):
     if lora:
         model.add_lora(rank=2, alpha=2)
     return scramble(model)
+
+
+def make_stored(backbone=TINY, *, lora=False, seed=0, **config):
+    """As a checkpoint of formats 1 and 2 opens."""
+    loaded = load_backbone(backbone, dtype="float32")
+    torch.manual_seed(seed)
+    model = StoredModel(loaded, StoredConfig(**SMALL | config))
+    if lora:
+        model.add_lora(rank=2, alpha=2)
+    return scramble(model)
+
+
+def first_logits(model, question, images=None, state=None):
+    """What `chat` chooses its first token from, through transformers' `generate`."""
+    seen = []
+    model.chat(question, images, state, max_new_tokens=1, logits_processor=[lambda _, row: seen.append(row) or row])
+    return seen[0][0]
 
 
 def talk(model, dialogue, state=None):
@@ -73,12 +94,18 @@ def write_lines(path, *records):
     return path
 
 
+def by_text(images, image_at):
+    return images if isinstance(images, dict) else {image_at: images}
+
+
 def stock_inputs(processor, texts, images=(), image_at=0, system=None):
-    """`texts` alternate between the user and the assistant, and the images go with `texts[image_at]`."""
+    """`texts` alternate between the user and the assistant. The images go with `texts[image_at]`, or by their keys."""
+    shown = by_text(images, image_at)
+    images = [path for own in shown.values() for path in own]
     messages = [
         {
             "role": "assistant" if index % 2 else "user",
-            "content": [*({"type": "image"} for _ in images if index == image_at), {"type": "text", "text": text}],
+            "content": [*({"type": "image"} for _ in shown.get(index, ())), {"type": "text", "text": text}],
         }
         for index, text in enumerate(texts)
     ]
@@ -94,14 +121,14 @@ class Stock:
         self.processor = AutoProcessor.from_pretrained(name, do_image_splitting=False)
         self.model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
 
-    def inputs(self, texts, images=(), image_at=0):
-        return stock_inputs(self.processor, texts, images, image_at)
+    def inputs(self, texts, images=(), image_at=0, system=None):
+        return stock_inputs(self.processor, texts, images, image_at, system)
 
     @torch.no_grad()
-    def answer_logits(self, texts, images=(), image_at=0):
+    def answer_logits(self, texts, images=(), image_at=0, system=None):
         """The logits that predict the last text and its end-of-turn token, and those tokens."""
-        start = self.inputs(texts[:-1], images, image_at)["input_ids"].shape[1]
-        inputs = self.inputs(texts, images, image_at)
+        start = self.inputs(texts[:-1], images, image_at, system)["input_ids"].shape[1]
+        inputs = self.inputs(texts, images, image_at, system)
         ids = inputs["input_ids"][0].tolist()
         end = ids.index(self.processor.tokenizer.eos_token_id, start) + 1
         return self.model(**inputs).logits[0, start - 1 : end - 1], ids[start:end]

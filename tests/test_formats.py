@@ -5,11 +5,13 @@ import json
 import pytest
 import torch
 
-from camvr import CamvrModel, DialogueState
+from camvr import CamvrModel, DialogueState, InputError
 from camvr.data import MtifSettings, Prediction, Turn, read_dialogues, read_predictions
+from camvr.dialogue.export import export
 from camvr.metrics import score
 from camvr.metrics.runs import Results
-from tests.helpers import FIXTURES, TINY, assert_close
+from tests.fixtures.make_v2_forms import FORMS, observe, open_form
+from tests.helpers import FIXTURES, OFF, PAPER, TINY, assert_close, make_model
 
 V1, V2 = FIXTURES / "v1", FIXTURES / "v2"
 
@@ -79,6 +81,72 @@ def test_v2_checkpoint_and_state_continue_their_dialogue():
     reply = model.chat(**asked, max_new_tokens=6)
     assert reply.text == expected["text"] and reply.looked_back
     assert model.score_answers(**asked, answers=["circle"]).item() == pytest.approx(expected["likelihood"], abs=1e-3)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_stored_form_takes_its_turns_as_its_release_did(form, tmp_path):
+    expected = json.loads((V2 / "forms.json").read_text())[form]
+    found = observe(open_form(form, tmp_path))
+    assert found.pop("numbers") == pytest.approx(expected.pop("numbers"), abs=1e-3)
+    assert found == expected
+
+
+def opened(folder):
+    model = CamvrModel.from_pretrained(folder / "checkpoint", backbone=TINY, dtype="float32")
+    return model, DialogueState.load(folder / "state.safetensors")
+
+
+@pytest.mark.parametrize("folder", [V1, V2], ids=["v1", "v2"])
+def test_a_stored_checkpoint_and_its_state_are_saved_again_and_exported_and_do_not_train(folder, tmp_path):
+    (model, state), dialogues = opened(folder), read_dialogues(V1 / "dialogues.jsonl")
+    model.save_pretrained(tmp_path / "checkpoint")
+    state.save(tmp_path / "state.safetensors")
+    again, same = opened(tmp_path)
+    asked = ("What shape is Tom?", ["circle"])
+    assert torch.equal(again.score_answers(*asked, state=same), model.score_answers(*asked, state=state))
+    export(folder / "checkpoint", tmp_path / "export", backbone=TINY, dtype="float32")
+    assert_close(
+        CamvrModel.from_pretrained(tmp_path / "export", dtype="float32")(dialogues).logits, model(dialogues).logits
+    )
+    with pytest.raises(InputError, match="cannot train"):
+        model.train()(dialogues)
+    with pytest.raises(InputError, match="not empty"):
+        model.eval().chat("", V1 / "scene.png")
+
+
+def test_a_state_of_spans_migrates_with_its_words_pictures_and_system_prompt(pictures):
+    (old, _), new = opened(V2), make_model()
+    state = old.show(system="Be brief.")
+    for question, image in (("It is red. It is a star.", pictures[0]), ("A dog.", None), ("And this?", pictures[1:])):
+        state = old.remember(question, "", image, state)
+    migrated = new.migrate(state, old)
+    direct = new.remember_turns(
+        [("It is red. It is a star.", ""), ("A dog.", "", pictures[0]), ("And this?", "", pictures[1:])],
+        new.show(system="Be brief."),
+    )
+    own, expected = (new.read(["Why?"], [one])[0] for one in (migrated, direct))
+    assert [one.text for one in own.recalled] == ["It is red. It is a star.", "A dog.", "And this?"]
+    assert own.recalled == expected.recalled and own.picture_turns == expected.picture_turns == (2, 3, 3)
+    assert_close(own.prompt.grids, expected.prompt.grids)
+    assert (migrated.turns, migrated.system) == (3, "Be brief.")
+    assert new.chat("Why?", state=new.migrate(opened(V2)[1], old), max_new_tokens=1).recalled
+
+
+def test_no_other_stored_state_is_guessed_at():
+    (spans, of_spans), (vectors, of_vectors), new = opened(V2), opened(V1), make_model()
+    for call, message in (
+        (lambda: new.chat("Why?", state=of_spans), "Load the checkpoint that made it, and give both to .* migrate"),
+        (lambda: new.chat("Why?", state=of_vectors), "made by another model"),
+        (lambda: new.migrate(of_vectors, vectors), "Only a state of spans"),
+        (lambda: new.migrate(new.remember("Hi", "Hi"), new), "Only a state of spans"),
+        (lambda: new.migrate(of_spans, vectors), "made by another model"),
+        (lambda: make_model(**PAPER).migrate(of_spans, spans), "only to a model with a memory"),
+        (lambda: make_model(**OFF).migrate(of_spans, spans), "only to a model with a memory"),
+        (lambda: make_model("tiny:llava").migrate(of_spans, spans), "features of another backbone"),
+        (lambda: spans.chat("Why?", state=new.remember("Hi", "Hi")), "made by another model"),
+    ):
+        with pytest.raises(InputError, match=message):
+            call()
 
 
 def test_v3_state_keeps_its_system_prompt():

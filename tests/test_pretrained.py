@@ -46,6 +46,17 @@ def test_modules_off_equals_stock_logit_for_logit(stock, aokvqa):
     assert_close(output.logits, torch.cat([logits_1, logits_2]), 1e-3)
 
 
+def test_no_harm_with_every_default(stock, aokvqa):
+    model, system = CamvrModel.from_backbone(SMOLVLM, dtype="float32"), "You are Pixel."
+    turns = [*aokvqa[0].turns, Turn("", ["Another."], aokvqa[1].turns[0].images), Turn("And the first?", ["No."])]
+    texts = [text for turn in turns for text in (turn.question, turn.target)]
+    logits, ids = stock.answer_logits(texts, {0: turns[0].images, 4: turns[2].images}, system=system)
+    with torch.no_grad():
+        output = model([Dialogue("d", turns, system=system)], [[False, False, False, True]])
+    assert output.labels.tolist() == ids
+    assert_close(output.logits, logits, 1e-3)
+
+
 def test_modules_off_answers_all_55_questions_exactly_as_stock(stock, aokvqa, tmp_path):
     write_dialogues(tmp_path / "d.jsonl", [Dialogue(dialogue.id, dialogue.turns[:1]) for dialogue in aokvqa])
     paths = {"data": str(tmp_path / "d.jsonl"), "out": str(tmp_path / "out")}
@@ -61,7 +72,7 @@ def test_modules_off_answers_all_55_questions_exactly_as_stock(stock, aokvqa, tm
 def test_train_evaluate_and_chat_on_real_photos(camvr, aokvqa, tmp_path, monkeypatch):
     data, model = tmp_path / "d.jsonl", tmp_path / "model"
     write_dialogues(data, aokvqa[:3])
-    flags = ("--train_data", data, "--output_dir", model, "--max_steps", 2, "--memory_warmup_steps", 5)
+    flags = ("--train_data", data, "--output_dir", model, "--max_steps", 2)
     assert camvr("train", "--config", RECIPES / "smolvlm_256m.yaml", *flags).code == 0
     result = camvr("eval", "--model", model, "--data", data, "--out", tmp_path / "out", "--max_new_tokens", 8, "--json")
     assert json.loads(result.out)["metrics"]["acc"]["all"]["n"] == 6
@@ -73,7 +84,7 @@ def test_after_a_short_training_the_memory_beats_a_swapped_one(tmp_path):
     settings = MtifSettings(dialogues=500, val_dialogues=8, test_dialogues=1, train_scenes=8, suite="basic")
     build_mtif(tmp_path / "data", settings)
     overrides = {"train_data": f"{tmp_path}/data/train.jsonl", "output_dir": f"{tmp_path}/model"}
-    train(Recipe.load(RECIPES / "smolvlm_256m_mtif.yaml", overrides | {"max_steps": 24, "memory_warmup_steps": 70}))
+    train(Recipe.load(RECIPES / "smolvlm_256m_mtif.yaml", overrides | {"max_steps": 24}))
     shared = {
         "model": f"{tmp_path}/model",
         "data": f"{tmp_path}/data/val.jsonl",
@@ -91,6 +102,6 @@ def test_after_a_short_training_the_memory_beats_a_swapped_one(tmp_path):
 
 def test_the_quick_demo_runs(camvr, tmp_path):
     result = camvr("demo", "--quick", "--out", tmp_path, "--json")
-    assert list(json.loads(result.out)) == ["memory", "none", "swapped"]
+    assert list(json.loads(result.out)) == ["memory", "retrieval", "none", "swapped"]
     assert all((tmp_path / name).exists() for name in ("data/test.jsonl", "model/camvr_config.json", "report.html"))
     assert len(json.loads((tmp_path / "model" / "camvr_config.json").read_text())["backbone"]["revision"]) == 40

@@ -3,13 +3,16 @@
 import pytest
 from skimage import data
 
-from camvr import CamvrModel
-from tests.helpers import ROOT
+from camvr import CamvrConfig, CamvrModel, DialogueState
+from camvr.dialogue.stored.migration import SHIPPED_FINGERPRINT
+from tests.helpers import ENCODERS, FIXTURES, ROOT, SMOLVLM
 
 pytestmark = pytest.mark.slow
 
 ADAPTER = ROOT / "recipes" / "adapters" / "smolvlm-256m"
 WHERE = "Where did I take this photo?"
+DOG = "What is my dog called?"
+OLD_STATE = FIXTURES / "v3" / "shipped_state.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +37,28 @@ def test_it_is_small_and_gets_no_history_as_text(model):
 def test_the_readmes_example_needs_the_memory(model, state):
     assert "Lisbon" in model.chat(WHERE, state=state).text
     assert "Lisbon" not in model.chat(WHERE).text
+
+
+def test_a_state_of_the_release_answers_as_it_did(model):
+    state = DialogueState.load(OLD_STATE)
+    assert model.fingerprint() == state.model_id == SHIPPED_FINGERPRINT
+    assert model.chat(DOG, state=state).text == "Biscuit"
+    assert model.score_answers(DOG, ["Biscuit"], state=state).item() == pytest.approx(-0.0033, abs=2e-4)
+
+
+@pytest.mark.parametrize("backbone", [SMOLVLM, "tiny:llava"])
+def test_its_state_opens_with_a_new_model_whatever_the_tokenizer(backbone):
+    new = CamvrModel.from_backbone(backbone, CamvrConfig(**ENCODERS))
+    reply = new.chat(DOG, state=DialogueState.load(OLD_STATE), max_new_tokens=12)
+    told = ["My locker code is 4471.", "I live in Porto. My dog is called Biscuit.", "It is raining."]
+    print(reply.recalled, reply.text)
+    assert [one.turn for one in reply.recalled] == [1, 2, 3] and reply.state.model_id == new.fingerprint()
+    assert all(one.text.startswith(text) for one, text in zip(reply.recalled, told, strict=True))
+
+
+def test_it_is_saved_again_as_it_was(model, tmp_path):
+    model.save_pretrained(tmp_path)
+    assert CamvrModel.from_pretrained(tmp_path).fingerprint() == SHIPPED_FINGERPRINT
 
 
 def test_a_fact_outlasts_100_turns(model, state):

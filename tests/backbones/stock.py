@@ -19,7 +19,7 @@ from camvr.backbones import tiny
 from camvr.backbones.loading import open_source
 from camvr.backbones.qwen_vl import QwenVL
 from camvr.files import read_json
-from tests.helpers import TINY, Stock
+from tests.helpers import TINY, Stock, by_text
 
 HELPFUL = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
 
@@ -102,10 +102,10 @@ class ByHand:
         self.model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
 
-    def inputs(self, texts, images=(), image_at=0):
-        images, texts = [Image.open(path) for path in images], list(texts)
-        texts[image_at] = self.image_tags(len(images)) + texts[image_at]
-        inputs = self.encode(texts, images)
+    def inputs(self, texts, images=(), image_at=0, system=None):
+        shown = by_text(images, image_at)
+        texts = [self.image_tags(len(shown.get(index, ()))) + text for index, text in enumerate(texts)]
+        inputs = self.encode(texts, [Image.open(path) for own in shown.values() for path in own], system)
         return inputs | {"attention_mask": torch.ones_like(inputs["input_ids"])}
 
     def run(self, inputs):
@@ -115,9 +115,9 @@ class ByHand:
         return self.tokenizer.decode(ids, skip_special_tokens=True)
 
     @torch.no_grad()
-    def answer_logits(self, texts, images=(), image_at=0):
-        start = self.inputs(texts[:-1], images, image_at)["input_ids"].shape[1]
-        inputs = self.inputs(texts, images, image_at)
+    def answer_logits(self, texts, images=(), image_at=0, system=None):
+        start = self.inputs(texts[:-1], images, image_at, system)["input_ids"].shape[1]
+        inputs = self.inputs(texts, images, image_at, system)
         ids = inputs["input_ids"][0].tolist()
         end = ids.index(self.stop_ids[0], start) + 1
         return self.run(inputs)[0, start - 1 : end - 1], ids[start:end]
@@ -138,8 +138,8 @@ class StockLlava(ByHand):
     def image_tags(self, count):
         return "<image>\n" * count
 
-    def encode(self, texts, images):
-        ids = llava_ids(self.pieces, texts, [self.model.config.image_token_id] * 36)
+    def encode(self, texts, images, system):
+        ids = llava_ids(self.pieces, texts, [self.model.config.image_token_id] * 36, system)
         return {"input_ids": torch.tensor([ids]), **(self.prepare(images, return_tensors="pt") if images else {})}
 
 
@@ -154,8 +154,9 @@ class StockQwen2(ByHand):
     def image_tags(self, count):
         return "<|vision_start|><unfilled><|vision_end|>" * count
 
-    def encode(self, texts, images):
-        prompt, pixels = self.system + chatml(texts), self.prepare(images, return_tensors="pt") if images else {}
+    def encode(self, texts, images, system):
+        opening = f"<|im_start|>system\n{system}<|im_end|>\n" if system else self.system
+        prompt, pixels = opening + chatml(texts), self.prepare(images, return_tensors="pt") if images else {}
         for patches in pixels.get("image_grid_thw", ()):
             prompt = prompt.replace("<unfilled>", "<|image_pad|>" * (int(patches.prod()) // 4), 1)
         ids = self.tokenizer.encode(prompt, return_tensors="pt")
@@ -183,8 +184,8 @@ class StockQwenVL(ByHand):
     def image_tags(self, count):
         return qwen_vl_tags(count, self.is_chat)
 
-    def encode(self, texts, images):
-        ids = torch.tensor([qwen_vl_ids(self.tokenizer, texts, self.is_chat)])
+    def encode(self, texts, images, system):
+        ids = torch.tensor([qwen_vl_ids(self.tokenizer, texts, self.is_chat, system)])
         embeddings = self.model.get_input_embeddings()(ids)
         starts = (ids[0] == self.tokenizer.encode_single_token("<img>")).nonzero().flatten()
         for start, image in zip(starts, images, strict=True):

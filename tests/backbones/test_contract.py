@@ -19,7 +19,19 @@ from camvr.data import Dialogue, Turn
 from camvr.dialogue.export import export
 from camvr.dialogue.lengths import turn_lengths
 from tests.backbones.stock import STOCK, every_answer, stock_of
-from tests.helpers import OFF, SMALL, TINY, assert_close, make_model, scramble, talk
+from tests.helpers import (
+    ENCODERS,
+    OFF,
+    PAPER,
+    SMALL,
+    TINY,
+    assert_close,
+    first_logits,
+    make_model,
+    make_stored,
+    scramble,
+    talk,
+)
 
 # How each family's answer is supervised.
 BACKBONES = {
@@ -45,8 +57,8 @@ def plain(name):
 
 @pytest.fixture(scope="module")
 def whole(name):
-    """With memory, focus, LoRA, a text window and dropped tokens."""
-    return make_model(name, lora=True, history_window=1, keep_tokens=0.7)
+    """With memory, a focus that gates, LoRA, a text window and dropped tokens."""
+    return make_model(name, lora=True, history_window=1, keep_tokens=0.7, focus_gate=True)
 
 
 @pytest.fixture(autouse=True)
@@ -90,16 +102,103 @@ def test_an_image_may_come_or_change_at_any_turn_of_a_chat(name, plain, pictures
         state = plain.remember(*texts[-2:], images, state)
 
 
-def first_logits(model, question, images, state):
-    """What `chat` chooses its first token from."""
-    seen = []
-    model.chat(question, images, state, max_new_tokens=1, logits_processor=[lambda _, row: seen.append(row) or row])
-    return seen[0][0]
+SYSTEM = "Be brief."
 
 
-@pytest.mark.parametrize("write", ["addressed", "spans"])
-def test_training_gives_the_logits_of_a_chat(name, whole, dialogues, write):
-    whole = whole if write == "addressed" else make_model(name, write=write)
+def untrained(name, **config):
+    """As `from_backbone` gives it."""
+    torch.manual_seed(0)
+    return CamvrModel.from_backbone(name, CamvrConfig(**ENCODERS, **config), dtype="float32")
+
+
+@pytest.mark.parametrize("focus_gate", [False, True])
+def test_no_harm_in_training_and_in_scoring_while_a_dialogue_fits(name, pictures, focus_gate):
+    model, stock = untrained(name, focus_gate=focus_gate), stock_of(name)
+    turns = [
+        Turn("Hello", ["Hi"]),
+        Turn("Call it Tom.", ["OK."], pictures[:1]),
+        Turn("", ["A star."], pictures[1:2]),
+        Turn("Is it red? " * 24, ["No. It is blue."]),  # of several spans
+        Turn("And Tom?", ["red"], pictures[2:]),
+    ]
+    texts, shown, state, expected = [], {}, model.show(system=SYSTEM), []
+    for turn in turns:
+        shown[len(texts)] = turn.images
+        texts += [turn.question, turn.target]
+        logits, ids = stock.answer_logits(texts, shown, system=SYSTEM)
+        likelihood = logits.log_softmax(dim=1)[range(len(ids)), ids].sum()
+        assert_close(model.score_answers(turn.question, [turn.target], turn.images, state)[0], likelihood, 1e-3)
+        state = model.remember(turn.question, turn.target, turn.images, state)
+        expected.append(logits)
+    assert len(state.memory.said) > len(turns)
+    assert_close(model([Dialogue("d", turns, system=SYSTEM)]).logits, torch.cat(expected), 1e-4)
+
+
+def chat_logits(model, question, images, state, tokens=3):
+    """The reply of camvr's own decoding, its first logits, and how many tokens the decoder ran for them."""
+    rows, sizes, backbone = [], [], model.backbone
+    layer = next(module for module in backbone.modules() if type(module).__name__.endswith("DecoderLayer"))
+    with (
+        backbone.model.lm_head.register_forward_hook(lambda _, __, output: rows.append(output[0, -1].clone())),
+        layer.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[1])),
+    ):
+        reply = model.chat(question, images, state, max_new_tokens=tokens, min_new_tokens=tokens)
+    return reply, rows[-tokens], sum(sizes) - (tokens - 1)
+
+
+def branching_chat(model, pictures):
+    """For each turn: the texts and pictures so far, the state before it, and `chat_logits` but for the reply."""
+    script = [
+        (0, "Call it Tom.", pictures[:1]),
+        (1, "Is it red?", []),
+        (2, "", pictures[1:2]),
+        (3, "And Tom?", []),
+        (2, "", pictures[2:]),  # the ids of turn 3, with another picture
+        (1, "Is it blue?", []),
+        (4, "Why?", []),
+    ]
+    after = [([], {}, model.show(system=SYSTEM))]
+    for parent, question, images in script:
+        texts, shown, state = after[parent]
+        texts, shown, state = [*texts, question], shown | {len(texts): images}, model.show(images, state)
+        reply, logits, ran = chat_logits(model, question, None, state)
+        after.append(([*texts, reply.text], shown, reply.state))
+        yield texts, shown, state, logits, ran
+
+
+@pytest.mark.parametrize("focus_gate", [False, True])
+def test_no_harm_in_a_chat_that_reuses_keys_and_values_and_branches(name, pictures, focus_gate):
+    stock, lengths = stock_of(name), []
+    turns = branching_chat(untrained(name, focus_gate=focus_gate), pictures)
+    for number, (texts, shown, _, logits, ran) in enumerate(turns):
+        assert_close(logits, stock.answer_logits([*texts, "OK."], shown, system=SYSTEM)[0][0], 1e-4)
+        lengths.append(stock.inputs(texts, shown, system=SYSTEM)["input_ids"].shape[1])
+        if number in (1, 2, 3):  # all before the last answer was reused
+            assert ran <= lengths[-1] - lengths[-2]
+
+
+def test_keys_and_values_that_were_made_with_c_are_not_reused_without_it(name, pictures):
+    model = untrained(name)
+    scramble(model.adapter)
+    for texts, _, state, logits, _ in branching_chat(model, pictures):
+        (reading,) = model.read(texts[-1:], [state])
+        assert reading.prompt.thread and (reading.prompt.added is not None) == bool(texts[-1])
+        assert_close(logits, model.backbone([reading.prompt], [[0]])[0])
+
+
+def test_c_is_added_to_the_questions_own_tokens(plain, pictures):
+    backbone, answer = plain.backbone, [plain.backbone.answer_ids("OK.")]
+    first, second = (Prompt(f"What is number {word}?", [("Hi", "Hi")], [plain.features(pictures[0])]) for word in "12")
+    one, other = (backbone.embed(torch.tensor(backbone.word_ids(prompt.question))) for prompt in (first, second))
+    assert_close(backbone([replace(first, added=other - one)], answer), backbone([second], answer), 1e-5)
+    assert (backbone([first], answer) - backbone([second], answer)).abs().max() > 0.01
+
+
+@pytest.mark.parametrize("form", ["whole", "recalled", "stored"])
+def test_training_gives_the_logits_of_a_chat(name, whole, dialogues, form):
+    if form == "recalled":
+        whole = make_model(name, recall_tokens=40, recall_pictures=1)
+    whole = make_stored(name, write="spans") if form == "stored" else whole
     output, row = whole(dialogues[:2]), 0
     for dialogue in dialogues[:2]:
         state = None
@@ -156,7 +255,7 @@ def test_context_vectors_stand_where_more_words_of_the_question_would(plain, pic
 def test_keep_tokens_keeps_the_highest_rated_in_order(plain, pictures):
     grid = plain.features(pictures[2])
     gate = torch.linspace(0.1, 1, len(grid))[:, None].expand(grid.shape[:2])
-    prompt = Prompt("Well?", grids=[grid], gates=[gate])
+    prompt = Prompt("Well?", grids=[grid], gates=[gate], maps=[gate])
     [[every], [kept]] = plain.backbone.image_tokens([prompt, replace(prompt, keep_tokens=0.5)])
     lower_half = slice(len(every.values) // 2, None)
     assert torch.equal(kept.places, every.places[lower_half])
@@ -200,7 +299,7 @@ def test_batched_equals_single(whole, dialogues):
         states = [reply.state for reply in replies]
         for reply, single in zip(replies, alone, strict=True):
             assert reply.text == single[step].text
-            assert_close(reply.state.memory, single[step].state.memory)
+            assert_close(reply.state.memory.vectors, single[step].state.memory.vectors)
             assert_close(reply.focus_maps, single[step].focus_maps)
 
 
@@ -258,7 +357,7 @@ def test_bfloat16_loads_and_chats(name, plain, pictures):
     assert model.backbone.digest == plain.backbone.digest
     reply = model.chat("What is this?", pictures[0], max_new_tokens=3)
     reply = model.chat("And its colour?", state=reply.state, max_new_tokens=3)
-    assert reply.text and reply.state.memory.isfinite().all() and reply.focus.isfinite().all()
+    assert reply.text and reply.state.memory.vectors.isfinite().all() and reply.focus.isfinite().all()
 
 
 def on_disk(backbone, parts):
@@ -290,7 +389,7 @@ def offloads(backbone):
     [("first layer", "lora"), ("pictures", "lora"), ("words and last layer", "lora"), ("words and last layer", "all")],
 )
 def test_an_offloaded_model_is_the_plain_one(name, dialogues, offloaded, trained, tmp_path):
-    plain = make_model(name, lora=trained == "lora", write="spans" if offloaded == "pictures" else "addressed")
+    plain = make_model(name, lora=trained == "lora", **PAPER if offloaded == "first layer" else {})
     if trained == "all":
         plain.unfreeze("all")
         scramble(plain.backbone, 0.02)
@@ -316,6 +415,7 @@ def test_untrained_modules_on_an_offloaded_model_are_those_on_the_plain_one(name
         torch.manual_seed(0)
         model = CamvrModel.from_backbone(name, CamvrConfig(**SMALL), dtype="float32", **loading)
         model.add_lora()
+        torch.nn.init.constant_(model.adapter.outward.weight, 0.1)  # or the modules would not show
         return model(dialogues[1:]).logits
 
     parts = offloads(plain.backbone)

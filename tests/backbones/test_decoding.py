@@ -3,6 +3,7 @@
 import copy
 import gc
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -11,13 +12,14 @@ from camvr import CamvrModel, InputError
 from camvr.backbones import Prompt, tiny
 from camvr.backbones.decoding import Answer, Decoding
 from camvr.backbones.image_cache import ImageCache
+from camvr.backbones.prompt import Thread
 from camvr.evaluation import Context
 from camvr.evaluation.past import asked_turns, read
 from tests.helpers import OFF, TINY, make_model, scramble
 
 FORMS = {
-    "spans": {"write": "spans", "lora": True},
-    "gated": {"history_window": 1, "keep_tokens": 0.7},
+    "default": {"lora": True},
+    "gated": {"history_window": 1, "keep_tokens": 0.7, "focus_gate": True, "recall_tokens": 40},
     "stock": {"history_window": 2, **OFF},
 }
 
@@ -27,7 +29,7 @@ def prompts_of(model, dialogues):
     context, prompts = Context.of(model.config), []
     for index, dialogue in enumerate(dialogues):
         for asked in asked_turns(model, dialogues, index, range(len(dialogue.turns)), context):
-            prompts += [one.prompt for one in read(model, [asked])]
+            prompts += [one.prompt for one in read(model, [asked], 6)]
     return prompts
 
 
@@ -79,16 +81,17 @@ def count_tokens(model):
 
 
 def test_a_picture_goes_through_the_decoder_once_for_a_dialogue(pictures):
-    model = make_model(write="spans")
+    model = make_model()
     state, counts = model.show(pictures[0]), count_tokens(model)
     first = model.chat("What is it?", state=state, max_new_tokens=1)
+    state = replace(state, thread=Thread())  # so that only the picture's own entry can help
     front, rest = counts
     again = model.chat("What is it?", state=state, max_new_tokens=1)
     assert front > model.backbone.tokens_per_image and counts == [front, rest, rest] and again.text == first.text
 
 
 def test_nothing_is_reused_once_the_weights_change(pictures):
-    model = make_model(write="spans", lora=True)
+    model = make_model(lora=True)
     grid = model.show(pictures[0]).grids[0]
 
     def logits():
@@ -137,7 +140,7 @@ def test_a_dropped_or_refused_answer_leaves_the_others_alone(pictures):
 
 
 def test_merged_lora_answers_alike_keeps_states_and_checkpoints_and_refuses_to_train(dialogues, pictures, tmp_path):
-    model = make_model(write="spans", lora=True)
+    model = make_model(lora=True)
     state = model.remember("Call it Tom.", "OK.", pictures[0])
     before = model.score_answers("What is Tom?", ["a dog", "red"], state=state)
     model.merge_lora()

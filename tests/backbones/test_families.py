@@ -16,7 +16,7 @@ from camvr.backbones import load_backbone, tiny
 from camvr.backbones.llava import pad_to_square
 from camvr.files import read_json, write_json
 from eval.benchmarks.full_size import full_size_folder
-from tests.helpers import ROOT, make_model
+from tests.helpers import PAPER, ROOT, make_model
 
 
 def altered(name, folder, **config):
@@ -35,8 +35,11 @@ def altered(name, folder, **config):
         ("Qwen/Qwen3-VL-8B-Instruct", 8.77),
     ],
 )
-@pytest.mark.parametrize("config", [CamvrConfig(), CamvrConfig(write="spans", memory_dim=128)], ids=["slots", "spans"])
-def test_at_full_size_the_modules_add_at_most_7m_parameters(hub_id, billions, config, tmp_path):
+@pytest.mark.parametrize("config", [{}, PAPER], ids=["default", "paper"])
+def test_at_full_size_the_modules_add_at_most_7m_parameters(hub_id, billions, config, tmp_path, monkeypatch):
+    # The default encoders' widths, without their download.
+    monkeypatch.setattr("camvr.dialogue.encoders.encoder_width", lambda *_: 768)
+    config = CamvrConfig(text_encoder=str(altered("tiny:sentences", tmp_path / "text", hidden_size=384)), **config)
     model = CamvrModel.from_backbone(full_size_folder(hub_id, tmp_path), config, device_map="meta")
     assert round(model.backbone.model.num_parameters() / 1e9, 2) == billions
     added = sum(weight.numel() for weight in model.adapter.parameters())

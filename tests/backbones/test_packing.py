@@ -3,6 +3,7 @@
 import random
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -10,7 +11,8 @@ import torch
 from camvr import CamvrModel
 from camvr.backbones import Exchange, Prompt, tiny
 from camvr.backbones.packing import pack
-from tests.helpers import OFF, TINY, assert_close, make_model
+from camvr.dialogue.teacher import Teaching
+from tests.helpers import OFF, TINY, assert_close, make_model, scramble
 
 NAMES = [str(TINY), *tiny.BUILDERS]
 TEXTS = ["What is it?", "What is it now?", "A red circle.", "A red square.", "OK."]
@@ -66,12 +68,14 @@ def turns_about(backbone, grid, count, *, history):
 
 
 @pytest.mark.parametrize(
-    "settings", [OFF | {"history_window": None}, {"use_focus": False}, {"history_window": 1, "keep_tokens": 0.7}]
+    "settings", [OFF | {"history_window": None}, {"use_focus": False}, {"keep_tokens": 0.7, "focus_gate": True}]
 )
 def test_dialogues_get_the_logits_and_gradients_of_padded_rows(model, dialogues, settings):
     torch.manual_seed(0)
     model = CamvrModel(model.backbone, replace(model.config, **settings))
-    packed, padded = assert_packing_changes_nothing(model.backbone, lambda: model(dialogues).logits, trainable(model))
+    scramble(model.adapter or torch.nn.Identity())
+    run = partial(model, dialogues, teaching=Teaching(share=0))  # the teacher would be a second call of the decoder
+    packed, padded = assert_packing_changes_nothing(model.backbone, lambda: run().logits, trainable(model))
     assert packed.ndim == 4 and padded.ndim == 2 and slots(packed) < slots(padded)
 
 
@@ -85,15 +89,18 @@ def test_any_batch_gets_the_logits_and_gradients_of_padded_rows(model, pictures,
     prompts = []
     for _ in range(7):
         in_view = rng.choices(grids, k=rng.choice([0, 1, 1, 2]))
+        gates = [torch.rand(grid.shape[:2], requires_grad=True) for grid in in_view if seed % 2]
+        vectors = rng.choice(["context", "added"])
         prompts.append(
             Prompt(
                 rng.choice(TEXTS[:2]),
                 history=[Exchange(TEXTS[0], TEXTS[2])] * rng.randrange(3),
                 grids=in_view,
-                gates=[torch.rand(grid.shape[:2], requires_grad=True) for grid in in_view if seed % 2],
+                gates=gates,
+                maps=gates,
                 image_age=rng.randrange(3),
                 keep_tokens=rng.choice([0.5, 1]),
-                context=rng.choice([None, None, *contexts]),
+                **{vectors: rng.choice([None, None, *contexts])},
             )
         )
     prompts += prompts[:2]

@@ -13,7 +13,6 @@ from camvr.backbones.source import find_file
 from camvr.files import read_json, scratch_folder, write_json
 from camvr.retrieval.reasoning.local import lead_ids
 from camvr.training.labels import check_template
-from camvr.training.warmup_text import whole_words
 from tests.backbones.stock import llava_ids, qwen_tiktoken, qwen_vl_ids, qwen_vl_tags, sentencepiece_of
 from tests.helpers import SMOLVLM, TINY, shared_data, stock_inputs
 
@@ -98,11 +97,6 @@ def test_a_reasoners_leads_have_the_ids_of_running_text(family):
     led = backbone.prompt_ids(Prompt("Well?"), []) + lead_ids(backbone, "The photo shows", is_first=True)
     led += backbone.word_ids("a dog") + lead_ids(backbone, "Next comes", is_first=False)
     assert led == own(["Well?", "The photo shows a dog\nNext comes"], [], 0)[: len(led)]
-
-
-@each_family
-def test_common_words_are_whole_tokens(family):
-    assert {"dog", "red", "circle"} <= set(whole_words(published(family)[0]))
 
 
 def test_llavas_known_ids():

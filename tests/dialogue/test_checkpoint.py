@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from camvr import CamvrModel, InputError
 from camvr.data import Dialogue, Turn
 from camvr.dialogue.export import export
-from tests.helpers import OFF, TINY, Stock, assert_close, make_model
+from tests.helpers import OFF, TINY, Stock, assert_close, make_model, make_stored
 
 WEIGHT_FILES = ["camvr_model.safetensors", "lora/adapter_model.safetensors"]
 
@@ -28,7 +28,13 @@ def rewrite_weights(path, change):
 def test_it_holds_only_what_was_trained(checkpoint):
     files = sorted(path.relative_to(checkpoint).as_posix() for path in checkpoint.rglob("*.*"))
     assert files == sorted(["README.md", "camvr_config.json", "lora/adapter_config.json", *WEIGHT_FILES])
-    assert {name.split(".")[0] for name in load_file(checkpoint / WEIGHT_FILES[0])} == {"words", "vcmu", "avfg"}
+    assert {name.split(".")[0] for name in load_file(checkpoint / WEIGHT_FILES[0])} == {
+        "inward",
+        "outward",
+        "glimpse",
+        "vcmu",
+        "avfg",
+    }
     assert all("text_model" in name and "lora_" in name for name in load_file(checkpoint / WEIGHT_FILES[1]))
 
 
@@ -56,10 +62,10 @@ def test_weights_that_do_not_fit_are_errors(folder, file, change, message):
         CamvrModel.from_pretrained(folder)
 
 
-@pytest.mark.parametrize("write", ["addressed", "spans"])
+@pytest.mark.parametrize("make", [make_model, make_stored])
 @pytest.mark.parametrize("part", ["vcmu", "avfg"])
-def test_a_checkpoint_without_its_memory_or_its_focus_is_refused(write, part, tmp_path):
-    make_model(write=write).save_pretrained(tmp_path)
+def test_a_checkpoint_without_its_memory_or_its_focus_is_refused(make, part, tmp_path):
+    make().save_pretrained(tmp_path)
     path = tmp_path / WEIGHT_FILES[0]
     rewrite_weights(path, lambda weights: [weights.pop(name) for name in list(weights) if name.startswith(part)])
     with pytest.raises(InputError, match=f"weights are missing, such as {part}"):
@@ -87,6 +93,9 @@ def test_a_cut_or_missing_file_is_named(folder, file, cut):
     [
         ({"memory_slot": 8}, "unknown key 'memory_slot'. Did you mean 'memory_slots'"),
         ({"format_version": 9}, "format_version is 9"),
+        ({"write": "spans"}, "write is no longer a setting"),
+        ({"encoders": {"text": {}, "picture": {"revision": None}}}, "'encoders' with a revision and a digest"),
+        ({"encoders": {"text": 3}}, "'encoders' with a revision and a digest"),
         ({"backbone": "a name"}, "'backbone' with a name"),
     ],
 )
@@ -129,6 +138,16 @@ def test_it_loads_the_ways_that_people_load_transformers_models(checkpoint):
         )
         assert model.chat("Hi", max_new_tokens=1).state.turns == 1
     assert model.backbone.model.dtype == torch.float16
+
+
+def test_a_checkpoint_in_bfloat16_is_half_the_size_and_loads_in_float32(tmp_path):
+    model = make_model(lora=True)
+    for dtype in (None, torch.bfloat16):
+        model.save_pretrained(tmp_path / str(dtype), dtype=dtype)
+    whole, half = (sum(f.stat().st_size for f in one.rglob("*.safetensors")) for one in sorted(tmp_path.iterdir()))
+    loaded = CamvrModel.from_pretrained(tmp_path / "torch.bfloat16", dtype="float32")
+    assert half < 0.55 * whole
+    assert torch.equal(loaded.adapter.outward.weight, model.adapter.outward.weight.bfloat16().float())
 
 
 def test_weights_are_as_readable_as_any_other_file(checkpoint):

@@ -6,22 +6,17 @@ from PIL import Image
 
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.data import Dialogue, Turn
-from tests.helpers import SMALL, TINY, assert_close, make_model, talk
+from tests.helpers import PAPER, SMALL, TINY, assert_close, make_model, talk
 
 VARIANTS = {
     "default": {},
-    "paper": {"write": "pooled", "write_answers": False, "initial_memory": "zeros", "focus_norm": "batch"},
+    "paper": PAPER | {"focus_norm": "batch", "focus_gate": True},
+    "vectors": {"recall_tokens": 0},
     "question-first": {"write_answers": False},
     "memory-only": {"use_focus": False},
     "focus-only": {"use_memory": False},
     "window-and-pruning": {"history_window": 1, "keep_tokens": 0.5, "focus_grid": "native"},
-    "spans": {"write": "spans"},
-    "spans-with-window-and-pruning": {
-        "write": "spans",
-        "history_window": 1,
-        "keep_tokens": 0.5,
-        "focus_grid": "native",
-    },
+    "no-gate-and-no-picture-encoder": {"use_gate": False, "picture_encoder": None},
 }
 
 
@@ -84,12 +79,14 @@ def test_every_trainable_weight_gets_a_gradient_and_the_backbone_is_frozen(model
         assert (parameter.grad is not None and parameter.grad.isfinite().all()) == parameter.requires_grad, name
 
 
-def test_the_last_turns_loss_reaches_the_first_turns_write(dialogues):
-    model, writes = make_model(), []
-    model.adapter.vcmu.gated_write.register_forward_hook(lambda module, args, output: writes.append(output))
-    loss = model([dialogues[0]], [[False, False, True, False]]).loss
-    first, third = torch.autograd.grad(loss, [writes[0], writes[2]], allow_unused=True)
-    assert first.abs().max() > 0 and third is None
+@pytest.mark.parametrize("config", [{}, PAPER], ids=["default", "paper"])
+def test_the_last_turns_loss_reaches_the_first_turns_write(dialogues, config):
+    model, writes = make_model(**config), []
+    model.adapter.vcmu.gated_write.register_forward_hook(lambda module, args, output: writes.append(output[0]))
+    output = model([dialogues[0]], [[False, False, True, False]])
+    answers_loss = torch.nn.functional.cross_entropy(output.logits, output.labels)  # without the read's own
+    assert len(writes) == 2 + bool(config)  # only the paper writes a turn before it is answered
+    assert torch.autograd.grad(answers_loss, writes[0])[0].abs().max() > 0
 
 
 def test_an_image_is_encoded_once_and_stays_until_another_comes(dialogues):
@@ -135,9 +132,11 @@ def test_bfloat16_trains_and_takes_a_float32_models_state(checkpoint, dialogues)
     ("call", "message"),
     [
         (lambda model: model.chat(" "), "not empty"),
+        (lambda model: model.remember_turns([("Hi",)]), "A turn must be a question, an answer"),
+        (lambda model: model.remember_turns([("Hi", "Hi"), ("", "Hi")]), "not empty"),
         (lambda model: model.chat("Hi", image="nowhere.png"), "nowhere.png does not exist"),
         (lambda model: model.chat("Hi", state=model.chat("Hi", max_new_tokens=1)), "reply.state"),
-        (lambda model: model.chat("red " * 600), "limit for .* is 1,024"),
+        (lambda model: model.chat("red " * 1100), "limit for .* is 1,024"),
         (lambda model: model.chat("Hi", max_new_tokens=2000), "limit for .* is 1,024"),
         (lambda model: model.chat_batch("Hi"), "questions must be a list"),
         (lambda model: model.chat_batch(["a", "b"], states=[None]), "one item for each question"),
@@ -152,7 +151,10 @@ def test_bad_calls_name_their_cause(call, message):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"write": "adressed"},
+        {"initial_memory": "zero"},
+        {"recall_tokens": -1},
+        {"recall_pictures": -1},
+        {"picture_slots": 0},
         {"memory_slots": 1},
         {"memory_slots": True},
         {"memory_dim": 30},
@@ -167,6 +169,20 @@ def test_bad_calls_name_their_cause(call, message):
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         CamvrConfig(**settings)
+
+
+@pytest.mark.parametrize(
+    ("key", "advice"),
+    [
+        ("write", "set recall_tokens to 0"),
+        ("recall_spans", "recall_tokens"),
+        ("memory_warmup_steps", "module_learning_rate"),
+        ("memory_warmup_learning_rate", "module_learning_rate"),
+    ],
+)
+def test_a_retired_setting_is_told_what_replaces_it(key, advice):
+    with pytest.raises(InputError, match=f"{key} is no longer a setting.*{advice}"):
+        CamvrConfig(**{key: 1})
 
 
 def test_an_unsupported_model_is_told_what_is_supported(tmp_path):

@@ -11,8 +11,9 @@ from camvr.dialogue.lengths import check_lengths, turn_lengths
 from tests.helpers import OFF, assert_close, make_model
 
 FORMS = {
-    "spans": {"write": "spans", "history_window": 1},
-    "vectors": {},
+    "default": {},
+    "recalled": {"recall_tokens": 40, "history_window": 1},
+    "vectors": {"recall_tokens": 0},
     "text": {"history_window": None, **OFF},
 }
 

@@ -15,14 +15,14 @@ def inputs(batch=2):
 @pytest.mark.parametrize(
     ("grid", "size"), [("global", (1, 1)), (7, (7, 7)), (14, (14, 14)), (28, (28, 28)), ("native", (24, 18))]
 )
-def test_the_map_is_computed_at_its_size_covers_the_patch_grid_and_starts_open(grid, size):
+def test_the_map_is_computed_at_its_size_and_covers_the_patch_grid(grid, size):
     patches, context, mask = inputs()
     avfg = AVFG(grid_dim=12, context_dim=8, size=CamvrConfig(focus_grid=grid).focus_size, norm="group")
     scored = []
     avfg.score.register_forward_hook(lambda module, args, output: scored.append(output))
     focus = avfg(patches, context, mask)
     assert scored[0].shape[2:] == size and focus.shape == (2, 24, 18)
-    assert focus.min() > 0.85 and focus.max() < 1
+    assert focus.min() > 0 and focus.max() < 1
     assert (focus[0].std() < 1e-6) == (grid == "global")
 
 
@@ -47,7 +47,11 @@ def test_batch_norm_trains_on_one_image_at_global_size():
     assert AVFG(grid_dim=12, context_dim=8, size=1, norm="batch")(*inputs(1)).isfinite().all()
 
 
-def test_the_modules_add_at_most_seven_million_parameters_at_the_13b_widths():
-    with torch.device("meta"):
-        adapter = Adapter(CamvrConfig(), text_dim=5120, grid_dim=1024)
-    assert sum(parameter.numel() for parameter in adapter.parameters()) <= 7_000_000
+def test_the_gate_starts_open_and_at_full_strength_is_equation_16():
+    adapter = Adapter(CamvrConfig(use_memory=False, focus_gate=True), None, text_dim=6, grid_dim=12)
+    grid, words = inputs()[0][0], torch.randn(5, 6)
+    context = adapter.words(words)
+    (maps,) = adapter.focus([[grid]], [context])
+    assert torch.equal(adapter.guidance(words, context, [grid], maps).gates[0], torch.ones(24, 18))
+    torch.nn.init.constant_(adapter.gate_strength, 20)
+    assert_close(adapter.guidance(words, context, [grid], maps).gates, maps, 1e-6)

@@ -1,22 +1,12 @@
+"""The VCMU as a model runs it. No test here knows its scores, which are free to change."""
+
 import numpy as np
 import pytest
 import torch
 
-from camvr.modules import AddressedSlots, AddressedVCMU, PooledVCMU, TurnTokens, WordSpace
-from tests.helpers import assert_close, scramble
+from tests.helpers import PAPER, assert_close, make_model
 
-DIM = 16
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
-def turn_of(words, image=None):
-    image, has_image = (torch.zeros(1, DIM), False) if image is None else (image, True)
-    mask = torch.ones(1, len(words), dtype=torch.bool)
-    return TurnTokens(words[None], mask, ~mask, image[None], torch.full((1, len(image)), has_image))
+TOLD = [("Call the red star Tom.", "OK."), ("My pet is a dog.", "A dog."), ("Tom is blue now.", "OK.")]
 
 
 def array(tensor):
@@ -27,82 +17,69 @@ def softmax(scores):
     return np.exp(scores) / np.exp(scores).sum(axis=-1, keepdims=True)
 
 
-def test_pooled_form_is_equations_6_to_13():
-    vcmu = scramble(PooledVCMU(slots=5, dim=DIM, learned_initial=True))
+def watched(layer):
+    """Each call's arguments and result."""
+    calls = []
+    layer.register_forward_hook(lambda _, arguments, result: calls.append((arguments, result)))
+    return calls
+
+
+@pytest.mark.parametrize("start", ["zeros", "learned"])  # from zeros the slots stay alike, and any attention would pass
+def test_the_paper_to_the_letter_is_equations_6_to_13(start, pictures):
+    model = make_model(**PAPER | {"memory_slots": 5, "initial_memory": start})
+    vcmu, backbone = model.adapter.vcmu, model.backbone
     write, read = vcmu.gated_write, vcmu.attention_read
-    W_g, b_g, W_m, b_m = (
-        array(p) for p in (write.gate.weight.T, write.gate.bias, write.candidate.weight.T, write.candidate.bias)
+    W_g, W_m, W_Q, W_K, W_V = (
+        array(one.weight.T) for one in (write.gate, write.candidate, read.query, read.key, read.value)
     )
-    W_Q, W_K, W_V = (array(layer.weight.T) for layer in (read.query, read.key, read.value))
-    memory, M = vcmu.start(1), array(vcmu.initial)
-    for length in (3, 1, 6):
-        turn = turn_of(torch.randn(length, DIM), torch.randn(4, DIM))
-        E = array(vcmu.encoder(turn)[0][0]).mean(axis=0)
+    b_g, b_m, writes, reads = array(write.gate.bias), array(write.candidate.bias), watched(write), watched(read)
+    M, state = np.zeros((5, 32)) if start == "zeros" else array(vcmu.initial), None
+    for (question, _), image in zip(
+        [*TOLD, ("Is it red? " * 40, "")], [pictures[0], None, pictures[1], None], strict=True
+    ):
+        writes.clear()
+        reply = model.chat(question, image, state, max_new_tokens=2)
+        assert len(writes) == 2  # for the read, and for the state: a turn is one E, however long
+        E = array(writes[0][0][1][0])
         joined = np.stack([np.concatenate([E, slot]) for slot in M])
         g = 1 / (1 + np.exp(-(joined @ W_g + b_g)))
         M = (1 - g) * M + g * np.tanh(joined @ W_m + b_m)
-        C = softmax((array(turn.words[0]) @ W_Q) @ (M @ W_K).T / np.sqrt(DIM)) @ (M @ W_V)
+        Q = array(model.adapter.words(backbone.embed(torch.tensor(backbone.word_ids(question)))))
+        C = softmax((Q @ W_Q) @ (M @ W_K).T / np.sqrt(32)) @ (M @ W_V)
 
-        memory = vcmu.write(memory, turn)
-        np.testing.assert_allclose(array(memory[0]), M, atol=1e-5)
-        np.testing.assert_allclose(array(vcmu.read(memory, turn)[0]), C, atol=1e-5)
-
-
-def test_pooled_slots_stay_identical_from_a_zero_start():
-    vcmu = PooledVCMU(slots=5, dim=DIM, learned_initial=False)
-    memory = vcmu.write(vcmu.start(1), turn_of(torch.randn(3, DIM)))[0]
-    assert memory.abs().max() > 0.01
-    assert_close(memory, memory[:1].expand_as(memory), 1e-6)
+        np.testing.assert_allclose(array(reply.state.memory.vectors), M, atol=1e-4)
+        np.testing.assert_allclose(array(reads[-1][1]), C, atol=1e-4)
+        assert not reply.recalled and len(reply.picture_turns) == 1
+        state = reply.state
 
 
-def test_addressed_write_and_read_follow_their_definition():
-    slots = scramble(AddressedSlots(slots=6, dim=DIM, encoder_dim=8, heads=2))
-    memory, words, encoded = torch.randn(1, 6, DIM), torch.randn(1, 3, DIM), torch.randn(1, 3, 8)
-    written = slots.write(memory, words, encoded, torch.ones(1, 3, dtype=torch.bool))
-    x, e = array(words[0]), encoded[0]
-    values = softmax(array(slots.partner_query(e) @ slots.partner_key(e).T) / np.sqrt(4)) @ x
-    for head, part in enumerate((slice(0, 8), slice(8, 16))):
-        keys = array(slots.keys[head])
-        lengths = np.outer(np.linalg.norm(x[:, part], axis=1), np.linalg.norm(keys, axis=1))
-        address = softmax(80 * (x[:, part] @ keys.T) / lengths)
-        claim = address / address.max(axis=1, keepdims=True) * array(slots.write_strength(e).sigmoid())
-        gate = 1 - np.prod(1 - claim, axis=0)[:, None]
-        M = (1 - gate) * array(memory[0, :, part]) + gate * (claim.T @ values[:, part]) / claim.sum(axis=0)[:, None]
-        C = address @ M * array(slots.read_strength(e).sigmoid())
-        np.testing.assert_allclose(array(written[0, :, part]), M, atol=3e-3)
-        np.testing.assert_allclose(array(slots.read(written, words, encoded)[0, :, part]), C, atol=3e-3)
+def test_the_papers_e_is_of_this_turns_picture_and_question_alone(pictures):
+    model = make_model(**PAPER)
+    earlier, writes = model.remember("Hello", "Hi", pictures[2]), watched(model.adapter.vcmu.gated_write)
+
+    def encoded(question="What is Tom?", answer="A star.", image=pictures[0], state=None):
+        model.remember(question, answer, image, state)
+        return writes[-1][0][1]
+
+    for same in (encoded(answer="A dog."), encoded(state=earlier)):
+        assert_close(same, encoded(), 1e-6)
+    for other in (encoded(question="Tom is what?"), encoded(image=pictures[1]), encoded(image=None)):
+        assert (other - encoded()).abs().max() > 1e-4
 
 
-def test_an_untrained_addressed_memory_finds_the_turn_that_had_the_word():
-    vcmu = AddressedVCMU(slots=256, dim=256, learned_initial=False)
-    facts, memory = torch.randn(8, 2, 256), vcmu.start(1)
-    mask, no_image = torch.ones(1, 2, dtype=torch.bool), (torch.zeros(1, 1, 256), torch.tensor([[False]]))
-    for fact in facts:
-        memory = vcmu.write(memory, TurnTokens(fact[None], mask, ~mask, *no_image))
-    mask = torch.ones(1, 8, dtype=torch.bool)
-    found = vcmu.read(memory, TurnTokens(facts[None, :, 0], mask, ~mask, *no_image))[0]
-    assert (found @ facts[:, 1].T).argmax(dim=1).tolist() == list(range(8))
+@pytest.mark.parametrize("use_gate", [True, False])
+def test_a_later_span_changes_an_earlier_slot_only_through_the_gate(use_gate):
+    model = make_model(use_gate=use_gate)
+    before, after = (model.remember_turns(told).memory.vectors for told in (TOLD, [*TOLD, *TOLD]))
+    sourceless = len(before) - len(TOLD)
+    assert len(after) == len(before) + len(TOLD)
+    assert ((after[sourceless : len(before)] - before[sourceless:]).abs().max() > 1e-5) == use_gate
 
 
-@pytest.mark.parametrize("form", [PooledVCMU, AddressedVCMU])
-def test_the_write_sees_the_image_and_the_order_of_words_but_not_padding(form):
-    vcmu = scramble(form(slots=8, dim=DIM, learned_initial=True))
-    words, image, start = torch.randn(3, DIM), torch.randn(4, DIM), vcmu.start(1)
-    plain = vcmu.write(start, turn_of(words, image))
-    for other in (turn_of(words, torch.randn(4, DIM)), turn_of(words), turn_of(words.flip(0), image)):
-        assert (vcmu.write(start, other) - plain).abs().max() > 1e-3
-    mask, image_mask = torch.arange(5)[None] < 3, torch.arange(6)[None] < 4
-    junk = 9 * torch.randn(2, DIM)
-    padded = TurnTokens(torch.cat([words, junk])[None], mask, ~mask, torch.cat([image, junk])[None], image_mask)
-    assert_close(vcmu.write(start, padded), plain, 1e-5)
-
-
-def test_word_space_starts_by_giving_words_back_and_a_blank_for_nothing():
-    embeddings = torch.randn(200, 12) + 3
-    space = WordSpace(text_dim=12, dim=DIM)
-    space.fit(embeddings)
-    mean = embeddings.mean(dim=0)
-    back = space.to_embedding(space(embeddings))
-    assert torch.cosine_similarity(back - mean, embeddings - mean).min() > 0.999
-    assert (back - mean).norm(dim=1).mean().item() == pytest.approx((embeddings - mean).norm(dim=1).mean().item(), 0.05)
-    assert_close(space.to_embedding(torch.zeros(DIM)), mean)
+def test_questions_are_read_together_as_they_are_alone(pictures):
+    model = make_model()
+    state = model.remember_turns([(*turn, picture) for turn, picture in zip(TOLD, pictures, strict=True)])
+    questions = ["Tom?", "", "What is in the first photo, the one with the dog?", "猫", "Is it red? " * 40]
+    for question, together in zip(questions, model.steps.attend(state, questions), strict=True):
+        assert_close(together[1:], model.steps.attend(state, [question])[0][1:], 1e-3)
+        assert_close(torch.stack([together.spans.exp().sum(), together.pictures.exp().sum()]), torch.ones(2))
