@@ -36,6 +36,8 @@ def install(what, site):
     run(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, what)
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "camvr"}
     assert files(site / "camvr") == files(ROOT / "camvr") | {"recipes" / path for path in files(ROOT / "recipes")}
+    shipped = {path.name: path.stat().st_size for path in (site / "camvr" / "dialogue" / "shipped").iterdir()}
+    assert {"camvr_config.json", "camvr_model.safetensors"} <= shipped.keys() and sum(shipped.values()) <= 8 * 10**6
     assert list(site.glob("*.dist-info/licenses/LICENSE"))
 
 

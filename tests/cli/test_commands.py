@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from camvr import CamvrModel
-from tests.helpers import ROOT, TINY, assert_close, assert_refused, make_model, write_lines
+from tests.helpers import ENCODERS, FIXTURES, ROOT, TINY, assert_close, assert_refused, make_model, write_lines
 
 RECIPE = ROOT / "recipes" / "configs" / "smolvlm_256m.yaml"
-BRIEF = ("--backbone", TINY, "--memory_dim", 32, "--memory_warmup_steps", 1, "--max_steps", 1)
+BRIEF = ("--backbone", TINY, "--max_steps", 1, *(f"--{key}={name}" for key, name in ENCODERS.items()))
 
 
 def test_help_and_scoring_do_not_import_torch(tmp_path):
@@ -40,14 +40,14 @@ def test_the_scripts_build_train_and_evaluate(camvr, tmp_path):
 
 
 def test_the_demo_runs_every_stage_and_resumes(camvr, tmp_path):
-    command = ("demo", "--quick", "--backbone", TINY, "--out", tmp_path)
+    command = ("demo", "--quick", "--backbone", "tiny:llava", "--out", tmp_path)
     first = camvr(*command)
     assert first.code == 0 and "turns 4+" in first.out and "another dialogue's memory" in first.out
     assert "Focus map" in (tmp_path / "report.html").read_text()
     trained_at = (tmp_path / "model" / "camvr_config.json").stat().st_mtime_ns
     (tmp_path / "eval" / "swapped" / "metrics.json").unlink()
     again = camvr(*command)
-    assert again.out == first.out and again.err.count("already done") == 4
+    assert again.out == first.out and again.err.count("already done") == 5
     assert (tmp_path / "model" / "camvr_config.json").stat().st_mtime_ns == trained_at
     assert_refused(camvr(*command, "--seed", 1), "differs in seed")
 
@@ -76,6 +76,23 @@ def test_chat_undoes_saves_and_loads(camvr, checkpoint, pictures, monkeypatch, t
     assert_refused(chat("/image ~no-such-user/a.png"), "does not exist")
     assert_refused(chat("/undo"), "nothing more")
     assert_refused(chat("/sav x"), "no command /sav")
+
+
+@pytest.mark.parametrize("version", [None, "v1", "v2"], ids=["new", "v1", "v2"])
+def test_chat_answers_as_the_model_does_past_its_budget_and_from_a_stored_checkpoint(
+    camvr, version, monkeypatch, tmp_path
+):
+    folder = FIXTURES / version / "checkpoint" if version else tmp_path
+    if not version:
+        make_model(recall_tokens=40).save_pretrained(folder)
+    model, lines = CamvrModel.from_pretrained(folder, backbone=TINY), [f"My pet {n} is red." for n in range(5)]
+    state, expected = model.show(system="Be brief."), ""
+    for line in lines:
+        reply = model.chat(line, state=state, max_new_tokens=4)
+        state, expected = reply.state, f"{expected}{reply.text}\n"
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
+    flags = ("--backbone", TINY, "--system", "Be brief.", "--max_new_tokens", 4)
+    assert camvr("chat", "--model", folder, *flags).out == expected
 
 
 def test_the_recipes_are_copied_to_a_new_folder_only(camvr, tmp_path):

@@ -11,7 +11,7 @@ import pytest
 
 from camvr.data import check_dialogues, load_dialogues, read_dialogues, read_predictions
 from tests.data import shapes
-from tests.helpers import ROOT, TINY, assert_refused, write_lines
+from tests.helpers import ENCODERS, ROOT, TINY, assert_refused, write_lines
 
 
 def chat(name, question="Hi", answer="Yes", **keys):
@@ -169,6 +169,7 @@ def test_train_and_eval_take_other_shapes_as_they_are(camvr, dialogues, pictures
     data, reading = shapes.as_saved_dataset(tmp_path, rows), ("--images", pictures[0].parent)
     train = ("train", "--config", ROOT / "recipes/configs/smoke.yaml", "--backbone", TINY, "--max_steps", 1, *reading)
     train += ("--train_data", data, "--val_data", "none", "--output_dir", tmp_path / "run")
+    train += tuple(f"--{key}={name}" for key, name in ENCODERS.items())
     assert_refused(camvr(*train), "the answer is empty")
     assert "Skipped 1 of the 4" in camvr(*train, "--skip_bad").err
     rows = [*shapes.turn_rows(dialogues), {"dialogue_id": "bad", "turn": 1, "question": "Hi"}]

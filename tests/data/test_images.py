@@ -42,7 +42,7 @@ def test_every_orientation_comes_out_upright(orientation):
 
 
 def test_training_chat_and_an_index_see_every_orientation_upright(pictures, tmp_path):
-    model, upright, exif, seen = make_model(write="spans"), np.asarray(Image.open(pictures[0])), Image.Exif(), []
+    model, upright, exif, seen = make_model(), np.asarray(Image.open(pictures[0])), Image.Exif(), []
     (folder := tmp_path / "photos").mkdir()
     for orientation, store in STORED.items():
         exif[0x0112] = orientation

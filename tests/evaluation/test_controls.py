@@ -10,13 +10,16 @@ from transformers import AutoProcessor
 from camvr import CamvrModel
 from camvr.backbones import Exchange, tiny
 from camvr.data import Dialogue, Turn
+from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.evaluation import Context
-from camvr.evaluation.past import asked_turns, reached, read, ruler_of
+from camvr.evaluation.past import asked_turns, reached, read
 from camvr.evaluation.text_past import TextPast
-from tests.helpers import OFF, TINY, assert_refused, make_model
+from camvr.files import read_json, write_json
+from tests.helpers import FIXTURES, OFF, TINY, assert_refused, make_model
 from tests.retrieval.stand_in_server import StandInServer, completion
 
 RETRIEVAL = ("--context", "retrieval", "--text_encoder", "tiny:sentences")
+VECTORS, SPANS = (FIXTURES / version / "checkpoint" for version in ("v1", "v2"))  # of camvr 0.1.0
 FACTS = ["My cat is called Tom.", "I drive a Fiat.", "We live in Porto.", "The code is 4711.", "Lunch was soup."]
 
 
@@ -104,7 +107,7 @@ def test_the_oracle_gives_just_the_needed_turns_with_their_pictures(evaluate, se
     ]
 
     model = make_model(history_window=None, **OFF)
-    (reading,) = read(model, [*asked_turns(model, [talk], 0, [4], Context("oracle"))])
+    (reading,) = read(model, [*asked_turns(model, [talk], 0, [4], Context("oracle"))], 4)
     ids = model.backbone.prompt_ids(reading.prompt, [1, 1])
     picture = "<fake_token_around_image><global-img><image><fake_token_around_image>"
     expected = (
@@ -126,16 +129,16 @@ def test_a_turn_whose_words_arrive_without_its_picture_is_told_apart(evaluate, p
 def test_a_memory_that_looks_back_is_credited_with_the_earlier_picture(pictures):
     turns = [Turn("Call the red object Tom.", ["OK."], pictures[:1]), Turn("Look.", ["OK."], pictures[1:2])]
     talk = Dialogue("d", [*turns, Turn("What shape is Tom?", depends_on=[1, 2], probe=True)])
-    model, dialogues = make_model(write="spans", use_focus=False), [talk]
+    model, dialogues = CamvrModel.from_pretrained(SPANS, backbone=TINY), [talk]
     (asked,) = asked_turns(model, dialogues, 0, [2], Context("memory"))
-    (reading,) = read(model, [asked])
+    (reading,) = read(model, [asked], 4)
     assert [reached(model, asked, reading._replace(looked_back=back)).views for back in (False, True)] == [[1], [0]]
 
 
 @pytest.mark.parametrize("context", [RETRIEVAL, ("--context", "oracle")], ids=["retrieval", "oracle"])
 def test_a_stock_model_and_a_backbone_get_the_same_picked_turns(evaluate, dialogues, context, tmp_path):
     AutoProcessor.from_pretrained(TINY, do_image_splitting=False).save_pretrained(folder := tmp_path / "untiled")
-    CamvrModel.from_backbone(TINY, dtype="float32").backbone.model.save_pretrained(folder)
+    make_model(**OFF).backbone.model.save_pretrained(folder)
     talks = [replace(dialogue, system="Be brief.") for dialogue in dialogues]
     stock, own = evaluate(folder, talks, "--stock", *context), evaluate(TINY, talks, *context, out="own")
     assert stock.rows == own.rows and len(set(own.texts)) > 2
@@ -153,7 +156,7 @@ def test_retrieval_finds_a_stated_word_within_its_budget(evaluate, server, told)
 
 
 def test_retrieval_never_passes_its_budget_and_gives_only_what_was_said():
-    rng, ruler = Random(0), ruler_of(make_model(**OFF).backbone)
+    rng, ruler = Random(0), make_model(**OFF).steps.ruler
     words = ["red", "circle", "Tom.", "4711", "猫がいる。", "is", "the", "x" * 90, "Why?", "\n"]
     for _ in range(12):
         texts = [" ".join(rng.choices(words, k=rng.choice([1, 5, 60]))).strip() or "a" for _ in range(16)]
@@ -191,8 +194,9 @@ def test_retrieval_keeps_the_last_turn_for_a_question_that_follows_on(evaluate):
 
 
 def test_evidence_alone_runs_no_decoder_and_gives_the_same_shares(evaluate, server, told, tmp_path):
-    make_model(write="spans", recall_spans=2).save_pretrained(spans := tmp_path / "spans")
-    for name, flags in {"memory": [spans], "retrieval": [TINY, *RETRIEVAL, "--recall_tokens", 40]}.items():
+    make_model(recall_tokens=40).save_pretrained(tight := tmp_path / "tight")
+    systems = {"memory": [tight], "stored": [SPANS, "--backbone", TINY]}
+    for name, flags in (systems | {"retrieval": [TINY, *RETRIEVAL, "--recall_tokens", 40]}).items():
         alone, beside = (
             evaluate(flags[0], [told], *flags[1:], "--metrics", metrics, out=name + metrics)
             for metrics in ("evidence", "evidence,acc")
@@ -202,26 +206,92 @@ def test_evidence_alone_runs_no_decoder_and_gives_the_same_shares(evaluate, serv
     assert evaluate("any", [told], "--endpoint", server.url, "--metrics", "evidence").code == 0 and not server.requests
 
 
-def test_a_memory_of_spans_is_credited_with_the_tokens_that_it_recalls(evaluate, tmp_path):
-    model = make_model(write="spans", recall_spans=1, use_focus=False)  # it recalls the newest span alone
-    model.save_pretrained(tmp_path / "spans")
+def test_a_stored_memory_of_spans_is_credited_with_the_tokens_that_it_recalls(evaluate, tmp_path):
+    folder = shutil.copytree(SPANS, tmp_path / "spans")
+    changes = {"recall_spans": 1}  # it recalls the newest span alone
+    write_json(folder / CONFIG_FILE, read_json(folder / CONFIG_FILE) | changes)
+    model, flags = CamvrModel.from_pretrained(folder, backbone=TINY), ("--backbone", TINY, "--metrics", "evidence")
     sentences = ["My cat is red.", "It is very old.", "OK."]
     turns = [Turn("Hello.", ["Hi."]), Turn("A probe.", ["x"], probe=True), Turn(" ".join(sentences[:2]), sentences[2:])]
     talks = [Dialogue(name, [*turns, Turn("My cat?", ["red"], depends_on=[1, 3])]) for name in "ab"]
     first, *rest = (len(model.backbone.word_ids(sentence)) for sentence in sentences)
-    row = evaluate(tmp_path / "spans", talks, "--metrics", "evidence").rows[1]
+    row = evaluate(folder, talks, *flags).rows[1]
     assert row.evidence_shares == (0, pytest.approx(sum(rest) / (first + sum(rest))))
     # The span and its mark, which also part the question from the space before it.
     parted = sum(len(model.backbone.format.plain_ids(text)) for text in (" ", "My cat?"))
     assert row.past_tokens == sum(rest) + 1 + parted - len(model.backbone.word_ids("My cat?"))
-    swapped = evaluate(tmp_path / "spans", talks, "--metrics", "evidence", "--context", "swapped", out="swapped")
+    swapped = evaluate(folder, talks, *flags, "--context", "swapped", out="swapped")
     assert swapped.rows[1].evidence_shares == (0, 0)
 
 
-def test_a_memory_of_vectors_has_tokens_and_no_evidence(evaluate, checkpoint, told):
-    assert_refused(evaluate(checkpoint, [told], "--metrics", "evidence"), "only vectors")
-    row = evaluate(checkpoint, [told]).rows[0]
-    assert row.past_tokens == len(make_model().backbone.word_ids(row.question)) and not row.evidence_shares
+def test_a_memory_of_vectors_has_no_evidence_and_no_budget_and_only_a_stored_one_has_tokens(evaluate, told, tmp_path):
+    (model := make_model(recall_tokens=0)).save_pretrained(tmp_path / "letter")
+    for folder, tokens in {tmp_path / "letter": 0, VECTORS: 1}.items():
+        own = (folder, [told], "--backbone", TINY)
+        assert_refused(evaluate(*own, "--metrics", "evidence"), "only vectors")
+        assert_refused(evaluate(*own, "--recall_tokens", 40), "a budget that this model's memory does not have")
+        row = evaluate(*own, "--context", "memory", out=f"out-{tokens}").rows[0]
+        window = template_length(told.turns[4:6]) - template_length(told.turns[5:6])  # the stored one's, of a turn
+        assert row.past_tokens == tokens * (window + len(model.backbone.word_ids(row.question)))
+        assert not row.evidence_shares
+
+
+def test_a_memory_that_fits_is_the_full_history_and_its_controls_hold_no_evidence(evaluate, checkpoint, told):
+    talks, flags = [told, replace(told, id="other")], ("--metrics", "evidence")
+    rows = {
+        context: evaluate(checkpoint, talks, *flags, "--context", context, out=context).rows
+        for context in ("memory", "full", "swapped", "none", "oracle")
+    }
+    assert rows["memory"] == rows["full"]
+    for context, expected in {"memory": 1, "swapped": 0, "none": 0, "oracle": 1}.items():
+        assert {share for row in rows[context] for share in row.evidence_shares} == {expected}
+    assert [row.past_tokens for row in rows["swapped"]] == [row.past_tokens for row in rows["memory"]]
+    assert not any(row.past_tokens for row in rows["none"])
+
+
+def test_recall_tokens_holds_the_memory_and_evidence_is_what_it_recalls(evaluate, checkpoint, told):
+    result = evaluate(checkpoint, [told], "--recall_tokens", 50, "--metrics", "evidence")
+    assert result.scores["run"]["recall_tokens"] == 50
+    model = CamvrModel.from_pretrained(checkpoint, dtype="float32")
+    model.config.recall_tokens = 50
+    state = model.remember_turns([(fact, "OK.") for fact in FACTS], model.show(system=told.system))
+    for row in result.rows:
+        turns = {one.turn for one in model.recall(row.question, state=state)}
+        assert 0 < row.past_tokens <= 50 and 0 < len(turns) < len(FACTS)
+        assert list(row.evidence_shares) == [turn in turns for turn in row.depends_on]
+
+
+def test_retrieval_takes_the_budget_and_the_encoder_of_the_memory_that_it_stands_in_for(evaluate, told, tmp_path):
+    make_model(recall_tokens=40).save_pretrained(tmp_path / "tight")
+    result = evaluate(tmp_path / "tight", [told], "--context", "retrieval", "--metrics", "evidence")
+    assert result.scores["run"].items() >= {"recall_tokens": 40, "text_encoder": "tiny:sentences"}.items()
+    assert (
+        result.rows == evaluate(TINY, [told], *RETRIEVAL, "--recall_tokens", 40, "--metrics", "evidence", out="b").rows
+    )
+
+
+@pytest.mark.parametrize(
+    ("context", "recall_pictures", "expected"), [("memory", 2, 1), ("memory", 0, 0.5), ("swapped", 2, 0.5)]
+)
+def test_the_memory_is_credited_with_its_own_earlier_pictures(
+    evaluate, pictures, tmp_path, context, recall_pictures, expected
+):
+    make_model(recall_pictures=recall_pictures).save_pretrained(tmp_path / "model")
+    turns = [Turn("A probe.", ["x"], probe=True), *(Turn("Look.", ["OK."], [picture]) for picture in pictures)]
+    talks = [Dialogue(name, [*turns, Turn("First and last?", ["red"], depends_on=[2, 4], probe=True)]) for name in "ab"]
+    scores = evaluate(tmp_path / "model", talks, "--context", context, "--metrics", "evidence").scores["metrics"]
+    assert scores["evidence_pictures"]["all"]["value"] == expected
+
+
+@pytest.mark.parametrize("recall_tokens", [30, 512])
+def test_a_swapped_memory_may_be_of_any_length_with_any_pictures(evaluate, checkpoint, pictures, recall_tokens):
+    rng, talks = Random(0), []
+    for number in range(8):
+        shown = (rng.sample(pictures, rng.choice([0, 0, 1, 2])) for _ in range(rng.randint(1, 7)))
+        turns = [Turn("Is the first photo red?", ["Yes."], own, probe=rng.random() < 0.2) for own in shown]
+        talks.append(Dialogue(str(number), turns))
+    flags = ("--context", "swapped", "--turns", "all", "--recall_tokens", recall_tokens, "--max_new_tokens", 1)
+    assert len(evaluate(checkpoint, talks, *flags).rows) == sum(len(one.turns) for one in talks)
 
 
 @pytest.mark.parametrize("context", ["memory", "swapped", "full"])
@@ -242,10 +312,11 @@ def test_what_a_control_cannot_do_is_refused_before_a_folder_is_made(evaluate, t
     for talks, flags, phrase in [
         ([dialogues[1]], ["--context", "oracle"], "which --context oracle goes by"),
         ([dialogues[1]], ["--metrics", "evidence"], "which evidence goes by"),
-        ([told], ["--recall_tokens", 9], "go with --context retrieval"),
+        ([told], ["--recall_tokens", 9], "goes with --context memory, swapped or retrieval"),
+        ([told], RETRIEVAL[2:], "--text_encoder goes with --context retrieval"),
         ([told], ["--tokenizer", TINY], "goes with --endpoint"),
         ([told], ["--metrics", "evidence", "--history", "self"], "needs --history gold"),
-        ([told], [*RETRIEVAL[:3], tmp_path / "absent"], "give its folder to --text_encoder"),
+        ([told], [*RETRIEVAL[:3], tmp_path / "absent"], "give its folder as text_encoder"),
         ([told], [*RETRIEVAL[:3], TINY], "is not a sentence encoder"),
         ([long], ["--context", "oracle"], "With --context oracle, turn 6 of dialogue 'told' needs"),
         ([long], [*RETRIEVAL, "--recall_tokens", 1020], "With --context retrieval, turn 6"),

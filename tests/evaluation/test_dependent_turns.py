@@ -9,7 +9,7 @@ import torch
 from camvr import CamvrModel, InputError
 from camvr.data import read_predictions, write_dialogues
 from camvr.evaluation import Context, EvalSettings, evaluate, predict, predict_turns
-from camvr.evaluation.past import asked_turns
+from camvr.evaluation.past import asked_turns, read
 from camvr.metrics.runs import Results
 from tests.helpers import TINY, assert_refused, make_model
 
@@ -77,18 +77,19 @@ def test_what_needs_every_turn_is_refused(camvr, settings, dialogues, tmp_path):
 
 
 def test_earlier_pictures_go_with_the_memory(dialogues, pictures):
-    model, first = make_model(write="spans", use_focus=False), dialogues[0]
+    model, first = make_model(use_focus=False), dialogues[0]
     other = replace(first, turns=[replace(first.turns[0], images=pictures[2:]), *first.turns[1:]])
     for context, expected in {"memory": pictures[:1], "swapped": pictures[2:], "none": [], "full": []}.items():
-        state = next(asked_turns(model, [first, other], 0, [2], Context(context))).state
-        assert torch.equal(state.grids[0], model.features(pictures[1]))
-        for grid, picture in zip(state.earlier_grids, expected, strict=True):
+        (reading,) = read(model, [*asked_turns(model, [first, other], 0, [2], Context(context))], 4)
+        for grid, picture in zip(reading.prompt.grids, [*expected, pictures[1]], strict=True):
             assert torch.equal(grid, model.features(picture))
 
 
 def test_a_map_over_earlier_pictures_is_not_kept(dialogues, monkeypatch):
-    read = CamvrModel.read
-    monkeypatch.setattr(CamvrModel, "read", lambda *args: [one._replace(looked_back=True) for one in read(*args)])
+    def looking_back(*args, plain=CamvrModel.read, **options):
+        return [one._replace(looked_back=True) for one in plain(*args, **options)]
+
+    monkeypatch.setattr(CamvrModel, "read", looking_back)
     model, options = make_model(), {"context": Context("memory"), "max_new_tokens": 1}
     items = [*predict(model, dialogues, [0], **options), *predict_turns(model, dialogues, {0: [2]}, **options)]
     assert [item.focus for item in items] == [None] * 5

@@ -20,19 +20,20 @@ def answers(model, dialogues, context, history="gold", batch=None):
 
 
 def gold_state(model, dialogue, turns):
+    """After so many turns, with the next one's pictures in view."""
     state = model.show()
     for index, turn in enumerate(dialogue.turns[:turns]):
         state = model.remember(dialogue.user_text(index), turn.target, turn.images, state)
-    return state
+    return model.show([image for turn in dialogue.turns[turns:][:1] for image in turn.images], state)
 
 
 def by_hand(model, dialogues, memory_from):
     """Each turn after gold earlier turns, with the memory of `memory_from(index, step)`."""
     texts = []
     for index, dialogue in enumerate(dialogues):
-        for step, turn in enumerate(dialogue.turns):
+        for step in range(len(dialogue.turns)):
             state = replace(gold_state(model, dialogue, step), memory=memory_from(index, step).memory)
-            texts.append(model.chat(dialogue.user_text(step), turn.images, state, max_new_tokens=5).text)
+            texts.append(model.chat(dialogue.user_text(step), state=state, max_new_tokens=5).text)
     return texts
 
 
@@ -55,10 +56,10 @@ def test_self_history_is_an_ordinary_chat(dialogues):
     assert answers(model, dialogues, "memory", "self") == chatted != answers(model, dialogues, "memory", "gold")
 
 
-@pytest.mark.parametrize("write", ["addressed", "spans"])
+@pytest.mark.parametrize("recall_tokens", [0, 40])
 @pytest.mark.parametrize("history", ["gold", "self"])
-def test_eight_unequal_dialogues_get_the_answers_together_that_each_gets_alone(dialogues, write, history):
-    model, eight = make_model(write=write), []
+def test_eight_unequal_dialogues_get_the_answers_together_that_each_gets_alone(dialogues, recall_tokens, history):
+    model, eight = make_model(recall_tokens=recall_tokens), []
     for n in range(8):
         opening = Turn("My pet is a " + "very " * n + "small dog.", ["OK."])
         eight.append(Dialogue(str(n), [opening, *dialogues[n % 3].turns[: n % 4]]))

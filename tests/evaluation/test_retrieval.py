@@ -4,9 +4,10 @@ from torch.nn import functional as F
 from transformers import AutoModel, AutoTokenizer
 
 from camvr.backbones import Exchange, tiny
-from camvr.backbones.sentences import SentenceEncoder
-from camvr.evaluation.context import TEXT_ENCODER
-from camvr.evaluation.retrieval import Retriever, passages_of, terms
+from camvr.backbones.sentences import DEFAULT_SENTENCE_ENCODER, SentenceEncoder
+from camvr.dialogue.spans import spans_of
+from camvr.dialogue.words import terms
+from camvr.evaluation.retrieval import Retriever
 from tests.helpers import assert_close
 
 
@@ -40,7 +41,7 @@ def test_a_shared_word_is_a_shared_term_in_any_script(asked, said, other):
 @pytest.mark.parametrize("most", [1, 7, 30, 1000])
 def test_passages_hold_all_of_a_turn_in_order(most):
     turn = Exchange("Dr. Lee came.  He said: " + "so " * 40 + "\n\n好。很好。" + "x" * 70, "Fine. Thanks!")
-    passages = passages_of(0, turn, len, most)
+    passages = spans_of(0, turn, len, most)
     for side, whole in enumerate(turn):
         assert "".join(passage[1 + side] for passage in passages).split() == whole.split()
     assert all(0 < passage.tokens <= most for passage in passages)
@@ -54,7 +55,7 @@ def test_the_real_encoder_finds_a_paraphrase_that_shares_no_word():
         "The train leaves at nine.",
         "It rains a lot.",
     ]
-    retriever = Retriever(TEXT_ENCODER, len, 256)
+    retriever = Retriever(DEFAULT_SENTENCE_ENCODER, len, 256)
     retriever.update([Exchange(text, "OK.") for text in said])
     questions = ["Which food makes me ill?", "Do I own a dog?", "¿Tengo un perro?", "火车几点出发"]
     assert [retriever.ranked(question)[0] for question in questions] == [0, 1, 1, 2]

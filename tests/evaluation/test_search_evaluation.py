@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from camvr.backbones.encoders import load_encoder
 from camvr.data import load_image
 from camvr.data.search import build_scenes
-from camvr.backbones.encoders import load_encoder
 from tests.helpers import FIXTURES, assert_refused
 from tests.retrieval.made import make_head
 

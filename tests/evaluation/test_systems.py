@@ -12,7 +12,7 @@ from transformers import AutoProcessor, InstructBlipForConditionalGeneration
 from camvr import CamvrModel
 from camvr.backbones import tiny
 from camvr.data import Dialogue, Turn, write_dialogues
-from tests.helpers import TINY, assert_refused
+from tests.helpers import OFF, TINY, assert_refused, make_model
 from tests.launching import launcher, run
 
 
@@ -20,7 +20,7 @@ from tests.launching import launcher, run
 def test_a_model_run_by_its_own_processor_answers_as_the_backbone_does(evaluate, dialogues, flags, tmp_path):
     processor = AutoProcessor.from_pretrained(TINY, do_image_splitting=False)
     processor.save_pretrained(tmp_path / "untiled")
-    CamvrModel.from_backbone(TINY, dtype="float32").backbone.model.save_pretrained(tmp_path / "untiled")
+    make_model(**OFF).backbone.model.save_pretrained(tmp_path / "untiled")
     stock, own = (
         evaluate(tmp_path / "untiled", dialogues, "--stock", *flags),
         evaluate(TINY, dialogues, *flags, out="own"),

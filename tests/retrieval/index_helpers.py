@@ -3,8 +3,8 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from camvr.data import load_image
 from camvr.backbones.encoders import EncoderIdentity, load_encoder
+from camvr.data import load_image
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.index.writer import rows_in, writing
 

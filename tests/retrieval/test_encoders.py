@@ -12,9 +12,9 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from camvr import InputError
-from camvr.data import load_image
 from camvr.backbones.encoders import load_encoder, tiny
 from camvr.backbones.encoders.pieces import split_to_fit
+from camvr.data import load_image
 from tests.helpers import assert_close
 
 TEXTS = ["a red bus", "is it raining? no, it is sunny", "x"]

@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional as F
 
 from camvr import MaqiuConfig, MaqiuModel
-from camvr.modules import Attention, GatedWrite, least_similar
 from camvr.backbones.encoders import tiny
+from camvr.modules import Attention, GatedWrite, least_similar
 from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.training.search import losses
 from tests.helpers import assert_close

@@ -10,8 +10,8 @@ import torch
 from transformers import AutoModel, AutoProcessor
 
 from camvr import ImageIndex, build_index
-from camvr.data import load_image
 from camvr.backbones.encoders import DEFAULT_ENCODER
+from camvr.data import load_image
 from eval.benchmarks.coco_rounds import caption_rounds
 from eval.benchmarks.maqiu_flops import count_rounds
 from tests.helpers import SMOLVLM, shared_data

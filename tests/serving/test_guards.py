@@ -20,7 +20,7 @@ CHAT = "/v1/chat/completions"
 
 @pytest.fixture(scope="module")
 def served():
-    with serving(make_model(write="spans"), max_body_mb=1, max_pixels=400, max_turns=3, max_tokens=50) as served:
+    with serving(make_model(), max_body_mb=1, max_pixels=400, max_turns=3, max_tokens=50) as served:
         yield served
 
 
@@ -150,7 +150,7 @@ def test_other_paths_are_404_in_openais_shape(served, path):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_full_queue_is_429_and_a_client_that_leaves_stops_its_answer(stream):
-    model = endless(make_model(write="spans"))
+    model = endless(make_model())
     model.backbone.model.register_forward_hook(lambda *_: time.sleep(0.02))
     body = json.dumps({"messages": [user("Hi")], "max_tokens": 400, "stream": stream})
     with serving(model, batch_size=1, queue_size=1) as served:
@@ -170,7 +170,7 @@ def test_a_full_queue_is_429_and_a_client_that_leaves_stops_its_answer(stream):
 
 
 def test_long_answers_wait_for_room_and_the_default_limit_gives_way():
-    model = endless(make_model(write="spans"))
+    model = endless(make_model())
     model.backbone.max_length = 60
     with serving(model, batch_tokens=130) as served, ThreadPoolExecutor(5) as pool:
         replies = list(pool.map(lambda _: served.complete([user("Hi")], max_tokens=None), range(5)))

@@ -48,7 +48,7 @@ def fits(page):
 
 
 def test_talking_inspecting_comparing_and_branching(visit, pictures):
-    with serving(make_model(write="spans"), max_tokens=5) as served:
+    with serving(make_model(), max_tokens=5) as served:
         page = visit(served)
         assert page.is_visible("#no-photo") and page.is_visible("#no-turns")
         page.evaluate(DROP, base64.b64encode(b"no picture").decode())
@@ -80,7 +80,7 @@ def test_talking_inspecting_comparing_and_branching(visit, pictures):
 
 
 def test_an_error_or_a_stop_gives_the_message_back(visit):
-    model = endless(make_model(write="spans"))
+    model = endless(make_model())
     model.backbone.model.register_forward_hook(lambda *_: time.sleep(0.05))
     with serving(model, api_key="open-sesame") as served:
         page = visit(served)
