@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor
+from torch.nn import Parameter
 
 
 def is_sharded(parameter: Tensor) -> bool:
@@ -29,12 +30,13 @@ def gathered(parameters: Iterable[Tensor], *, modify: bool = False) -> Iterator[
 
 def unsharded(model: Any) -> Any:
     """A frozen transformers model that each process can run on its own. Under ZeRO-3, every model loads in shards."""
-    if not any(map(is_sharded, model.parameters())):
-        return model
-    whole = type(model)(model.config).to(model.dtype).eval()
     with gathered(model.parameters()):
-        whole.load_state_dict(model.state_dict())
-    return whole
+        whole = {id(one): Parameter(one.detach().clone(), False) for one in model.parameters() if is_sharded(one)}
+    # In place, since the towers of a model that is built anew would be sharded too.
+    places = [(module, *named) for module in model.modules() for named in module.named_parameters(recurse=False)]
+    for module, name, weight in places:
+        setattr(module, name, whole.get(id(weight), weight))
+    return model
 
 
 def shape_of(parameter: Tensor) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from camvr import processes
 from camvr.backbones.loading import open_source
 from camvr.backbones.parts import encoder_trains
 from camvr.dialogue.checkpoint import RUN_FILE, Checkpoint
+from camvr.dialogue.encoders import Encoders, with_named_encoders
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
 from camvr.training.arguments import training_arguments, zero_plan
@@ -37,6 +38,8 @@ def train(recipe: Recipe) -> CamvrModel:
     out = Path(recipe.output_dir).expanduser()
     require_unfinished(out)
     open_source(recipe.backbone)  # fails before the data is read, and makes a tiny model before ZeRO-3 would shard it
+    if recipe.model.use_memory:  # likewise
+        Encoders(with_named_encoders(recipe.model, recipe.backbone), "meta", {}, {})
     with redirect_stdout(sys.stderr):  # Trainer and DeepSpeed print their logs
         arguments = training_arguments(recipe)
         corpus = Corpus.read(recipe, arguments.seed)
