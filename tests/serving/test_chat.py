@@ -9,22 +9,30 @@ import openai
 import pytest
 import torch
 
+from camvr import CamvrModel
 from camvr.dialogue.streaming import TextStream
-from tests.helpers import OFF, TINY, Stock, make_model, talk
+from camvr.serving.states import StateCache
+from tests.helpers import FIXTURES, OFF, TINY, Stock, make_model, talk
 from tests.serving.servers import assistant, endless, serving, text_of, user
 
-FORMS = {"spans": {"write": "spans"}, "addressed": {}, "text": OFF | {"history_window": None}}
+FORMS = {"tight": {"recall_tokens": 40}, "vectors": {"recall_tokens": 0}, "text": OFF | {"history_window": None}}
 
 
 @pytest.fixture(scope="module")
 def model():
-    return make_model(write="spans", lora=True)
+    return make_model(lora=True)
 
 
 @pytest.fixture(scope="module")
 def served():
-    with serving(make_model(write="spans", lora=True)) as served:
+    with serving(make_model(lora=True)) as served:
         yield served
+
+
+def model_of(form):
+    if form in FORMS:
+        return make_model(**FORMS[form])
+    return CamvrModel.from_pretrained(FIXTURES / form / "checkpoint", backbone=TINY, dtype="float32")
 
 
 def converse(served, dialogue):
@@ -36,9 +44,9 @@ def converse(served, dialogue):
 
 
 @pytest.mark.parametrize("cache_mb", [0, 10])
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [*FORMS, "v1", "v2"])
 def test_answers_are_those_of_chat_whether_states_are_kept_or_rebuilt(form, cache_mb, dialogues):
-    model = make_model(**FORMS[form])
+    model = model_of(form)
     dialogues = [*dialogues, replace(dialogues[0], system="Be brief.")]
     expected = [[reply.text for reply in talk(model, one, model.show(system=one.system))] for one in dialogues]
     assert expected[0] != expected[-1]
@@ -49,7 +57,7 @@ def test_answers_are_those_of_chat_whether_states_are_kept_or_rebuilt(form, cach
 
 
 def test_a_miss_runs_no_decoder_and_a_hit_encodes_nothing(pictures):
-    model, calls = endless(make_model(write="spans")), []
+    model, calls = endless(make_model()), []
     model.backbone.encoder.register_forward_hook(lambda *_: calls.append("encoder"))
     model.backbone.model.register_forward_hook(lambda *_: calls.append("decoder"))
     messages = [user("Look.", pictures[0]), *[assistant("Yes."), user("Again.")] * 20]
@@ -146,8 +154,72 @@ def test_inspection_and_memory_off(served, model, pictures):
     assert text_of(on) == reply.text and on.camvr["focus"]["turn"] == 1
     torch.testing.assert_close(torch.tensor(on.camvr["focus"]["map"]), reply.focus, atol=0.006, rtol=0)
     memory = on.camvr["memory"]
-    assert memory["read"][-1] == {"slot": len(memory["wrote"]), "turn": 1, "text": "It is red. OK."}
+    assert memory["read"] == [{"slot": 0, "turn": 1, "text": "My pet is a dog. It is red.\nOK."}]
+    assert (memory["slots"], memory["held"], memory["wrote"][0]["slot"]) == (32, 2, 1)
     assert memory["wrote"][0]["text"].startswith("What is my pet?") and off.camvr["memory"]["read"] == []
+
+
+@pytest.mark.parametrize("form", ["vectors", "v1", "v2"])
+def test_inspection_of_vectors_and_of_stored_checkpoints(form, pictures):
+    messages = [user("My pet is a dog.", pictures[1]), assistant("OK."), user("What is my pet?")]
+    with serving(model_of(form)) as served:
+        off, on = (served.complete(messages, {"memory": memory, "inspect": True}).camvr for memory in (False, True))
+    assert on["focus"]["turn"] == 1 and on["memory"]["wrote"] and not off["memory"]["read"]
+    if form == "v2":
+        assert on["memory"]["read"][-1]["turn"] == 1 and on["memory"]["wrote"][0]["text"].startswith("What is my pet?")
+    else:
+        assert on["memory"]["read"] is None
+
+
+def test_a_picture_alone_is_a_turn_but_not_for_a_stored_checkpoint(served, model, pictures):
+    messages = [user("Hi"), assistant("Hello."), user("", pictures[0]), assistant("Nice."), user("", pictures[1])]
+    state = model.remember("", "Nice.", pictures[0], model.remember("Hi", "Hello."))
+    on, off = (served.complete(messages, {"memory": memory, "inspect": True}) for memory in (True, False))
+    assert text_of(on) == model.chat("", pictures[1], state, max_new_tokens=5).text and on.camvr["focus"]["turn"] == 3
+    assert text_of(off) == model.chat("", pictures[1], max_new_tokens=5).text
+    with serving(model_of("v2")) as stored:
+        for asked in (messages[-1:], [*messages[:-1], user("And?")]):
+            with pytest.raises(openai.BadRequestError, match="A question must be text"):
+                stored.complete(asked)
+
+
+def test_a_long_history_is_rebuilt_in_batches_to_the_state_of_a_chat(pictures, monkeypatch):
+    model, batches, messages = make_model(recall_tokens=60, memory_slots=128), [], []
+    state = model.show()
+    for number in range(60):
+        said, shown = (f"Remember that number {number} is the very small red circle.", "OK."), pictures[number::30][:1]
+        messages += [user(said[0], *shown), assistant(said[1])]
+        state = model.remember(*said, shown, state)
+    expected = model.chat("Which is 7?", state=state, max_new_tokens=5).text
+
+    def counted(turns, state, plain=model.remember_turns):
+        batches.append(len(turns))
+        return plain(turns, state)
+
+    monkeypatch.setattr(model, "remember_turns", counted)
+    with serving(model) as served:
+        completion = served.complete([*messages, user("Which is 7?")])
+    assert (text_of(completion), completion.camvr["rebuilt_turns"]) == (expected, 60)
+    assert sum(batches) == 61 and len(batches) < 12 and max(batches) < 40  # so that other requests get a turn
+
+
+@pytest.mark.parametrize("form", ["tight", "v2"])
+def test_the_state_cache_counts_what_states_share_once_and_keeps_to_its_limit(form, pictures):
+    model, states = model_of(form), [None]
+    for number in range(6):
+        states.append(model.remember(f"It is {number}.", "OK.", pictures[number : number + 1], states[-1]))
+    sizes = [{id(part): size for part, size in state.parts()} for state in states[1:]]
+    shared = sum({part: size for own in sizes for part, size in own.items()}.values())
+    assert shared < sum(sum(own.values()) for own in sizes)
+    roomy, tight = StateCache(model, 10**9), StateCache(model, shared)
+    for number, state in enumerate(states[1:]):
+        for cache in (roomy, tight):
+            cache.put(bytes([number]), state)
+        assert 0 < tight.size <= shared
+    assert shared < roomy.size <= shared + 6 * 2000 and tight.size < roomy.size
+    roomy.limit = 0
+    roomy.put(b"none fits", states[-1])
+    assert roomy.size == 0
 
 
 def test_32_dialogues_at_once_each_get_the_answers_of_a_run_alone(model, pictures):
@@ -162,7 +234,7 @@ def test_32_dialogues_at_once_each_get_the_answers_of_a_run_alone(model, picture
             messages.append(assistant(text_of(served.complete(messages, max_tokens=6 + number % 7))))
         return [message["content"] for message in messages[1::2]]
 
-    with serving(make_model(write="spans", lora=True)) as served, ThreadPoolExecutor(32) as pool:
+    with serving(make_model(lora=True)) as served, ThreadPoolExecutor(32) as pool:
         found = list(pool.map(run, range(32)))
         assert served.health()["largest_batch"] >= 4
     for number, script in enumerate(scripts):
@@ -180,11 +252,12 @@ def tensor_bytes():
 
 
 @pytest.mark.slow
-def test_memory_is_flat_over_1000_turns(pictures):
+def test_memory_is_flat_over_1000_turns(pictures, monkeypatch):
     import psutil
 
-    messages, sizes = [user("Look.", pictures[0])], {}
-    with serving(make_model(write="spans"), cache_mb=1) as served:
+    model, messages, sizes = make_model(), [user("Look.", pictures[0])], {}
+    monkeypatch.setattr(model.encoders.text, "kept_bytes", 2**16)  # so that this cache too is full by turn 300
+    with serving(model, cache_mb=1) as served:
         for turn in range(1, 1001):
             body = served.http.post("/v1/chat/completions", json={"messages": messages, "max_tokens": 2}).json()
             assert body["camvr"]["rebuilt_turns"] == 0
@@ -196,7 +269,7 @@ def test_memory_is_flat_over_1000_turns(pictures):
 
 
 def test_a_fault_of_the_model_ends_one_request_and_not_the_server():
-    model = make_model(write="spans")
+    model = make_model()
     hook = model.backbone.model.register_forward_hook(lambda *_: 1 / 0)
     with serving(model) as served:
         with pytest.raises(openai.InternalServerError, match="Its log has the cause"):

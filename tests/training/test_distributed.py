@@ -10,20 +10,21 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 
-from camvr import CamvrModel
+from camvr import CamvrConfig, CamvrModel
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.training import Recipe, train
-from tests.helpers import ROOT, SMALL, assert_close, stored
+from camvr.training.assembly import load_model
+from tests.helpers import ROOT, SMALL, assert_close, scramble, stored
 from tests.launching import launcher, run, started
 
 pytestmark = pytest.mark.slow
 
 SMOKE = ["recipes/train.py", "--config", "recipes/configs/smoke.yaml"]
 MODES = ["zero2", "zero3", "ddp"]
-SHARED = SMALL | {
+SHARED = {
     "train_sampling_strategy": "sequential",  # so that each rank gets the dialogues laid out for it below
-    "memory_warmup_steps": 2,
     "max_steps": 3,
     "logging_steps": 1,
     "learning_rate": 0.01,
@@ -32,8 +33,16 @@ SHARED = SMALL | {
     "weight_decay": 0.1,
     "use_cpu": True,
 }
+PAPERS = yaml.safe_load((ROOT / "recipes" / "configs" / "llava_1_5_13b.yaml").read_text())
+OF_THE_MODEL = {*CamvrConfig().to_dict(), "unfreeze", "random_crop", "gradient_checkpointing"}
+TIGHT = SMALL | {"recall_tokens": 96}
+LETTER = {"recall_tokens": 0, "memory_slots": 8}  # the paper's memory, of vectors alone
 SCENARIOS = {
+    "flagship": {"backbone": "tiny:llava"} | {key: value for key, value in PAPERS.items() if key in OF_THE_MODEL},
     "lora": {
+        **TIGHT,
+        "teacher_share": 1,
+        "focus_gate": True,
         "backbone": "tiny:llava",
         "lora_rank": 2,
         "unfreeze": "projector",
@@ -43,10 +52,16 @@ SCENARIOS = {
         "save_steps": 1,
         "load_best_model_at_end": True,
     },
-    "everything": {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
-    "port": {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, "write": "pooled"},
-    "modules": {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4, "max_steps": 2},  # ten samples fill no third batch
-    "spans": {"backbone": "tiny:llava", "write": "spans", "lora_rank": 2, "unfreeze": "projector"},
+    "everything": TIGHT | {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
+    "port": SMALL | {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, **LETTER},
+    "modules": TIGHT | {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4, "max_steps": 2},  # ten samples: no third batch
+    "labels": TIGHT | {"backbone": "tiny:llava", "answer_loss": False, "use_focus": False},
+}
+# These start from scrambled modules. Behind a projection that starts at zero, a wrong gradient is too small to show.
+MOVING = {
+    "lora": ["inward", "vcmu.said", "vcmu.gated_write", "vcmu.attention_read", "avfg", "lora_A", "lora_B", "projector"],
+    "everything": ["vcmu", "avfg", "visual.blocks", "visual.merger", "deepstack", "embed_tokens", "layers.0"],
+    "port": ["vcmu.gated_write", "avfg", "vision.blocks", "resampler.key", "lm_head", "model.layers.1"],
 }
 STILL = {"learning_rate": 0, "module_learning_rate": 0, "max_steps": 1, "logging_steps": 10}
 BFLOAT16 = SCENARIOS["lora"] | {"bf16": True, "dtype": "auto", "focus_norm": "batch"}
@@ -61,31 +76,46 @@ def logged(folder, key):
     return torch.tensor([entry[key] for entry in history if key in entry])
 
 
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory, pictures):
-    """The folder of every run, as `<mode>-<scenario>`; "one" is the single process."""
-    folder = tmp_path_factory.mktemp("runs")
+def uneven(pictures):
+    """In pairs, rank 0's and then rank 1's: ten turns beside one with no picture and no candidate, and so on."""
 
-    def talk(name, turns, images):
-        said = [Turn(f"What is {name} {n}?", ["red " * (n % 3 + len(name))], images.get(n, ())) for n in range(turns)]
+    def talk(name, turns, images, labels=None, padding=""):
+        said = [
+            Turn(f"What is {name} {n}?{padding}", ["red " * (n % 3 + len(name))], images.get(n, ()), depends_on=needs)
+            for n, needs in enumerate((labels or {}).get(n, ()) for n in range(turns))
+        ]
         return Dialogue(name, said)
 
-    # In pairs, rank 0's and then rank 1's: ten turns beside one with no image, and so on.
-    dialogues = [
-        talk("long", 10, {0: pictures[:1], 4: pictures[1:]}),
+    shown = {0: pictures[:1], 2: pictures[2:], 4: pictures[1:]}
+    return [
+        talk("long", 10, shown, {3: [1], 7: [2, 3]}, " It was on the table by the door, beside the lamp."),
         talk("a", 1, {}),
-        talk("text", 3, {}),
+        talk("text", 3, {}, {2: [1]}),
         talk("one-image", 1, {0: pictures[1:2]}),
         talk("no", 2, {}),
         talk("none", 1, {}),
         talk("late", 3, {2: pictures[2:]}),
-        talk("pair", 2, {0: pictures[:2]}),
+        talk("pair", 2, {0: pictures[:2]}, {1: [1]}),
     ]
-    dialogues[3].turns[0].extra["box"] = [0.1, 0.1, 0.6, 0.6]
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, pictures):
+    """The folder of every run, as `<mode>-<scenario>`; "one" is the single process, and "start" is where some begin."""
+    folder, dialogues = tmp_path_factory.mktemp("runs"), uneven(pictures)
     write_dialogues(folder / "train.jsonl", dialogues)
     write_dialogues(folder / "val.jsonl", dialogues[1:4])  # an odd number, so that one rank runs out
     base = SHARED | {"train_data": str(folder / "train.jsonl"), "val_data": str(folder / "val.jsonl")}
-    for name, values in (SCENARIOS | {"bf16": BFLOAT16}).items():
+    scenarios = dict(SCENARIOS)
+    for name in MOVING:
+        recipe = Recipe.from_values(base | SCENARIOS[name] | {"output_dir": "unused"}, "the test")
+        torch.manual_seed(0)
+        model = load_model(recipe, torch.float32, None)
+        model.unfreeze(*recipe.parts)
+        scramble(model.adapter)
+        model.save_pretrained(start := folder / f"start-{name}")
+        scenarios[name] = SCENARIOS[name] | {"init_from": str(start)}
+    for name, values in (scenarios | {"bf16": BFLOAT16}).items():
         single = {"output_dir": str(folder / f"one-{name}"), "per_device_train_batch_size": 4, "dtype": "float32"}
         train(Recipe.from_values(base | single | values, "the test"))
 
@@ -100,14 +130,15 @@ def runs(tmp_path_factory, pictures):
     for mode in MODES:
         resumed = {"resume_from_checkpoint": str(folder / f"{mode}-lora" / "checkpoint-1")}
         extra = {
-            "resumed": SCENARIOS["lora"] | resumed | {"load_best_model_at_end": False},
+            "resumed": scenarios["lora"] | resumed | {"load_best_model_at_end": False},
             "nan": SCENARIOS["modules"] | {"module_learning_rate": 1e30},
             "bf16": BFLOAT16,
-            "going-on": SCENARIOS["spans"] | STILL | {"init_from": str(folder / "one-spans")},
+            "going-on": SCENARIOS["flagship"] | STILL | {"init_from": str(folder / "one-flagship")},
         }
-        plans[mode] = [plan(mode, name, values) for name, values in (SCENARIOS | extra).items()]
-    offload = plan("zero3_offload", "lora", SCENARIOS["lora"])
-    launches = {"deepspeed": [*plans["zero2"], *plans["zero3"], offload], "torchrun": plans["ddp"]}
+        plans[mode] = [plan(mode, name, values) for name, values in (scenarios | extra).items()]
+    offload = plan("zero3_offload", "lora", scenarios["lora"])
+    # ZeRO-3 comes first, so that the frozen encoders load under it, and are not those that an earlier run left.
+    launches = {"deepspeed": [*plans["zero3"], *plans["zero2"], offload], "torchrun": plans["ddp"]}
     for name, listed in launches.items():
         (folder / f"{name}.json").write_text(json.dumps(listed))
         run(
@@ -115,6 +146,13 @@ def runs(tmp_path_factory, pictures):
             folder / f"{name}.log",
         )
     return folder
+
+
+def test_the_flagships_longest_dialogue_outgrows_its_budgets(runs, pictures):
+    model, (*earlier, last) = CamvrModel.from_pretrained(runs / "one-flagship"), uneven(pictures)[0].turns
+    state = model.remember_turns([(turn.question, turn.target, turn.images) for turn in earlier])
+    assert model.config.focus_gate and model.config.recall_tokens == CamvrConfig.recall_tokens
+    assert len({one.turn for one in model.recall(last.question, state=state)}) < len(earlier)
 
 
 @pytest.mark.parametrize(
@@ -133,24 +171,15 @@ def test_two_ranks_equal_one_process(runs, mode, scenario):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_two_ranks_go_on_from_a_checkpoints_own_weights(runs, mode):
-    assert_close(stored(runs / f"{mode}-going-on"), stored(runs / "one-spans"), 0)
+    assert_close(stored(runs / f"{mode}-going-on"), stored(runs / "one-flagship"), 0)
     assert_close(logged(runs / f"{mode}-going-on", "train_loss"), logged(runs / f"{mode}-going-on", "loss"), 1e-4)
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(
-    ("scenario", "groups"),
-    [
-        ("lora", ["words", "vcmu.addressed", "vcmu.gated_write", "avfg", "lora_A", "lora_B", "multi_modal_projector"]),
-        ("everything", ["vcmu", "avfg", "visual.blocks", "visual.merger", "deepstack", "embed_tokens", "layers.0"]),
-        ("port", ["vcmu.gated_write", "avfg", "vision.blocks", "resampler.key", "lm_head", "model.layers.1"]),
-    ],
-)
-def test_every_trainable_group_moves_by_more_than_weight_decay_would(runs, mode, scenario, groups):
-    folder = runs / f"{mode}-{scenario}"
-    start = CamvrModel.from_pretrained(folder / "warmup", dtype="float32")
-    before = dict(start.backbone.model.named_parameters()) | stored(folder / "warmup")
-    for group in groups:
+@pytest.mark.parametrize("scenario", MOVING)
+def test_every_trainable_group_moves_by_more_than_weight_decay_would(runs, mode, scenario):
+    folder, before = runs / f"{mode}-{scenario}", stored(runs / f"start-{scenario}")
+    for group in MOVING[scenario]:
         pairs = [(weight, before[name]) for name, weight in stored(folder).items() if group in name]
         # Decay only shrinks a weight, so one that has grown has had a gradient.
         assert max((after.abs() - earlier.abs()).max() for after, earlier in pairs) > 5e-4, group
@@ -176,15 +205,14 @@ def test_every_checkpoint_loads_in_a_fresh_process_under_another_name(runs, tmp_
     folders = [path for path in folders if path.parent.name.endswith("-lora") or path.name.endswith(("port", "thing"))]
     moved = [shutil.copytree(path, tmp_path / str(number)) for number, path in enumerate(folders)]
     script = (
-        "import sys, json; from camvr import CamvrModel; from camvr.data import read_dialogues\n"
-        "data = read_dialogues(sys.argv[1])\n"
+        "import sys, json, torch; from camvr import CamvrModel; from camvr.data import read_dialogues\n"
+        "data = read_dialogues(sys.argv[1]); torch.set_grad_enabled(False)\n"  # as validation, without the read's loss
         "print(json.dumps([CamvrModel.from_pretrained(p, dtype='float32')(data).loss.item() for p in sys.argv[2:]]))"
     )
     losses = json.loads(subprocess.check_output([sys.executable, "-c", script, runs / "val.jsonl", *moved]))
-    assert len(losses) == len(MODES) * 6
+    assert len(losses) == len(MODES) * 5
     for folder, loss in zip(folders, losses, strict=True):
-        if folder.name != "warmup":
-            assert loss == pytest.approx(logged(folder, "eval_loss")[-1].item(), abs=1e-4), folder
+        assert loss == pytest.approx(logged(folder, "eval_loss")[-1].item(), abs=1e-4), folder
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -203,7 +231,8 @@ def test_a_loss_that_is_not_finite_stops_both_ranks(runs, mode):
 def test_bfloat16_trains(runs, mode):
     losses = logged(runs / f"{mode}-bf16", "loss")
     assert_close(losses, logged(runs / "one-bf16", "loss"), 0.15)
-    assert CamvrModel.from_pretrained(runs / f"{mode}-bf16").chat("Hi", max_new_tokens=2).state.memory.isfinite().all()
+    state = CamvrModel.from_pretrained(runs / f"{mode}-bf16").chat("Hi", max_new_tokens=2).state
+    assert state.memory.vectors.isfinite().all()
 
 
 def wait_for(path, process):

@@ -16,7 +16,7 @@ from camvr.training.labels import check_labels, check_template
 from camvr.training.memory_estimate import activation_bytes, largest_batch
 from camvr.training.samples import Sample
 from eval.benchmarks.full_size import MODELS, full_size_folder
-from tests.helpers import ROOT, SMOLVLM, TINY, assert_refused, shared_data
+from tests.helpers import ENCODERS, ROOT, SMOLVLM, TINY, assert_refused, shared_data
 
 CONFIGS = ROOT / "recipes" / "configs"
 GB = 2**30
@@ -29,9 +29,8 @@ def shipped(dialogues, tmp_path, monkeypatch):
     write_dialogues(tmp_path / "d.jsonl", dialogues)
 
     def load(name, **flags):
-        recipe = Recipe.load(
-            CONFIGS / name, {"train_data": f"{tmp_path}/d.jsonl", "output_dir": f"{tmp_path}/out"} | flags
-        )
+        paths = {"train_data": f"{tmp_path}/d.jsonl", "output_dir": f"{tmp_path}/out"}
+        recipe = Recipe.load(CONFIGS / name, paths | ENCODERS | flags)
         if recipe.backbone in MODELS:
             return replace(recipe, backbone=str(full_size_folder(recipe.backbone, tmp_path / "backbone")))
         return replace(recipe, backbone=str(TINY)) if recipe.backbone == SMOLVLM else recipe
@@ -73,13 +72,14 @@ def test_the_estimate_of_activations_covers_what_autograd_keeps(tmp_path, pictur
     config["text_config"] |= shape | {"vocab_size": 1024}
     config["vision_config"] |= {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
     write_json(tmp_path / "config.json", config)
-    model = CamvrModel.from_backbone(tmp_path, CamvrConfig(memory_dim=16), device_map="meta", dtype="float32")
+    settings = CamvrConfig(memory_dim=16, focus_gate=True, **ENCODERS)  # the most: no turn can share a gated picture
+    model = CamvrModel.from_backbone(tmp_path, settings, device_map="meta", dtype="float32")
     model.add_lora(targets="all") if lora else model.unfreeze("decoder")
     sample = Sample(Dialogue("d", [Turn("What is it?", ["red"], pictures[:1]), Turn("And?", ["no"])]), [True, True])
     batch = largest_batch(model, [sample], 1)
     estimate = activation_bytes(model, batch, itemsize=4, checkpointing=False)
 
-    model.to_empty(device="cpu").train()  # the values are of no account
+    model = CamvrModel(model.backbone.to_empty(device="cpu"), model.config).train()  # the values are of no account
     weights, kept = {weight.untyped_storage().data_ptr() for weight in model.parameters()}, {}
 
     def note(tensor):
@@ -114,14 +114,16 @@ def test_the_command_shows_a_sample_and_needs_no_weights(camvr, dialogues, tmp_p
     write_dialogues(tmp_path / "d.jsonl", dialogues)
     backbone = full_size_folder("llava-hf/llava-1.5-13b-hf", tmp_path / "llava")
     flags = ("--backbone", backbone, "--train_data", tmp_path / "d.jsonl", "--output_dir", tmp_path / "out")
+    flags += tuple(f"--{key}={name}" for key, name in ENCODERS.items())
     command = ("train", "--config", CONFIGS / "llava_1_5_13b_qlora.yaml", *flags, "--dry_run")
     plan = json.loads(camvr(*command, "--json", "--bptt_turns", 2).out)
     third = plan["sample"][2]
     assert third["prompt"].startswith("<s> A chat") and third["supervised"] == ["▁circle", "</s>"]
-    said = ["Call the red object Tom.", "OK.", "My pet is a very small dog.", "OK, a dog."]
-    words = sum(map(len, map(load_backbone("tiny:llava").word_ids, said)))
-    most = words + 2 + 2  # a mark for each of two spans, and the focus's two vectors
-    assert third["prompt"].endswith(f"USER: [576 image tokens] \n[{most} memory tokens]What shape is Tom? ASSISTANT:")
+    said = "USER: [576 image tokens] \nCall the red object Tom. ASSISTANT: OK.</s>USER: My pet is a very small dog."
+    asked = "USER: [576 image tokens] \nWhat shape is Tom? ASSISTANT:"
+    assert third["prompt"].endswith(f"{said} ASSISTANT: OK, a dog.</s>{asked}")
+    tight = json.loads(camvr(*command, "--json", "--recall_tokens", 8, "--recall_pictures", 0).out)["sample"][2]
+    assert tight["prompt"].endswith(asked.replace("What", "[8 memory tokens]What")) and "pet" not in tight["prompt"]
     shown = camvr(*command, "--show", "text").out
     assert "What is my lunch?" in shown and "GB on each GPU" in shown and "Steps:    3, of 32 samples" in shown
     assert_refused(camvr(*command, "--show", "txet"), "Did you mean 'text'")

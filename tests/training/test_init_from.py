@@ -6,6 +6,7 @@ import torch
 from huggingface_hub import constants
 
 from camvr import CamvrConfig, CamvrModel, InputError
+from camvr.backbones import tiny
 from camvr.data import write_dialogues
 from camvr.dialogue.export import export
 from camvr.files import read_json
@@ -38,17 +39,16 @@ def saved(folder, *parts, **settings):
 @pytest.mark.parametrize(
     ("parts", "settings", "dtype"),
     [
-        ((), {"lora": True, "write": "spans", "history_window": 1}, "float32"),
+        ((), {"lora": True, "recall_tokens": 24, "history_window": 1}, "float32"),
         (("projector",), {"lora": True, "use_focus": False}, "bfloat16"),
         (("all",), {"backbone": "tiny:qwen2.5-vl"}, "float32"),
     ],
 )
 def test_at_rates_of_0_it_ends_where_it_began(going_on, tmp_path, parts, settings, dtype):
     start = saved(tmp_path / "start", *parts, **settings)
-    train(going_on(start, dtype=dtype, memory_warmup_steps=5, **STILL))
+    train(going_on(start, dtype=dtype, **STILL))
     assert_close(stored(tmp_path / "next"), stored(start), 0)
     assert read_json(tmp_path / "next" / "camvr_config.json") == read_json(start / "camvr_config.json")
-    assert not (tmp_path / "next" / "warmup").exists()
 
 
 def test_it_learns_on_from_there_and_can_be_resumed(going_on, checkpoint, tmp_path):
@@ -93,12 +93,36 @@ def test_a_flags_none_leaves_a_setting_to_the_checkpoint(going_on, checkpoint):
     assert going_on(checkpoint, backbone="none", lora_rank="none", memory_dim=None) == going_on(checkpoint)
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
-def test_a_stored_checkpoint_goes_on_with_a_backbone_that_has_moved(going_on, tmp_path, version):
-    settings = going_on(start := FIXTURES / version / "checkpoint", backbone=str(TINY), **STILL)
+def test_it_goes_on_with_other_budgets_and_with_a_backbone_and_an_encoder_that_have_moved(
+    going_on, checkpoint, tmp_path
+):
+    moved = {"backbone": TINY, "text_encoder": tiny.folder("tiny:sentences")}
+    moved = {key: str(shutil.copytree(folder, tmp_path / key)) for key, folder in moved.items()}
+    settings = going_on(checkpoint, recall_tokens=24, recall_pictures=1, **moved, **STILL)
     assert "unless the backbone is a copy" in dry_run(settings).warnings[0]
     train(settings)
-    assert_close(stored(tmp_path / "next"), {name: weight.float() for name, weight in stored(start).items()}, 0)
+    assert_close(stored(tmp_path / "next"), stored(checkpoint), 0)
+    config = CamvrModel.from_pretrained(tmp_path / "next").config
+    assert (config.recall_tokens, config.recall_pictures, config.text_encoder) == (24, 1, moved["text_encoder"])
+
+
+def test_another_encoder_is_refused_before_anything_is_written(going_on, checkpoint, tmp_path):
+    with pytest.raises(InputError, match="picture_encoder"):
+        train(going_on(checkpoint, picture_encoder="tiny:clip"))
+    assert not (tmp_path / "next").exists()
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_stored_checkpoint_does_not_train_and_is_told_what_does(going_on, version):
+    with pytest.raises(InputError, match=r"no longer train.*camvr export"):
+        going_on(FIXTURES / version / "checkpoint", backbone=str(TINY))
+
+
+def test_the_export_of_a_stored_checkpoint_is_a_backbone_with_what_its_lora_learned(recipe, tmp_path):
+    export(FIXTURES / "v1" / "checkpoint", tmp_path / "merged", backbone=TINY, dtype="float32")
+    model = train(recipe(backbone=str(tmp_path / "merged"), lora_rank=0, max_steps=1))
+    name = "backbone.model.model.text_model.layers.0.self_attn.q_proj.weight"
+    assert not torch.equal(model.get_parameter(name), make_model().get_parameter(name))
 
 
 def test_the_command_needs_no_recipe_and_takes_a_hub_id(camvr, going_on, checkpoint, tmp_path, monkeypatch):
@@ -119,7 +143,8 @@ def test_the_command_needs_no_recipe_and_takes_a_hub_id(camvr, going_on, checkpo
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"memory_dim": 64, "write": "spans"}, "memory_dim is 64, not 32; write is spans, not addressed"),
+        ({"memory_dim": 64, "span_tokens": 8}, r"span_tokens is 8, not \d+; memory_dim is 64, not 32"),
+        ({"recall_tokens": 0}, "recall_tokens is 0, not"),
         ({"use_focus": "false"}, "--use_focus true"),
         ({"history_window": "none"}, "--history_window 0"),
         ({"lora_rank": 0}, "--lora_rank 2"),

@@ -9,12 +9,13 @@ from transformers import AutoConfig, LlavaForConditionalGeneration
 
 from camvr import CamvrModel
 from camvr.files import read_json, write_json
-from tests.helpers import ROOT, assert_close, shared_data, stored
+from tests.helpers import ENCODERS, ROOT, assert_close, shared_data, stored
 from tests.launching import BIN, launcher, run
 
 pytestmark = pytest.mark.slow
 
-BRIEF = ["--max_steps", 2, "--global_batch_size", 4, "--memory_warmup_steps", 2, "--logging_steps", 1]
+ENCODER_FLAGS = [f"--{key}={name}" for key, name in ENCODERS.items()]
+BRIEF = ["--max_steps", 2, "--global_batch_size", 4, "--logging_steps", 1, *ENCODER_FLAGS]
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_a_recipe_trains_a_model_that_chats_exports_and_is_scored(camvr, backbon
     assert read_json(out / "camvr_run.json")["processes"] == (2 if start == "deepspeed" else 1)
     losses = [step["loss"] for step in read_json(out / "trainer_state.json")["log_history"] if "loss" in step]
     assert losses == pytest.approx([torch.tensor(32064.0).log().item()] * 2, abs=0.3)  # an untrained decoder's
-    trained, before = stored(out), stored(out / "warmup") | stored(backbone)
+    trained, before = stored(out), stored(backbone)
     if "lora" in name:
         assert all(weight.any() for key, weight in trained.items() if "lora_B" in key) and (out / "lora").is_dir()
     else:
@@ -86,9 +87,12 @@ def test_a_recipe_trains_a_model_that_chats_exports_and_is_scored(camvr, backbon
 
 
 def test_the_dry_run_shows_the_right_tokens(camvr, data, coco, tmp_path):
-    paths = ["--backbone", shared_data("llava"), "--train_data", data, "--images", coco / "val2017"]
+    paths = ["--backbone", shared_data("llava"), "--train_data", data, "--images", coco / "val2017", *ENCODER_FLAGS]
     recipe = ROOT / "recipes" / "configs" / "llava_1_5_13b_qlora.yaml"
     result = camvr("train", "--config", recipe, *paths, "--output_dir", tmp_path / "out", "--dry_run", "--json")
     first, second, third = json.loads(result.out)["sample"]
-    assert first["prompt"].startswith("<s> A chat") and "USER: [576 image tokens] \n[" in first["prompt"]
+    assert (
+        first["prompt"].startswith("<s> A chat")
+        and "USER: [576 image tokens] \nDescribe the photo. ASSISTANT:" in first["prompt"]
+    )
     assert second["supervised"] == ["▁Yes", "</s>"] and third["supervised"] == ["▁", "4", "0", "</s>"]

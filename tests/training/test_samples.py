@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from PIL import Image
 
 from camvr.data import Dialogue, Turn, read_dialogues, write_dialogues
+from camvr.dialogue.teacher import Teaching
 from camvr.training.augment import crop_images, speaks_of_position
 from camvr.training.corpus import Corpus
 from camvr.training.mixture import MixtureSampler
@@ -28,8 +30,9 @@ def test_stretches_score_every_turn_once_and_as_the_whole_dialogue_does(dialogue
     model, whole = make_model(), Sample(dialogues[0], [True] * 4)
     parts = stretches(whole, turns)
     assert max(sum(part.supervised) for part in parts) == min(turns, 4)
-    losses = [score_batch(model, model, [part], detach_every=turns).loss for part in parts]
-    assert_close(sum(losses), score_batch(model, model, [whole], detach_every=None).loss)
+    score = partial(score_batch, model, model, teaching=Teaching(share=1))
+    losses = [score([part], detach_every=turns).loss for part in parts]
+    assert_close(sum(losses), score([whole], detach_every=None).loss)
 
 
 @pytest.mark.parametrize(
@@ -37,14 +40,20 @@ def test_stretches_score_every_turn_once_and_as_the_whole_dialogue_does(dialogue
     [(3, None, [1, 2]), (5, None, [1, 2, 3, 4]), (3, 3, [1, 2]), (4, 3, []), (6, 3, [4, 5])],
 )
 def test_a_turns_loss_reaches_the_earlier_writes_of_its_stretch(turn, detach_every, reached):
-    model, embedded = make_model(), []
-    model.adapter.register_forward_pre_hook(lambda _, args: embedded.append(args[0]))
+    model, encoded = make_model(), []
+
+    def keep(*inputs, encode=model.adapter.vcmu.encode):
+        encoded.append(encode(*inputs).detach().requires_grad_())
+        return encoded[-1]
+
+    model.adapter.vcmu.encode = keep
     dialogue = Dialogue("d", [Turn(f"My pet is number {number}.", ["OK."]) for number in range(6)])
     model([dialogue], [[number == turn for number in range(1, 7)]], detach_every=detach_every).loss.backward()
-    assert [number for number, rows in enumerate(embedded[0].grad, start=1) if rows.any()] == [*reached, turn]
+    rows = [row for own in encoded for row in (torch.zeros_like(own) if own.grad is None else own.grad)]
+    assert len(rows) == turn - 1 and [number for number, row in enumerate(rows, start=1) if row.any()] == reached
 
 
-@pytest.mark.parametrize("config", [{}, {"focus_norm": "batch"}, {"use_memory": False}, {"write": "spans"}])
+@pytest.mark.parametrize("config", [{}, {"focus_norm": "batch"}, {"use_memory": False}, {"recall_tokens": 0}])
 def test_the_filler_image_changes_no_loss_gradient_or_statistic(dialogues, config):
     plain, filled = (make_model(lora=True, **config).train() for _ in range(2))
     expected = plain(dialogues[2:], num_items_in_batch=1).loss

@@ -1,7 +1,6 @@
 import json
 import shutil
 from dataclasses import replace
-from random import Random
 
 import pytest
 import torch
@@ -10,103 +9,61 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.dialogue.export import export
+from camvr.dialogue.teacher import Teaching
 from camvr.training import train
-from camvr.training.warmup import recall_words, stated_word, warm_up
-from camvr.training.warmup_text import sample_dialogue, whole_words
-from tests.helpers import TINY, assert_close, make_model
+from tests.helpers import OFF, TINY, assert_close
+
+LETTER = {"recall_tokens": 0}  # the paper's memory, of vectors alone
+MEMORIES = pytest.mark.parametrize("memory", [LETTER, {"recall_tokens": 24}], ids=["vectors", "sources"])
 
 
 def trained(model):
     return {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
 
 
-def test_the_warm_up_teaches_recall_of_words_it_never_saw_without_the_decoder(monkeypatch):
-    torch.manual_seed(0)
-    model, calls = CamvrModel.from_backbone(TINY, CamvrConfig(memory_slots=64, memory_dim=64), dtype="float32"), []
-    model.backbone.model.model.text_model.register_forward_hook(lambda *_: calls.append(1))
-    words, rng = whole_words(model.backbone), Random(1)
-    unseen = [sample_dialogue(rng, words[::4]) for _ in range(40)]
-    monkeypatch.setattr("camvr.training.warmup.whole_words", lambda _: sorted(set(words) - set(words[::4])))
-    table = model.adapter.words.direction(model.backbone.embedding_table())
-
-    def accuracy():
-        directions, targets = recall_words(model, unseen)
-        return ((directions.sum(dim=1) @ table.T).argmax(dim=1) == targets).float().mean()
-
-    before = accuracy()
-    warm_up(model, [], steps=120, learning_rate=1e-2, seed=0)
-    assert before < 0.3 and accuracy() > 0.8 and not calls
-
-
-def test_only_a_word_from_a_turn_depended_on_is_a_warm_up_target():
-    backbone = make_model().backbone
-    turns = [
-        Turn("Call the circle Tom.", ["OK."]),
-        Turn("The star is red.", ["OK."]),
-        Turn("What shape is Tom?", ["circle"], depends_on=[1]),
-        Turn("What color is Tom?", ["red"], depends_on=[1]),
-        Turn("Is Tom a circle or a star?", ["circle"], depends_on=[1]),
-    ]
-    found = [stated_word(backbone, Dialogue("d", turns), index) for index in range(5)]
-    assert found == [None, None, *backbone.word_ids("circle"), None, None]
-
-
-def test_training_lowers_the_loss_and_leaves_a_checkpoint_that_loads(recipe, dialogues):
+def test_training_lowers_the_loss_and_leaves_a_checkpoint_that_loads(recipe, untrained, dialogues):
     settings = recipe(max_steps=40, per_device_train_batch_size=3, learning_rate=0.02, module_learning_rate=0.003)
     model = train(settings)
     loaded = CamvrModel.from_pretrained(settings.output_dir, dtype="float32")
-    start = CamvrModel.from_pretrained(f"{settings.output_dir}/warmup", dtype="float32")
+    start = untrained()
     assert torch.equal(loaded(dialogues).logits, model(dialogues).logits)
     assert loaded(dialogues).loss < 0.7 * start(dialogues).loss
-    for part in ("words", "vcmu.addressed", "vcmu.encoder.image_attention", "vcmu.gated_write", "avfg", "lora_A"):
+    for part in ("inward", "outward", "vcmu.said", "vcmu.gated_write", "vcmu.attention_read", "avfg", "lora_A"):
         assert any(
             part in name and not torch.equal(weight, trained(start)[name]) for name, weight in trained(model).items()
         )
 
 
 @pytest.mark.parametrize("still", ["learning_rate", "module_learning_rate"])
-def test_new_modules_and_lora_have_their_own_learning_rates(recipe, still):
-    settings = recipe(**{still: 0})
-    after, before = trained(train(settings)), trained(CamvrModel.from_pretrained(f"{settings.output_dir}/warmup"))
+def test_new_modules_and_lora_have_their_own_learning_rates(recipe, untrained, still):
+    after, before = trained(train(recipe(**{still: 0}))), trained(untrained())
     moved = {name.split(".")[0] for name in after if not torch.equal(after[name], before[name])}
     assert moved == ({"adapter"} if still == "learning_rate" else {"backbone"})
 
 
-def test_with_spans_the_warm_up_moves_the_memory_and_three_steps_move_the_rest(recipe, dialogues, tmp_path):
-    model = train(recipe(write="spans", max_steps=3, per_device_train_batch_size=3, save_steps=3, seed=0))
-    warmed = CamvrModel.from_pretrained(tmp_path / "run" / "warmup", dtype="float32")
-    torch.manual_seed(0)
-    new = CamvrModel.from_backbone(TINY, model.config, dtype="float32")
-
-    def moved(after, before):
-        names = (name for name, weight in trained(before).items() if not torch.equal(weight, after.get_parameter(name)))
-        return {name.split(".")[1 if name.startswith("adapter.") else -3] for name in names}
-
-    assert moved(warmed, new) == {"words", "vcmu"}
-    assert moved(model, warmed) == {"words", "span_mark", "place_mark", "avfg", "lora_A", "lora_B"}
+def test_a_checkpoint_on_the_way_loads_under_another_name(recipe, dialogues, tmp_path):
+    model = train(recipe(max_steps=3, per_device_train_batch_size=3, save_steps=3))
     renamed = (tmp_path / "run" / "checkpoint-3").rename(tmp_path / "renamed")
     assert torch.equal(CamvrModel.from_pretrained(renamed, dtype="float32")(dialogues).logits, model(dialogues).logits)
 
 
-@pytest.mark.parametrize("write", ["addressed", "spans"])
-def test_accumulation_equals_one_batch_though_answers_differ_in_length(recipe, write):
+@MEMORIES
+def test_accumulation_equals_one_batch_though_answers_differ_in_length(recipe, memory):
     plain = {"optim": "sgd", "max_steps": 1, "learning_rate": 0.1, "module_learning_rate": 0.1, "max_grad_norm": 0}
-    whole = train(recipe("whole", write=write, per_device_train_batch_size=3, **plain))
-    split = train(recipe("split", write=write, gradient_accumulation_steps=3, **plain))
+    whole = train(recipe("whole", per_device_train_batch_size=3, **memory, **plain))
+    split = train(recipe("split", gradient_accumulation_steps=3, **memory, **plain))
     assert_close(trained(split), trained(whole), 1e-5)
 
 
-@pytest.mark.parametrize("write", ["addressed", "spans"])
+@MEMORIES
 @pytest.mark.parametrize("lost", [["checkpoint-4/trainer_state.json"], ["checkpoint-2", "checkpoint-4"]])
-def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, lost, write):
+def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, lost, memory):
     options = {"save_steps": 2, "learning_rate": 0.01, "independent_turn_share": 0.5, "lora_dropout": 0.2}
-    options |= {"write": write}
+    options |= memory
     unbroken = trained(train(recipe(**options)))
     for path in (tmp_path / "run" / name for name in ["camvr_config.json", *lost]):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    earlier = {
-        path: path.stat().st_mtime_ns for name in ("warmup", "checkpoint-2") for path in tmp_path.glob(f"run/{name}/*")
-    }
+    earlier = {path: path.stat().st_mtime_ns for path in tmp_path.glob("run/checkpoint-2/*")}
     changed = {"learning_rate": 0.5} if "checkpoint-2" not in lost else {"seed": 1}
     with pytest.raises(InputError, match=f"differs in {min(changed)}"):
         train(recipe(**options | changed))
@@ -126,7 +83,7 @@ def test_a_run_goes_on_with_smaller_batches_and_other_intervals(recipe, dialogue
     assert (tmp_path / "run" / "checkpoint-3").is_dir()
 
 
-def test_before_the_first_checkpoint_only_the_warm_ups_settings_are_fixed(recipe, tmp_path):
+def test_before_the_first_checkpoint_only_the_models_settings_are_fixed(recipe, tmp_path):
     with pytest.raises(InputError, match="loss is nan"):
         train(recipe(module_learning_rate=1e30))
     with pytest.raises(InputError, match="differs in memory_slots"):
@@ -146,7 +103,8 @@ def test_the_feature_cache_does_not_change_the_result(recipe, tmp_path):
     [
         {"use_memory": False, "use_focus": False, "history_window": None},
         {"use_memory": False, "lora_rank": 0},
-        {"write": "pooled", "write_answers": False, "initial_memory": "zeros", "focus_norm": "batch"},
+        LETTER | {"write_answers": False, "initial_memory": "zeros", "focus_norm": "batch", "focus_gate": True},
+        {"use_gate": False, "picture_encoder": "none", "recall_tokens": 24},
         {"dtype": "bfloat16", "bf16": True},
     ],
 )
@@ -173,7 +131,7 @@ def test_a_last_step_that_ruins_the_weights_is_not_saved(recipe, tmp_path):
 def test_an_unfrozen_part_alone_moves_and_is_saved(recipe, dialogues, backbone, part):
     settings = recipe(backbone=backbone, unfreeze=part, lora_rank=0, max_steps=1, per_device_train_batch_size=3)
     model, loaded = train(settings), CamvrModel.from_pretrained(settings.output_dir, dtype="float32")
-    stock = CamvrModel.from_backbone(backbone, dtype="float32").backbone.model.state_dict()
+    stock = CamvrModel.from_backbone(backbone, CamvrConfig(**OFF), dtype="float32").backbone.model.state_dict()
     moved = {name for name, weight in loaded.backbone.model.named_parameters() if not torch.equal(weight, stock[name])}
     marks = {"projector": ("projector", "merger", "resampler"), "vision": ("vision", "visual")}
     found = {next((kind for kind in marks if any(mark in name for mark in marks[kind])), "decoder") for name in moved}
@@ -181,13 +139,10 @@ def test_an_unfrozen_part_alone_moves_and_is_saved(recipe, dialogues, backbone, 
     assert_close(loaded(dialogues).logits, model(dialogues).logits, 1e-5)
 
 
-def test_each_group_takes_a_first_step_of_its_own_learning_rate(recipe):
+def test_each_group_takes_a_first_step_of_its_own_learning_rate(recipe, untrained):
     rates = {"learning_rate": 1e-2, "module_learning_rate": 1e-3, "pretrained_learning_rate": 1e-4}
     settings = recipe(unfreeze="projector", max_steps=1, per_device_train_batch_size=3, **rates)
-    after, before = (
-        trained(train(settings)),
-        CamvrModel.from_pretrained(f"{settings.output_dir}/warmup", dtype="float32"),
-    )
+    after, before = trained(train(settings)), untrained(unfreeze="projector")
     steps = {name: (weight - before.get_parameter(name)).abs().max().item() for name, weight in after.items()}
     for mark, rate in zip(["lora_", "adapter.", "connector"], rates.values(), strict=True):
         assert max(step for name, step in steps.items() if mark in name) == pytest.approx(rate, rel=0.01)  # Adam's
@@ -196,18 +151,18 @@ def test_each_group_takes_a_first_step_of_its_own_learning_rate(recipe):
 def test_in_bfloat16_a_pretrained_weight_still_takes_a_small_step(recipe):
     after = trained(train(recipe(dtype="bfloat16", unfreeze="all", lora_rank=0, max_steps=1, learning_rate=1e-5)))
     name = "backbone.model.lm_head.weight"
-    before = CamvrModel.from_backbone(TINY, dtype="bfloat16").get_parameter(name)
+    before = CamvrModel.from_backbone(TINY, CamvrConfig(**OFF), dtype="bfloat16").get_parameter(name)
     assert (after[name] != before).float().mean() > 0.5
 
 
-@pytest.mark.parametrize("values", [{"lora_rank": 0}, {}, {"lora_rank": 0, "unfreeze": "all"}, {"write": "spans"}])
+@pytest.mark.parametrize("values", [{"lora_rank": 0}, {}, {"lora_rank": 0, "unfreeze": "all"}, LETTER])
 def test_gradient_checkpointing_recomputes_and_changes_nothing(recipe, dialogues, values):
     plain = {"optim": "sgd", "max_steps": 1, "learning_rate": 0.1, "per_device_train_batch_size": 3} | values
     on = train(recipe("on", gradient_checkpointing=True, module_learning_rate=0.1, **plain))
     assert_close(trained(on), trained(train(recipe("off", module_learning_rate=0.1, **plain))), 1e-6)
     calls = []
     on.backbone.model.model.text_model.layers[0].self_attn.register_forward_pre_hook(lambda *_: calls.append(1))
-    on.train()(dialogues).loss.backward()
+    on.train()(dialogues, teaching=Teaching(share=0)).loss.backward()
     assert len(calls) == 2
 
 
@@ -221,7 +176,8 @@ def test_validation_is_logged_by_token_and_the_best_checkpoint_is_kept(recipe, d
     losses = [entry["eval_loss"] for entry in history if "eval_loss" in entry]
     assert len(losses) == 4 and max(losses) > losses[-1]
     final = CamvrModel.from_pretrained(tmp_path / "run", dtype="float32")
-    assert final(dialogues).loss.item() == pytest.approx(max(losses), abs=1e-5)
+    with torch.no_grad():  # which leaves out the read's own loss
+        assert final(dialogues).loss.item() == pytest.approx(max(losses), abs=1e-5)
     (events,) = tmp_path.glob("run/**/events.out.tfevents.*")
     scalars = EventAccumulator(str(events)).Reload().Scalars("eval/loss")
     assert [event.value for event in scalars] == pytest.approx(losses, abs=1e-5)
@@ -260,8 +216,8 @@ def test_a_checkpoint_without_an_optimizer_is_not_resumed_as_if_it_had_one(recip
 
 
 def test_a_sample_past_max_length_is_named_before_anything_is_written(recipe, tmp_path):
-    with pytest.raises(InputError, match=r"Turn 2 of dialogue 'late' needs 60 tokens, and the limit for .* is 59"):
-        train(recipe(max_length=59))
+    with pytest.raises(InputError, match=r"Turn 2 of dialogue 'late' needs 56 tokens, and the limit for .* is 55"):
+        train(recipe(max_length=55))
     assert not (tmp_path / "run").exists()
 
 
