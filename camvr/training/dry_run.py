@@ -64,8 +64,8 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
     assumed = recipe.dtype == "auto" and zero is None and not values.get("use_cpu") and not arguments.fp16
     dtype = torch.bfloat16 if assumed else backbone_dtype(recipe, arguments, zero, on_gpu=False)
     model = load_model(recipe, dtype, "meta")
-    if recipe.model.use_memory and not recipe.init_from and (memory := recipe.model.memory_from) and memory != SHIPPED:
-        Checkpoint.open(memory)  # a model with no weights does not start from it
+    if recipe.model.use_memory and not recipe.init_from and (start := recipe.model.memory_from) and start != SHIPPED:
+        Checkpoint.open(start)  # a model with no weights does not start from it
     ready_to_train(model, recipe, zero)
     dialogues = corpus.dialogues(with_validation=True)
     check_lengths(model, dialogues, window=recipe.model.history_window)
