@@ -12,6 +12,10 @@ def add_command(commands: Commands, name: str, summary: str, **options: Any) -> 
     return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False, **options)
 
 
+def add_memory_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--memory", action="store_true", help="give a plain backbone the memory that ships")
+
+
 def add_model_options(parser: argparse.ArgumentParser, kind: str = "a checkpoint or a plain backbone") -> None:
     parser.add_argument("--model", required=True, help=f"{kind}: a folder or a Hub id")
     parser.add_argument("--backbone", help="where a checkpoint's backbone is, if it has moved")

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from camvr.cli.options import Commands, add_command, add_model_options
+from camvr.cli.options import Commands, add_command, add_memory_option, add_model_options
 from camvr.cli.reasoner_options import DEFAULT_REASONER, add_reasoner_options, given_reasoner_option, reasoner_from
 from camvr.errors import InputError
 
@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 def register(commands: Commands) -> None:
     parser = add_command(commands, "serve", "Serve a model with OpenAI's API, and a page to try it on.")
     add_model_options(parser)
+    add_memory_option(parser)
     parser.add_argument("--index", help="also search this index")
     parser.add_argument("--search_model", help="a trained MAQIU head for it")
     parser.add_argument("--encoder", help="where the index's encoder is, if it has moved")
@@ -84,7 +85,7 @@ def _run(args: Namespace) -> None:
     from camvr.serving.app import create_app, listen, server_for
 
     with listen(args.host, args.port) as socket:  # a port that is taken fails before the model loads
-        model = load_for_talking(args.model, backbone=args.backbone, dtype=args.dtype)
+        model = load_for_talking(args.model, backbone=args.backbone, dtype=args.dtype, memory=args.memory)
         name = folder.resolve().name if (folder := Path(args.model).expanduser()).is_dir() else args.model
         app = create_app(model, name, settings, _searcher(args, model.backbone) if args.index else None)
         if not (settings.is_loopback or settings.api_key):

@@ -98,13 +98,13 @@ class Encoders:
 
     def picture_query(self, text: str) -> Tensor:
         """(picture_dim,). Some pictures are near to every text, so half of what any text matches is taken off."""
-        if (encoder := self.picture) is None:
-            return torch.zeros(1)
+        if (encoder := self.picture) is None or not text:
+            return torch.zeros(self.picture_dim)
 
         def embedded(words: str) -> Tensor:
             return self._once(words, lambda: torch.from_numpy(encoder.embed_texts([words])[0]))
 
-        return embedded(text or _ANY_PICTURE) - embedded(_ANY_PICTURE) / 2
+        return embedded(text) - embedded(_ANY_PICTURE) / 2
 
     def _once(self, key: bytes | str, make: Callable[[], Tensor]) -> Tensor:
         self._kept[key] = value = self._kept.pop(key) if key in self._kept else make()

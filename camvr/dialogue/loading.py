@@ -25,11 +25,18 @@ def _is_checkpoint(name: str) -> bool:
 
 
 def load_model(
-    name: str, *, backbone: str | None = None, dtype: str = "auto", device_map: str | None = "auto"
+    name: str,
+    *,
+    backbone: str | None = None,
+    dtype: str = "auto",
+    device_map: str | None = "auto",
+    memory: bool = False,
 ) -> CamvrModel:
-    """A plain backbone gets no modules and the full text history. The model goes on the GPU if there is one."""
+    """A plain backbone gets the full text history, or with `memory`, the memory that ships. It uses a GPU if it can."""
     if backbone or _is_checkpoint(name):
         return CamvrModel.from_pretrained(name, backbone=backbone, dtype=dtype, device_map=_on_gpu(device_map))
+    if memory:  # with no focus, whose maps would be an untrained one's
+        return CamvrModel.from_backbone(name, CamvrConfig(use_focus=False), dtype=dtype, device_map=_on_gpu(device_map))
     return load_plain(name, dtype=dtype, device_map=device_map)
 
 
@@ -42,9 +49,13 @@ def _on_gpu(device_map: str | None) -> str | None:
     return device_map if torch.cuda.is_available() else None
 
 
-def load_for_talking(name: str, *, backbone: str | None = None, dtype: str = "auto") -> CamvrModel:
+def load_for_talking(
+    name: str, *, backbone: str | None = None, dtype: str = "auto", memory: bool = False
+) -> CamvrModel:
     """With LoRA merged where it can be, which makes each token quicker."""
-    model = load_model(name, backbone=backbone, dtype=dtype)
+    model = load_model(name, backbone=backbone, dtype=dtype, memory=memory)
+    if memory and not model.config.use_memory:
+        raise InputError(f"{name}: was trained without a memory, and --memory adds one only to a plain backbone.")
     if not model.backbone.is_4bit:
         model.merge_lora()
     return model

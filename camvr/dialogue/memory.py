@@ -16,7 +16,7 @@ from camvr.backbones import Exchange
 from camvr.backbones.sentences import WORD_SCALE, Encoded
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.encoders import Encoders
-from camvr.dialogue.mentions import content_named, places_named
+from camvr.dialogue.mentions import content_named, picture_query, places_named
 from camvr.dialogue.slots import Memory, Said, Seen
 from camvr.dialogue.spans import Span, spans_of
 from camvr.dialogue.words import bm25, rare_in_common, terms
@@ -26,7 +26,6 @@ _BLOCK = 128  # spans that are compared with the memory at once
 _RECENT_SHARE = 8  # one slot in so many goes to the newest spans, whatever their worth
 _WORTH_PER_TURN = 1e-3  # so that in the end even a prized span gives way
 _QUESTION_WORDS = 128  # of a longer turn, the words at each end are matched one by one; its vector and BM25 have all
-_QUERY_CHARACTERS = 200  # likewise for the picture encoder
 
 
 class Attention(NamedTuple):
@@ -74,6 +73,7 @@ class MemoryUnit:
         said = said[len(said) - len(spans) :]
         while said:
             size = min(_BLOCK, max(1, self.config.memory_slots - len(memory.said)))
+            size = size if self.config.recalls_sources else 1  # or a turn would see the words of its batch
             memory, said = self._write(memory, said[:size]), said[size:]
             while len(memory.said) > self.config.memory_slots:
                 memory = self._drop_least_useful(memory)
@@ -168,11 +168,7 @@ class MemoryUnit:
 
     def _picture_matches(self, memory: Memory, questions: Sequence[str], spans: Tensor) -> PictureMatches:
         seen, phrases = memory.seen, list(map(content_named, questions))
-        texts = [
-            f"a photo of {phrase}" if phrase else " ".join(question.split())[-_QUERY_CHARACTERS:]
-            for phrase, question in zip(phrases, questions, strict=True)
-        ]
-        queries = torch.stack(list(map(self.encoders.picture_query, texts)))
+        queries = torch.stack([self.encoders.picture_query(picture_query(question)) for question in questions])
         content = torch.stack([(queries @ one.embedding.float().T).amax(dim=1) for one in seen], dim=1)
         places = [places_named(question, memory.pictures_shown) for question in questions]
         arrivals = torch.tensor([-1, *(one.turn for one in seen)])

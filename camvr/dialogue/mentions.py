@@ -6,7 +6,11 @@ and Chinese. A place that is read in error costs no more than one picture too ma
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
+from camvr.dialogue.words import terms
+
+_MOST_THINGS, _MOST_WORDS, _MOST_CHARACTERS = 3, 30, 120  # so that a query takes one pass
 _FIRST_TO_TENTH = (
     "first|primer[oa]?",
     "second|segund[oa]",
@@ -56,7 +60,18 @@ _PLACES = (
 )
 _JOINED = r"with|of|showing|featuring|containing|where|(?:that|which) (?:had|has|shows?|showed)|con|del?"
 _DESCRIBED = re.compile(rf"\b(?:the|that|my|la|el) (?:\w+ )?{_ANY} {_SENT}(?:{_JOINED}) ([^,.?!;:]+)")
-_NAMED = re.compile(rf"\b(?:the|that|my) (?!(?:{_NEWEST}|whole|same|new|other|next)\b)(\w+(?: \w+)?) {_NOUN}\b")
+_NOT_SHOWN = rf"{_NEWEST}|whole|same|new|other|next|previous|preceding|prior"
+_NAMED = re.compile(rf"\b(?:the|that|my) (?!(?:{_NOT_SHOWN})\b)(\w+(?: \w+)?) {_NOUN}\b")
+_THING = re.compile(r"\b(?:the|that|those|my|our|an?) (?=(\w+)(?: (\w+))?)")
+# Words of a question about any picture, which tell none from another.
+_GENERAL = frozenset(
+    terms("""
+    photo photograph picture pic image shot snap upload one thing earlier previous last latest newest first second
+    background foreground left right top bottom middle centre center corner side colour color main scene lighting
+    weather caption word answer look see show sent send tell describe remember think take taken go going back near next
+    like could would please many much anything anybody something whole bit another detail notice
+    """)
+)
 
 
 def _plain(text: str) -> str:
@@ -90,3 +105,16 @@ def content_named(question: str) -> str | None:
         return " ".join(found[1].split()[:5])
     found = _NAMED.search(text)
     return f"the {found[1]}" if found and not re.search(_NTH, found[1]) else None
+
+
+def picture_query(question: str) -> str:
+    """What it says of a picture's content, if anything. The rest of a question only blurs the picture encoder's match."""
+
+    def telling(words: Iterable[str]) -> str:
+        return " ".join(word for word in words if set(terms(word)) - _GENERAL)
+
+    text = _plain(question)
+    things = [telling(found) for found in _THING.findall(text) if telling(found[:1])]
+    named = telling((content_named(question) or "").split()) or " and ".join(things[:_MOST_THINGS])
+    phrase = named or telling(text.split()[-_MOST_WORDS:])
+    return phrase and f"a photo of {phrase[-_MOST_CHARACTERS:]}"

@@ -16,9 +16,9 @@ from camvr.dialogue.spans import LEFT_OUT, Ruler, Span, all_fit, excerpts, fill
 
 # Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
 LEAST_SPAN_SHARE = 0.02
+LEAST_OF_BEST = 0.05  # of the best span's share
+LEAST_OPENING = 0.4  # of a gate, for its span to count as revised
 LEAST_PICTURE_SHARE = 0.04
-
-_LABEL_TOKENS = 8  # for a picture's number
 
 
 class Recalled(NamedTuple):
@@ -94,12 +94,14 @@ def whole_past(memory: Memory, config: CamvrConfig, room: Room) -> Past | None:
 def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
     memory = attention.memory
     spans, is_about_all = _open_spans(memory, room), bool(attention.about_all > 0)
-    pictures, left = [], room.tokens
+    label = room.ruler.text(f"[Picture {memory.pictures_shown}]") + 1  # each picture may get its number
+    pictures, left = [], room.tokens - label * len(memory.in_view)
     for picture in _wanted_pictures(memory, attention, is_about_all)[: config.recall_pictures]:
-        if (cost := room.picture_tokens(picture.grid)) <= left - min(config.recall_tokens, room.tokens // 4):
+        if (cost := room.picture_tokens(picture.grid) + label) <= left - min(config.recall_tokens, room.tokens // 4):
             pictures.append(picture)
             left -= cost
-    budget = min(config.recall_tokens, left) - _LABEL_TOKENS * (len(pictures) + 1) * bool(pictures)
+    labels = label * (len(pictures) + len(memory.in_view)) if pictures else 0
+    budget = max(0, min(config.recall_tokens - labels, left if pictures else room.tokens))
     pictures.sort(key=lambda one: one.number)
     if all_fit(spans, room.ruler, budget):
         return Past(range(len(spans)), pictures, is_whole=False)
@@ -108,12 +110,23 @@ def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
     if is_about_all:
         needed = _spread(spans, ranked, room.ruler, budget)
     else:
-        needed = [slot for place, slot in enumerate(ranked) if not place or shares[slot] >= LEAST_SPAN_SHARE]
+        needed = _needed(memory, ranked, shares)
     # The words that came with a picture give it a message of its own.
     turns = [span.turn for span in spans]
     captions = [turns.index(one.turn) for one in pictures if one.turn in turns]
     order = [*_newest(spans, budget, room.wants_newest), *needed[:1], *captions, *needed[1:]]
     return Past(sorted(fill(spans, order, room.ruler, budget)), pictures, is_whole=False)
+
+
+def _needed(memory: Memory, ranked: Sequence[int], shares: Sequence[float]) -> list[int]:
+    """The best span and those near it, less any that a better one revised: a small decoder takes the first value."""
+    needed, revised = list[int](), set[int]()
+    for slot in ranked:
+        if needed and shares[slot] < max(LEAST_SPAN_SHARE, LEAST_OF_BEST * shares[needed[0]]):
+            break
+        needed += [slot] * (slot not in revised)
+        revised.update(memory.links.slots[slot][memory.links.openings[slot] > LEAST_OPENING].tolist())
+    return needed
 
 
 def _newest(spans: Sequence[Span], budget: int, is_wanted: bool) -> list[int]:

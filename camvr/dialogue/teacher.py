@@ -19,6 +19,8 @@ _BEST, _OTHERS = 4, 2  # candidates: without some that the read ranks low, it wo
 _ANSWER_TOKENS = 32  # what needed the past mostly shows early in an answer
 _ALL_TURNS, _ALL_SHARE = 5, 0.8  # a turn that depends on this much is about the whole dialogue
 _WORTH_WEIGHT = 0.1
+_GATE_WEIGHT = 0.5
+_OTHER_GATES_WEIGHT = 0.5  # less, since a turn may have revised something that nobody asks about
 
 
 class Teaching(NamedTuple):
@@ -37,6 +39,25 @@ def evidence_slots(lesson: Lesson) -> list[list[int]]:
     return [[0] * (turn in pictured) + own for turn, own in slots.items() if own]
 
 
+def _gate_loss(lesson: Lesson, turns: set[int]) -> Tensor | float:
+    """Evidence should have opened the gates of a turn's `stale_turns`, if it has that key, and of no other evidence."""
+    (dialogue, step), memory = lesson.place, lesson.attention.memory
+    numbers = lesson.place.turn.extra.get("stale_turns")
+    numbers = numbers if isinstance(numbers, list | tuple) else ()
+    stale = {turn for turn, place in enumerate(dialogue.earlier(step)) if place + 1 in numbers}
+    said = [span.turn for span in memory.spans]
+    rows = [slot for slot, turn in enumerate(said) if turn in turns]
+    linked = [[said[slot] for slot in own] for own in memory.links.slots[rows].tolist()]
+    openings = lesson.openings[rows]
+    is_stale, is_needed = (
+        torch.tensor([[turn in own for turn in row] for row in linked], device=openings.device)
+        for own in (stale, turns)
+    )
+    opened = -(openings * is_stale).sum().clamp(min=1e-4).log() if is_stale.any() else 0.0
+    others = (1 - 0.99 * openings).log() * torch.where(is_needed, 1.0, _OTHER_GATES_WEIGHT) * ~is_stale
+    return _GATE_WEIGHT * (opened - others.sum())
+
+
 def label_loss(lesson: Lesson) -> Tensor:
     """For a turn with `depends_on`."""
     (memory, spans, pictures, about_all), needed = lesson.attention, evidence_slots(lesson)
@@ -48,6 +69,7 @@ def label_loss(lesson: Lesson) -> Tensor:
     worth = F.pad(lesson.worth, (1, 0)).log_softmax(dim=0)
     loss = loss - _WORTH_WEIGHT * sum(worth[slots].logsumexp(dim=0) for slots in needed) / len(needed)
     turns = {memory.said[slots[-1] - 1].span.turn for slots in needed}
+    loss = loss + _gate_loss(lesson, turns)
     meant = [place for place, one in enumerate(memory.seen) if one.turn in turns]
     if not meant and min(turns) >= lesson.state.image_turn:
         meant = list(range(len(memory.seen) - len(memory.in_view), len(memory.seen)))

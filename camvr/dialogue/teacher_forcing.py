@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from camvr.backbones import Prompt
+from camvr.backbones import Exchange, Prompt
 from camvr.dialogue.adapter import Guidance
 from camvr.dialogue.memory import Attention
 from camvr.dialogue.recall import needed_past
@@ -22,17 +22,34 @@ class Lesson(NamedTuple):
     state: DialogueState
     attention: Attention
     worth: Tensor  # (n,)
+    openings: Tensor  # (n, k), of the memory's links
     guide: Guidance
 
     def tensors(self) -> list[Tensor]:
         added = [] if self.guide.added is None else [self.guide.added]
-        return [*self.attention[1:], self.worth, *self.guide.maps, *self.guide.gates, *added]
+        return [*self.attention[1:], self.worth, self.openings, *self.guide.maps, *self.guide.gates, *added]
 
     def with_tensors(self, tensors: Sequence[Tensor]) -> "Lesson":
         given = iter(tensors)
-        attention, worth = Attention(self.attention.memory, next(given), next(given), next(given)), next(given)
+        attention = Attention(self.attention.memory, next(given), next(given), next(given))
+        worth, openings = next(given), next(given)
         maps, gates = ([next(given) for _ in own] for own in (self.guide.maps, self.guide.gates))
-        return self._replace(attention=attention, worth=worth, guide=Guidance(next(given, None), maps, gates))
+        return Lesson(self.place, self.state, attention, worth, openings, Guidance(next(given, None), maps, gates))
+
+
+def _with_rival(steps: Steps, lesson: Lesson) -> Lesson:
+    """One span gives the read nothing to choose from, so the teacher gets the question as a second.
+
+    It has all the right words and no answer. A dialogue of two turns then teaches the gate's links too.
+    """
+    memory, question = lesson.attention.memory, lesson.place.question
+    if not (steps.unit and torch.is_grad_enabled() and len(memory.said) == 1) or lesson.place.turn.depends_on:
+        return lesson
+    longer = steps.unit.write(memory, lesson.state.turns, [Exchange(question, "")])
+    if longer.dropped_spans:
+        return lesson
+    (attention,) = steps.unit.read(longer, [question], rank_pictures=False)
+    return lesson._replace(attention=lesson.attention._replace(memory=longer, spans=attention.spans))
 
 
 def run_modules(
@@ -46,11 +63,12 @@ def run_modules(
         for state, places in script.states(steps, grids, detach_every):
             for place, attention in zip(places, steps.attend(state, [one.question for one in places]), strict=True):
                 worth = unit.worth(attention.memory) if unit else embeddings.new_zeros(0)
-                lessons.append(Lesson(place, state, attention, worth, Guidance()))
+                lessons.append(Lesson(place, state, attention, worth, attention.memory.links.openings, Guidance()))
         if guides:
             words = embeddings[1:].split(list(map(len, asked)))
             made = steps.guide([one.state for one in lessons], words, [one.attention for one in lessons])
             lessons[:] = [lesson._replace(guide=guide) for lesson, guide in zip(lessons, made, strict=True)]
+            lessons[:] = [_with_rival(steps, lesson) for lesson in lessons]
         # ZeRO-3 watches a module's outputs to learn when its backward begins, so all of them leave as one.
         flat = [tensor.flatten().to(embeddings.device, torch.float32) for one in lessons for tensor in one.tensors()]
         return torch.cat([embeddings.new_zeros(0).float(), *flat])

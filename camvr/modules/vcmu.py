@@ -20,6 +20,7 @@ _WIDTH = 32  # of what is known about a span and a slot, or a question and a slo
 _INTENT = 16
 _HEADS = 4
 _NEIGHBOURS = 3  # on each side, in each layer
+_REVISIONS = 2  # in a row, that a read follows
 _CLOSED = -2.0
 _NEVER = -1e4
 
@@ -71,21 +72,25 @@ class VCMU(nn.Module):
         # The gate.
         self.sourceless = initial_slots
         self.initial = nn.Parameter(0.02 * torch.randn(initial_slots, dim)) if learned_initial else None
-        self.later, self.earlier = (nn.Linear(3 * text_dim, 2 * _WIDTH) for _ in range(2))
+        self.later = _from_zero(nn.Linear(3 * text_dim, 2 * _WIDTH))
+        self.earlier = nn.Linear(3 * text_dim, 2 * _WIDTH)
         self.likeness = nn.Linear(8, _WIDTH)
         self.address = _from_zero(nn.Linear(_WIDTH, 1))
         self.gated_write = GatedWrite(input_dim=dim + _WIDTH, dim=dim)
         nn.init.constant_(self.gated_write.gate.bias, _CLOSED)
         self.worth = _from_zero(nn.Linear(dim, 1, bias=False))
-        # The read.
-        self.intent = nn.Linear(text_dim, _INTENT)
+        # The read. What takes a sentence's vector starts at zero, or its random part would stay, as noise on new topics.
+        self.intent = _from_zero(nn.Linear(text_dim, _INTENT))
         self.breadth = _from_zero(nn.Linear(text_dim, 1))
         self.word_weights = _from_zero(nn.Linear(text_dim, _HEADS, bias=False))
-        self.query = nn.Linear(text_dim, dim)
+        self.query = _from_zero(nn.Linear(text_dim, dim))
         self.attention_read = AttentionRead(query_dim=dim, dim=dim)
-        self.evidence = nn.Linear(13 + 5 * _HEADS + _INTENT, _WIDTH)
+        self.evidence = nn.Linear(14 + 5 * _HEADS + _INTENT, _WIDTH)
         self.comparisons = nn.ModuleList(_Compare() for _ in range(2))
         self.need = _from_zero(nn.Linear(_WIDTH, 1))
+        self.direction = _from_zero(nn.Linear(text_dim, 2))
+        self.passing = nn.Sequential(nn.Linear(2 * _WIDTH, _WIDTH), nn.GELU(), _from_zero(nn.Linear(_WIDTH, 2)))
+        self.presence = _from_zero(nn.Linear(text_dim, 1))
         self.picture_evidence = nn.Linear(8 + _INTENT, _WIDTH)
         self.picture_need = _from_zero(nn.Linear(_WIDTH, 1, bias=False))
 
@@ -114,7 +119,8 @@ class VCMU(nn.Module):
         likeness = self.likeness(torch.cat([4 * cosines, common[..., None], 2 * nearness], dim=-1))
         pairs = F.gelu(likeness + later * earlier + later_alone + earlier_alone)
         logits = 10 * cosines[..., 1] + 2 * common + nearness[..., 2] - 5 + 4 * self.address(pairs)[..., 0]
-        logits = logits.masked_fill(order >= order[-new:, None], _NEVER)
+        # The bounds keep the softmax's tail clear of denormal numbers, which CPUs multiply very slowly.
+        logits = (10 * torch.tanh(logits / 10)).masked_fill(order >= order[-new:, None], _NEVER)
         return F.pad(logits, (1, 0)).softmax(dim=1)[:, 1:], pairs
 
     def write(
@@ -129,7 +135,7 @@ class VCMU(nn.Module):
             held = len(memory)
             offered = torch.cat([span.expand(held, -1), pair[:held]], dim=1)
             memory, gate = self.gated_write(memory, offered, share[:held])
-            openings.append(F.pad(gate.mean(dim=1), (0, len(share) + LINKS - held)))
+            openings.append(F.pad(gate.amax(dim=1), (0, len(share) + LINKS - held)))
             memory = torch.cat([memory, span[None]]) if takes_slot else memory
         widest, slots = torch.stack(openings)[:, sourceless:].topk(LINKS, dim=1)
         return memory, Links(slots * (widest > 0), widest)
@@ -140,11 +146,15 @@ class VCMU(nn.Module):
         by_part = _surprise(matches.words.movedim(3, 2))  # (q, t, 2, n)
         best = matches.words.amax(dim=3)
         even = asked.mask / asked.mask.sum(dim=1, keepdim=True).clamp(min=1).to(best)
-        words = torch.einsum("qt,qtn->qn", even, _surprise(best))
+        # A reply often leaves out the words of what it replies to, so those count for it too, if a little less.
+        words, replied = (
+            torch.einsum("qt,qtn->qn", even, _surprise(cosines))
+            for cosines in (best, torch.maximum(best, F.pad(best, (1, -1)) - 0.1))
+        )
         cosines = torch.einsum("qe,nce->qnc", asked.vectors, spans.vectors)
-        standard = _z_scores(torch.stack([words, cosines[..., 0], matches.bm25], dim=1)).mT  # (q, n, 3)
-        own = standard @ standard.new_tensor([1.0, 0.2, 0.2])
-        plain = own + 0.3 * F.pad(own, (1, -1)) + 0.15 * F.pad(own, (-1, 1)) + 1.5 * matches.speaker
+        standard = _z_scores(torch.stack([replied, words, cosines[..., 0], matches.bm25], dim=1)).mT  # (q, n, 4)
+        own = standard @ standard.new_tensor([0.5, 0.15, 0.2, 0.2])
+        plain = own + 0.3 * F.pad(own, (1, -1)) + 0.15 * F.pad(own, (-1, 1)) + 2 * matches.speaker
 
         weights = self.word_weights(self.scale * asked.words).masked_fill(~asked.mask[..., None], _NEVER).softmax(dim=1)
         weights = weights * asked.mask[..., None]
@@ -162,7 +172,17 @@ class VCMU(nn.Module):
         hidden = self.evidence(torch.cat(evidence, dim=-1))
         for compare in self.comparisons:
             hidden = compare(hidden, links)
-        return F.pad((plain + 2 * self.need(F.gelu(hidden))[..., 0]).float(), (1, 0)).log_softmax(dim=1)
+        attention = F.pad((plain + 2 * self.need(F.gelu(hidden))[..., 0]).float(), (1, 0)).log_softmax(dim=1)
+
+        # Attention follows the gate: on to what revised a span, or if the question asks for the earlier one, back.
+        ends = torch.cat([hidden[:, :, None].expand(-1, -1, LINKS, -1), hidden[:, links.slots]], dim=-1)
+        leaning = 2 * self.passing(ends) + 4 * self.direction(self.scale * asked.vectors)[:, None, None] + _CLOSED
+        onward, back = (links.openings[..., None] * leaning.sigmoid()).float().flatten(1, 2).unbind(dim=2)
+        earlier, later = 1 + links.slots.flatten(), 1 + torch.arange(links.slots.numel(), device=back.device) // LINKS
+        attention = _passed(attention, back, later, earlier)
+        for _ in range(_REVISIONS):
+            attention = _passed(attention, onward, earlier, later)
+        return attention
 
     def read_pictures(self, slots: Tensor, asked: Questions, matches: PictureMatches) -> Tensor:
         """The log of the attention to each picture, (q, p). Those in view get it unless there is a reason."""
@@ -175,7 +195,8 @@ class VCMU(nn.Module):
         evidence = torch.stack([sign.expand_as(place) for sign in signs], dim=-1)
         intent = self._intent(asked)[:, None].expand(*place.shape, -1)
         learned = self.picture_need(F.gelu(self.picture_evidence(torch.cat([evidence, intent], dim=-1))))
-        return (plain + 4 * learned[..., 0]).float().log_softmax(dim=1)
+        is_about_present = self.presence(self.scale * asked.vectors)
+        return (plain + 4 * learned[..., 0] + 8 * in_view * is_about_present).float().log_softmax(dim=1)
 
     def picture_slots(self, embeddings: Tensor) -> Tensor:
         """Eq. 5 for pictures, (p, d)."""
@@ -213,6 +234,14 @@ class _Compare(nn.Module):
         revising = torch.zeros_like(own).index_add(1, links.slots.flatten(), passed_back)
         mixed = self.neighbours(own.mT).mT + self.linked(torch.cat([revised, revising], dim=-1))
         return hidden + self.out(F.gelu(mixed))
+
+
+def _passed(attention: Tensor, shares: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    """The log of the attention, (q, 1 + n), after these `shares` of it, (q, links), have moved."""
+    leaving = torch.zeros_like(attention).index_add(1, sources, shares)
+    moved = attention.exp()[:, sources] * shares / leaving.clamp(min=1)[:, sources]
+    arriving = torch.zeros_like(attention).index_add(1, targets, moved)
+    return torch.logaddexp(attention + (1 - leaving).clamp(min=1e-3).log(), (arriving + 1e-12).log())
 
 
 def _surprise(cosines: Tensor) -> Tensor:

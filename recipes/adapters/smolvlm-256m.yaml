@@ -1,4 +1,4 @@
-# Makes the adapter in recipes/adapters/smolvlm-256m. First build its data:
+# Trains SmolVLM-256M on the data of the adapter in recipes/adapters/smolvlm-256m. First build that:
 #   camvr data build mtif --out data/mtif --dialogues 6140 --val_dialogues 40 --test_dialogues 100 --train_scenes 200
 #   camvr data build everyday --out data/everyday
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
@@ -7,10 +7,6 @@ train_data:
   - {path: data/everyday/train.jsonl, weight: 0.25}
 output_dir: runs/smolvlm-256m-adapter
 seed: 0
-
-write: spans
-memory_dim: 128
-memory_warmup_steps: 1200
 
 lora_rank: 16
 lora_targets: all

@@ -1,11 +1,11 @@
 # Makes the trained memory that ships in camvr/dialogue/shipped. docs/memory.md builds its data.
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct # it only counts tokens: the result serves every backbone
 train_data:
-  - {path: data/memory/sgd-0.jsonl, weight: 0.15}
-  - {path: data/memory/sgd-1.jsonl, weight: 0.15}
-  - {path: data/memory/sgd-2.jsonl, weight: 0.15}
-  - {path: data/memory/persona.jsonl, weight: 0.1}
-  - {path: data/memory/facts.jsonl, weight: 0.37}
+  - {path: data/memory/sgd-0.jsonl, weight: 0.16}
+  - {path: data/memory/sgd-1.jsonl, weight: 0.16}
+  - {path: data/memory/sgd-2.jsonl, weight: 0.16}
+  - {path: data/memory/persona.jsonl, weight: 0.09}
+  - {path: data/memory/facts.jsonl, weight: 0.35}
   - {path: data/memory/albums.jsonl, weight: 0.08}
 output_dir: runs/memory
 seed: 0
@@ -14,10 +14,10 @@ answer_loss: false # every question has its depends_on
 memory_from: none
 use_focus: false
 
-max_steps: 1500
+max_steps: 1800
 per_device_train_batch_size: 4
 module_learning_rate: 2.0e-3
-weight_decay: 0.1
+weight_decay: 0.5
 lr_scheduler_type: cosine
 warmup_steps: 0.03
 logging_steps: 100

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from camvr import CamvrModel
+from camvr import CamvrModel, DialogueState
 from tests.helpers import ENCODERS, FIXTURES, ROOT, TINY, assert_close, assert_refused, make_model, write_lines
 
 RECIPE = ROOT / "recipes" / "configs" / "smolvlm_256m.yaml"
@@ -95,6 +95,19 @@ def test_chat_answers_as_the_model_does_past_its_budget_and_from_a_stored_checkp
     assert camvr("chat", "--model", folder, *flags).out == expected
 
 
+def test_a_plain_backbone_gets_the_memory_when_it_is_asked_for(camvr, mtif, monkeypatch, tmp_path):
+    for flags in ([], ["--memory"]):
+        monkeypatch.setattr("sys.stdin", io.StringIO(f"Hello\n/save {tmp_path / str(len(flags))}\n"))
+        assert camvr("chat", "--model", "tiny:llava", "--max_new_tokens", 2, *flags).code == 0
+    plain, remembering = (DialogueState.load(tmp_path / name) for name in "01")
+    assert plain.memory is None and plain.history and remembering.memory.said and not remembering.history
+    flags = ("--data", mtif / "val.jsonl", "--metrics", "evidence", "--context", "memory", "--recall_tokens", 90)
+    scores = json.loads(camvr("eval", "--model", "tiny:llava", *flags, "--out", tmp_path / "out", "--json").out)
+    assert scores["run"]["context"] == "memory" and 0 < scores["past_tokens"]["max"] <= 90
+    make_model(use_memory=False).save_pretrained(tmp_path / "focus")
+    assert_refused(camvr("chat", "--model", tmp_path / "focus", "--memory"), "trained without a memory")
+
+
 def test_the_recipes_are_copied_to_a_new_folder_only(camvr, tmp_path):
     assert camvr("recipes", "--out", tmp_path / "mine").code == 0
     assert (tmp_path / "mine" / RECIPE.relative_to(ROOT / "recipes")).read_bytes() == RECIPE.read_bytes()
@@ -179,7 +192,7 @@ def test_a_model_that_cannot_be_downloaded_is_one_message(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "phrase"),
     [
-        (["--context", "memory"], "needs a model with a memory"),
+        (["--context", "memory", "--stock"], "needs a model with a memory"),
         (["--context", "window:-1"], "must be memory, swapped, none"),
         (["--metrics", "acc,ifs"], "Did you mean 'ifsr'"),
     ],

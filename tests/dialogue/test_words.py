@@ -7,7 +7,7 @@ import bm25s
 import numpy as np
 import pytest
 
-from camvr.dialogue.mentions import content_named, places_named
+from camvr.dialogue.mentions import content_named, picture_query, places_named
 from camvr.dialogue.words import bm25, rare_in_common, speaker_terms, terms
 
 
@@ -88,6 +88,14 @@ CONTENTS = {
 
 def test_places_named():
     assert {question: places_named(question, 12) for question in PLACES} == PLACES
+
+
+def test_a_picture_is_searched_by_the_things_that_a_question_names():
+    assert picture_query("In the one with the kite, what is in the background?") == "a photo of kite"
+    assert picture_query("Was the red bus near a bridge?") == "a photo of red bus and bridge"
+    assert picture_query("How many zebras were there?") == "a photo of zebras"
+    assert picture_query("What colour is it?") == picture_query("") == ""
+    assert len(picture_query("zebra " * 10_000)) < 200
 
 
 def test_content_named():

@@ -18,9 +18,9 @@ import yaml
 
 from camvr import build_index
 from camvr.backbones import tiny
+from camvr.backbones.encoders import tiny as tiny_encoders
 from camvr.cli import main
 from camvr.demo import DemoSettings, run_demo
-from camvr.backbones.encoders import tiny as tiny_encoders
 from eval.benchmarks.full_size import full_size_folder
 from tests.docs.blocks import PAGES, blocks, commands, name_of
 from tests.helpers import ROOT, SMOLVLM, TINY

@@ -33,7 +33,7 @@ def test_a_shipped_recipe_trains_and_scores_on_two_ranks(camvr, tmp_path, capfd)
 
 
 def test_a_childs_failure_is_quoted_with_its_step(camvr, stand_ins, tmp_path):
-    config = write_sweep(tmp_path, rows=[{"name": "Ours"}, STOCK | {"eval": {"context": "memory"}}])
+    config = write_sweep(tmp_path, rows=[{"name": "Ours"}, STOCK | {"eval": {"context": "memory", "stock": True}}])
     result = camvr("sweep", "--config", config, "--data", stand_ins, "--out", tmp_path / "out", "--num_gpus", 2)
     assert result.code == 2 and "The step \"Score 'Stock' on mtif\" failed" in result.err
     assert "needs a model with a memory" in result.err and not list(tmp_path.glob("out/steps/train-*"))

@@ -120,7 +120,7 @@ def test_scores_do_not_outlive_their_model(sweep, out):
 
 
 def test_a_failed_step_is_named_and_stops_the_sweep(sweep, tmp_path):
-    result = sweep(rows=[{"name": "Ours"}, STOCK | {"eval": {"context": "memory"}}])
+    result = sweep(rows=[{"name": "Ours"}, STOCK | {"eval": {"context": "memory", "stock": True}}])
     assert result.code == 2 and "The step \"Score 'Stock' on mtif\" failed" in result.err
     assert "needs a model with a memory" in result.err and not list(tmp_path.glob("out/steps/train-*"))
 

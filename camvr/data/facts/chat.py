@@ -10,7 +10,7 @@ from camvr.data.everyday.small_talk import small_talk
 from camvr.data.everyday.templates import fill, typed
 from camvr.data.everyday.values import NAMES, sample_value
 from camvr.data.facts import wording
-from camvr.data.facts.topics import CHANGING, SEVERAL, Topic
+from camvr.data.facts.topics import CHANGING, PAIRS, SEVERAL, Topic
 from camvr.data.objects import wording as things
 from camvr.data.objects.photos import Photo
 from camvr.data.records import Turn
@@ -23,6 +23,7 @@ _OWNERS = ("I", "my son", "my daughter", "my sister", "my brother", "my mother",
 class Line:
     turn: Turn
     follows: bool = False  # it must come straight after the line before
+    revises: "Line | None" = None
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Chat:
             slots = {"v": value, "old": old, "name": rng.choice(topic.names)}
             text = self._text(forms if old else topic.statements, ".", **slots)
             told.append(self._line(text, value, "change" if old else "fact", follows=follows))
+            told[-1].revises = told[-2] if old else None
             thread.lines.append(told[-1])
             if rng.random() < 0.2:
                 thread.lines.append(Line(Turn(self._text(wording.MENTIONS, ".", **slots), ["I see."], kind="aside")))
@@ -73,6 +75,14 @@ class Chat:
             lines.append(self._line(self._text(wording.ALSO if lines else ["{said}"], ".", said=said), value, "fact"))
         return Thread(lines, [("several", self._text(topic.questions, "?"), ", ".join(values), lines)])
 
+    def pair(self, topic: Topic) -> Thread:
+        """The same fact of two things."""
+        thread = Thread()
+        for name, value in zip(self.rng.sample(topic.names, 2), self.rng.sample(topic.values, 2), strict=True):
+            thread.lines.append(self._line(self._text(topic.statements, ".", x=name, v=value), value, "fact"))
+            thread.asks.append(("alike", self._text(topic.questions, "?", x=name), value, thread.lines[-1:]))
+        return thread
+
     def alike(self) -> Thread:
         """One relation of two people, of whom one may be corrected."""
         rng, thread = self.rng, Thread()
@@ -84,6 +94,7 @@ class Chat:
             if rng.random() < 0.2:
                 old, fact.value = fact.value, sample_value(rng, _WORDS, relation.sort)
                 thread.lines.append(self._line(correction(rng, fact, old, keyless=False), fact.value, "change"))
+                thread.lines[-1].revises = thread.lines[-2]
             thread.asks.append(("alike", question(rng, fact), fact.value, thread.lines[-1:]))
         return thread
 
@@ -95,7 +106,7 @@ class Chat:
             for photo in photos
         ]
         asks = []
-        for place in rng.sample(range(len(photos)), min(len(photos), 6)) + [len(photos) - 1] * 3:
+        for place in [*range(len(photos)), *[len(photos) - 1] * 3]:
             others = [*photos[:place], *photos[place + 1 :]]
             nouns = [one.noun for one in photos[place].objects if not any(other.may_show(one.noun) for other in others)]
             slots = {
@@ -105,8 +116,10 @@ class Chat:
             }
             if place == len(photos) - 1:
                 kind, names, whole = "in_view", wording.IN_VIEW, wording.ABOUT_THIS
-            elif nouns and rng.random() < 0.85:
+            elif nouns:
                 kind, names, whole = "by_content", wording.BY_CONTENT, wording.ABOUT_A_THING
+            elif rng.random() < 0.75:  # places are read by rule, so a few will do
+                continue
             else:
                 kind, names, whole = (
                     "by_place",
@@ -120,9 +133,10 @@ class Chat:
 
     def _threads(self, photos: Sequence[Photo]) -> Iterator[Thread]:
         rng = self.rng
-        yield from map(self.changing, rng.sample(CHANGING, rng.randint(2, 4 if photos else 9)))
+        yield from map(self.changing, rng.sample(CHANGING, rng.randint(1, 2) if photos else rng.randint(2, 9)))
         yield from map(self.several, rng.sample(SEVERAL, rng.randint(0, 2)))
-        yield from (self.alike() for _ in range(rng.randint(0, 1 if photos else 2)))
+        yield from map(self.pair, rng.sample(PAIRS, rng.randint(0, 1 if photos else 2)))
+        yield from (self.alike() for _ in range(rng.randint(0, 1)))
         yield from [self.album(photos)] if photos else []
 
     def turns(self, chatter: Sequence[Turn], photos: Sequence[Photo]) -> list[Turn]:
@@ -141,10 +155,11 @@ class Chat:
         asks = [ask for thread in threads for ask in thread.asks]
         if rng.random() < 0.5:
             asks.append(("about_all", self._text(wording.ABOUT_ALL, rng.choice(".?")), "A summary.", lines))
-        probes = [
-            Turn(text, [answer], depends_on=[numbers[line] for line in evidence], kind=kind, probe=True)
-            for kind, text, answer, evidence in asks
-        ]
+        probes = []
+        for kind, text, answer, evidence in asks:
+            stale = {"stale_turns": [numbers[old]]} if (old := evidence[0].revises) and not evidence[1:] else {}
+            needs = [numbers[line] for line in evidence]
+            probes.append(Turn(text, [answer], depends_on=needs, kind=kind, extra=stale, probe=True))
         return [*(line.turn for line in lines), *rng.sample(probes, len(probes))]
 
     def _aside(self) -> Turn:

@@ -71,6 +71,48 @@ the shop's name|what the business is called; Crumbs|Bloom|Northlight|Tiny Oak|Bl
 my email|my address for mail; jo@post.example|j.lee@mail.example|kim7@inbox.example|hello@site.example; my email is {v}|write to me at {v}; that inbox is dead, use {v}|I've switched to {v}; what's my email|where should you write to me
 the school|where my son goes; Oakfield|St Mary's|Riverside|Hillcrest|Kingsway; my son goes to {v} school|he's enrolled at {v}; he was unhappy, so he transferred to {v}|a place came up at {v} and we took it; which school is my son at|where does he study
 my team|the club I support; Arsenal|Ajax|Celtic|Napoli|Benfica|Everton; I support {v}|lifelong {v} fan here; I've had enough, I follow {v} now|defected to {v}, don't judge; who do I support|which team is mine
+the vet visit|the cat's appointment; DAY; the cat goes to the vet on {v}|she's getting her jabs on {v}; the clinic is closed that day, so {v}|they squeezed us in on {v} instead; when is the vet|what day does the cat get her shots
+the quote for the roof|the repair bill; SUM; the roofer quoted {v}|fixing the tiles will be about {v}; he found rot underneath, so it's {v} all in|got a second opinion and it's only {v}; what will the roof cost|how much is the repair
+my salary|what I earn; 32k|38k|45k|52k|61k|70k; I make {v} a year|they offered me {v}; got the raise! {v}|negotiated it up to {v}; how much do I earn|what's my pay
+the train|my connection; TIME; I'm catching the train at {v}|my ticket is for {v}; it's cancelled, the next one goes at {v}|strike day, so I'll travel at {v}; when is my train|what time do I travel
+the platform|where it leaves from; 2|5|7|9|11|14; we leave from platform {v}|the board says platform {v}; they just announced a change to {v}|run, it's {v}!; which platform is it|where does it leave from
+the birthday cake|the flavour; lemon|chocolate|carrot|vanilla|coffee|coconut; I'm baking a {v} cake|ordered a {v} cake for Sunday; the bakery can only do {v}|she says she'd rather have {v}; what flavour is the cake|which cake are we having
+the baby's name|what we'll call her; NAME; we're going to call the baby {v}|top of our baby name list is {v}; my sister stole it, so {v}|once we saw her face she was clearly a {v}; what's the baby's name|what will we call her
+my best man|the witness; NAME; {v} will be my best man|I asked {v} to be our witness; we fell out, so {v} is doing the speech|he can't fly over, {v} takes his place; who is my best man|who's the witness
+the venue|where the party is; the town hall|the rooftop|the boathouse|the garden|the old mill|the library; the party is at {v}|we've hired {v}; rain is forecast, so everyone come to {v}|double booked, we got {v}; where is the party|what's the venue
+my thesis topic|my research; coral reefs|medieval trade|sleep|bees|inflation|glaciers; my research is on {v}|I'm writing a paper about {v}; no data, so I pivoted to {v}|my professor talked me into {v}; what am I researching|what's my paper about
+the exam|my test date; DATE; my driving test is on {v}|I sit the exam on {v}; a cancellation came up for {v} and I grabbed it|failed, retaking on {v}; when is my test|what date is the exam
+my grade|my score; 58|64|71|77|83|92; I scored {v} on the midterm|got {v} percent in chemistry; they re-marked it and gave me {v}|appeal worked, it's {v}; what did I score|what was my mark
+the tent pitch|our campsite; Pine Hollow|Lakeside|Eagle Ridge|Sandy Cove|Fern Valley; we're camping at {v}|reserved a pitch at {v}; wildfire warning, heading for {v}|it was full, we ended up at {v}; where are we camping|which campsite is it
+my haircut|my hair colour; blonde|auburn|black|pink|silver|brown; my hair is {v}|I dyed my hair {v}; hated it, went {v} yesterday|the salon turned it {v}; what colour is my hair|what shade did I go for
+the floor|our flooring; oak|tile|carpet|cork|vinyl|bamboo; we're laying {v} in the lounge|picked {v} for the floor; way over budget, so {v}|the fitter recommends {v}, and we agreed; what flooring are we using|what goes on the lounge floor
+the thermostat|the temperature; 17|18|19|20|21|23; I keep the heating at {v} degrees|thermostat is set to {v}; freezing in here, turned it to {v}|bills are mad, {v} from today; what's the thermostat on|how warm do I keep it
+my alarm|when I get up; TIME; my alarm goes at {v}|I wake up at {v}; new shift, so I'm up at {v}|reset it for {v}; when do I wake up|what's my alarm set for
+the bin day|the rubbish collection; DAY; the bins go out on {v}|rubbish is collected every {v}; the council switched our street to {v}|leaflet came, collections are {v} now; when do the bins go out|which day is rubbish day
+my gym|where I train; PureFit|Ironworks|FlexHub|CityGym|Pulse; I train at {v}|joined {v} in January; too crowded, signed with {v}|cancelled my membership, {v} is cheaper; which gym do I go to|where do I work out
+my energy supplier|who we buy power from; Octopus|EDF|Vattenfall|Enel|Iberdrola; our electricity comes from {v}|we're with {v} for gas and power; prices doubled so we went over to {v}|they went bust and {v} took our account; who supplies our energy|who do we pay for electricity
+my insurer|my cover; Allianz|AXA|Aviva|Zurich|Generali; I'm insured with {v}|my policy is from {v}; renewal was a rip-off, went with {v}|{v} covers me as of this month; who insures me|which company is my policy with
+the cloud provider|our hosting; AWS|Azure|Hetzner|Heroku|Linode; we host on {v}|production runs on {v}; the bill was insane, everything's on {v}|cut over to {v} last night; where do we host|what does production run on
+the release|the launch date; DATE; we ship on {v}|launch is planned for {v}; QA found a blocker, it slips to {v}|marketing wants {v}, so that's that; when do we launch|what's the release date
+my editor|the tool I write in; Vim|Emacs|VS Code|Sublime|Notepad; I write everything in {v}|my editor is {v}; a colleague converted me to {v}|it kept crashing, installed {v}; which editor do I use|what do I write in
+the logo|our brand colour; COLOUR; the logo is {v}|our branding is all {v}; the client hated it, redone in {v}|focus group preferred {v}, so we changed; what colour is the logo|what's our brand colour
+the hero of my novel|my main character; detective|pilot|widow|thief|monk|astronaut; my novel is about a {v}|the main character is a {v}; started over, she's a {v} in this draft|my editor made me turn him into a {v}; who is my novel about|what's my protagonist
+the song|our first dance; Yellow|At Last|Perfect|Moon River|Heroes; our first dance is {v}|the band will open with {v}; they don't know it, so {v}|too slow, we swapped it for {v}; what's our song|what do we dance to
+the race|the distance I'm training for; 5k|10k|half marathon|marathon|triathlon; I'm training for a {v}|entered a {v} in May; shin splints, dropping to the {v}|feeling brave, upgraded my entry to the {v}; what am I training for|which race did I enter
+my seat|where I'm sitting; 12A|23C|7F|31D|18B; I'm in seat {v}|checked in and got {v}; swapped with a family, I'm in {v}|upgraded! {v}; what's my seat|where am I sitting
+the delivery|when the parcel comes; DAY; the fridge is being delivered on {v}|the parcel should arrive {v}; van broke down, they're saying {v}|tracking now shows {v}; when is the delivery|what day does it arrive
+my contact|who handles my case; SURNAME; my case is handled by Ms {v}|ask for Mr {v} at the office; she's on leave, Mr {v} has my file|got passed on to Ms {v}; who handles my case|who should I ask for
+the charity|who we donate to; Oxfam|Shelter|UNICEF|Red Cross|WWF; the proceeds go to {v}|we're raising money for {v}; the committee voted for {v} in the end|this year's money goes to {v} after all; who gets the money|which charity is it
+mi coche|el coche; Seat|Renault|Opel|Peugeot|Citroën; tengo un {v}|conduzco un {v}; lo vendí y ahora tengo un {v}|me he comprado un {v}; qué coche tengo|what car have I got
+mi ciudad|donde vivo; CITY; vivo en {v}|mi casa está en {v}; me he mudado a {v}|ya no vivo en {old}, ahora en {v}; dónde vivo|where do I live
+la cita|el médico; lunes|martes|miércoles|jueves|viernes; tengo cita con el médico el {v}|voy al médico el {v}; me la han cambiado al {v}|perdón, es el {v}; cuándo es mi cita|when do I see the doctor
+mi hermana|su nombre; NAME; mi hermana se llama {v}|tengo una hermana, {v}; perdón, quise decir {v}; cómo se llama mi hermana|what is my sister called
+我住的城市; 北京|上海|成都|杭州|西安; 我住在{v}|我家在{v}; 我搬到{v}了|我现在不住{old}了，住在{v}; 我住在哪里|which city is my home
+会议时间; 九点|十点|两点|三点半|四点; 明天的会议是{v}|我们{v}开会; 会议改到{v}了|不是{old}，是{v}; 会议几点开始|when does the meeting start
+我的工作; 老师|医生|司机|厨师|律师; 我是{v}|我的工作是{v}; 我辞职了，现在是{v}|我改行当{v}了; 我是做什么的|what is my line of work
+我的猫; 咪咪|豆豆|小白|球球; 我的猫叫{v}|我养了一只猫，名字是{v}; 我给它改名叫{v}了; 我的猫叫什么|what is my cat called
+mon train|le départ; 8h|9h30|midi|17h|20h15; mon train part à {v}|je pars à {v}; finalement c'est à {v}|il est retardé jusqu'à {v}; à quelle heure part mon train|when do I leave
+meine Miete|die Miete; SUM; meine Miete beträgt {v} Euro|ich zahle {v} Euro Miete; sie wurde auf {v} erhöht|stimmt nicht, es sind {v}; wie hoch ist meine Miete|what rent do I pay
 """
 _SEVERAL = """
 peanuts|shellfish|pollen|cats|eggs|dust|sesame; I'm allergic to {v}|{v} makes me ill|I have a {v} allergy; what am I allergic to|list my allergies|what must I avoid
@@ -84,6 +126,30 @@ NAME; I invited {v}|{v} is coming to the barbecue; who is invited|who's coming t
 camera|watch|wallet|tablet|necklace|jacket; they stole my {v}|my {v} was taken in the burglary; what was stolen|list the missing items
 tomatoes|basil|beans|roses|carrots|mint; I grow {v}|planted some {v}; what do I grow|what's in my garden
 olives|liver|celery|liquorice|oysters|beetroot; I can't stand {v}|I hate {v}; which foods do I dislike|what won't I eat
+asthma|eczema|migraines|diabetes|arthritis; I have {v}|I was diagnosed with {v}; what conditions do I have|what should the doctor know
+aspirin|insulin|statins|iron tablets|vitamin D; I take {v}|I'm on {v}; which medicines do I take|what am I on
+Netflix|Spotify|Audible|Dropbox|Duolingo; I subscribe to {v}|I pay for {v}; what subscriptions do I have|what do I pay for monthly
+DAY; I teach on {v}|I'm busy every {v}; which days am I busy|when do I teach
+CITY; the tour stops in {v}|we'll play a gig in {v}; where does the tour go|which cities are we playing
+NAME; {v} owes me money|I lent some cash to {v}; who owes me|who did I lend to
+tent|torch|stove|map|raincoat|compass; I packed the {v}|the {v} is in my rucksack; what have I packed|what's in my bag
+spiders|heights|flying|needles|the dark; I'm scared of {v}|{v} frightens me; what am I afraid of|what are my fears
+SQL|Excel|Figma|Docker|Photoshop; I'm good with {v}|I know {v}; what skills do I have|what goes on my CV
+"""
+# Two things of one kind, a statement on either, values, and a question on either.
+_PAIRS = """
+my son|my daughter|my niece|the twins' cousin; {x} is {v}|{x} just turned {v}; COUNT; how old is {x}|what age is {x}
+the morning class|the evening class|the weekend class; {x} has {v} students|{v} people signed up for {x}; COUNT; how big is {x}|how many are in {x}
+the outbound flight|the return flight; {x} is at {v}|{x} leaves at {v}; TIME; when is {x}|what time is {x}
+the front door|the back gate|the garage|the safe; the code for {x} is {v}|{x} opens with {v}; CODE; what's the code for {x}|how do I open {x}
+my work laptop|my home computer|the tablet; {x} cost {v}|I paid {v} for {x}; SUM; how much was {x}|what did {x} cost
+Anna|Ben|Carlos|Priya; {x} lives in {v}|{x} is based in {v}; CITY; where does {x} live|which city is {x} in
+the bedroom|the bathroom|the study|the porch; {x} is painted {v}|we did {x} in {v}; COLOUR; what colour is {x}|which shade is {x}
+the design review|the budget meeting|the interview; {x} is on {v}|I have {x} on {v}; DAY; when is {x}|what day is {x}
+Mum|Dad|Grandma|my uncle; {x}'s birthday is {v}|{x} was born on {v}; DATE; when is {x}'s birthday|when was {x} born
+the sales team|the support team|the night shift; {v} leads {x}|{x} is run by {v}; NAME; who runs {x}|who's in charge of {x}
+the staging server|the live server|the test box; {x} has {v} cores|we gave {x} {v} cores; COUNT; how many cores has {x}|how big is {x}
+the older cat|the kitten|the neighbour's dog; {x} is called {v}|{x} answers to {v}; NAME; what is {x} called|what's the name of {x}
 """
 
 
@@ -101,3 +167,4 @@ def _parts(table: str) -> list[list[tuple[str, ...]]]:
 
 CHANGING = tuple(Topic(*parts) for parts in _parts(_CHANGING))
 SEVERAL = tuple(Topic((), values, statements, (), questions) for values, statements, questions in _parts(_SEVERAL))
+PAIRS = tuple(Topic(names, values, said, (), asked) for names, said, values, asked in _parts(_PAIRS))

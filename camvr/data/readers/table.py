@@ -39,6 +39,8 @@ def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tu
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), start=1):
         for delimiter in ",;\t|":
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            known = {name.casefold(): name for name in columns}
+            cells = [known.get(cell.casefold(), cell) for cell in cells]
             if {*columns} <= {*cells} if columns else _is_header(cells):
                 return number, delimiter, cells
     if columns:

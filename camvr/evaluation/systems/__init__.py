@@ -7,6 +7,7 @@ import torch
 from camvr import processes
 from camvr.dialogue.loading import load_model
 from camvr.errors import UnsupportedBackbone
+from camvr.evaluation.context import Context
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import System
 from camvr.evaluation.systems.endpoint import Endpoint
@@ -28,7 +29,10 @@ def open_system(settings: EvalSettings) -> System:
     device_map = gpus if torch.cuda.is_available() else None
     if not settings.stock:
         try:
-            model = load_model(settings.model, backbone=settings.backbone, dtype=settings.dtype, device_map=device_map)
+            memory = Context(settings.context or "full").uses_memory
+            model = load_model(
+                settings.model, backbone=settings.backbone, dtype=settings.dtype, device_map=device_map, memory=memory
+            )
             return CamvrSystem(model, settings)
         except UnsupportedBackbone:
             if settings.backbone:

@@ -58,7 +58,7 @@ class MemoryFusion(Fusion):
 
     def _write(self, memory: Tensor, words: Tensor, mask: Tensor) -> Tensor:
         attended = self.attend(memory, words, mask)
-        return self.gated_write(memory, attended) if self.gated_write else attended
+        return self.gated_write(memory, attended)[0] if self.gated_write else attended
 
     def _entry(self, first: Tensor, words: Tensor, mask: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
         """A round's key and value in the repository, (b, m) each."""
