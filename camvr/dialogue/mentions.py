@@ -108,7 +108,7 @@ def content_named(question: str) -> str | None:
 
 
 def picture_query(question: str) -> str:
-    """What it says of a picture's content, if anything. The rest of a question only blurs the picture encoder's match."""
+    """What it says of a picture's content, if anything. The rest of a question only blurs the match."""
 
     def telling(words: Iterable[str]) -> str:
         return " ".join(word for word in words if set(terms(word)) - _GENERAL)

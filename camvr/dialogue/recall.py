@@ -107,10 +107,7 @@ def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
         return Past(range(len(spans)), pictures, is_whole=False)
     shares = attention.spans[1 : 1 + len(spans)].detach().exp().tolist()
     ranked = sorted(range(len(spans)), key=lambda slot: (shares[slot], slot), reverse=True)
-    if is_about_all:
-        needed = _spread(spans, ranked, room.ruler, budget)
-    else:
-        needed = _needed(memory, ranked, shares)
+    needed = _spread(spans, ranked, room.ruler, budget) if is_about_all else _needed(memory, ranked, shares)
     # The words that came with a picture give it a message of its own.
     turns = [span.turn for span in spans]
     captions = [turns.index(one.turn) for one in pictures if one.turn in turns]

@@ -79,7 +79,7 @@ class VCMU(nn.Module):
         self.gated_write = GatedWrite(input_dim=dim + _WIDTH, dim=dim)
         nn.init.constant_(self.gated_write.gate.bias, _CLOSED)
         self.worth = _from_zero(nn.Linear(dim, 1, bias=False))
-        # The read. What takes a sentence's vector starts at zero, or its random part would stay, as noise on new topics.
+        # The read. What takes a sentence's vector starts at zero, or its random part would stay as noise.
         self.intent = _from_zero(nn.Linear(text_dim, _INTENT))
         self.breadth = _from_zero(nn.Linear(text_dim, 1))
         self.word_weights = _from_zero(nn.Linear(text_dim, _HEADS, bias=False))

@@ -14,10 +14,10 @@ answer_loss: false # every question has its depends_on
 memory_from: none
 use_focus: false
 
-max_steps: 1800
+max_steps: 750
 per_device_train_batch_size: 4
 module_learning_rate: 2.0e-3
-weight_decay: 0.5
+weight_decay: 2.0 # with less, or with more steps, it learns these topics and does worse on others
 lr_scheduler_type: cosine
 warmup_steps: 0.03
 logging_steps: 100

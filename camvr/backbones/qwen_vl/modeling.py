@@ -83,7 +83,7 @@ class Resampler(nn.Module):
         patches = self.patch_norm(self.widen(grid.flatten(1, 2)))
         if gate is not None:
             patches = patches * gate.flatten(1)[..., None]  # Eq. 16, after the norm that would cancel it
-        # Without the copy, this norm's gradients arrive in another order on each rank, and ZeRO-2 adds up the wrong ones.
+        # Without the copy, this norm's gradients come in another order on each rank, and ZeRO-2 mixes them up.
         query = self.query(self.query_norm(self.queries.clone()) + self.positions).expand(len(grid), -1, -1)
         key = self.key(patches + _resized(self.positions, grid.shape[1]))
         query, key, value = (
