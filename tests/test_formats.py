@@ -157,3 +157,13 @@ def test_v3_state_keeps_its_system_prompt():
     assert model.score_answers("What shape is Tom?", ["circle"], state=state).item() == pytest.approx(
         expected, abs=1e-3
     )
+
+
+def test_v3_checkpoint_and_v4_state_continue_their_dialogue():
+    model = CamvrModel.from_pretrained(FIXTURES / "v3" / "checkpoint", backbone=TINY, dtype="float32")
+    state = DialogueState.load(FIXTURES / "v4" / "state.safetensors")
+    expected = json.loads((FIXTURES / "v4" / "expected.json").read_text())
+    asked = {"question": "What shape is Tom in the first photo?", "state": state}
+    past = model.recall(**asked)
+    assert (list(past.picture_turns), list(map(list, past))) == (expected["picture_turns"], expected["recalled"])
+    assert model.score_answers(**asked, answers=["circle"]).item() == pytest.approx(expected["likelihood"], abs=1e-3)

@@ -76,7 +76,7 @@ class SentenceEncoder:
         self.digest = signs_digest(weight for key, weight in self.model.named_parameters() if "pooler" not in key)
         self.max_length: int = min(self.tokenizer.model_max_length, self.model.config.max_position_embeddings)
         self.kept_bytes = _KEPT_BYTES
-        self._kept: OrderedDict[tuple[str, str, bool], Encoded] = OrderedDict()
+        self._kept: OrderedDict[tuple[str, str, bool, bool], Encoded] = OrderedDict()
         self._size = 0
 
     def __call__(self, texts: Sequence[str], *, are_queries: bool = False) -> Tensor:
@@ -86,7 +86,8 @@ class SentenceEncoder:
 
     def encode(self, pairs: Sequence[tuple[str, str]], *, are_queries: bool = False) -> list[Encoded]:
         """Each pair is read as one text. One past the encoder's length is read in parts, and none is left out."""
-        keys = [(first, second, are_queries) for first, second in pairs]
+        # Padding moves the last bits, and a chat's one text must not depend on a batch that once had it.
+        keys = [(first, second, are_queries, len(pairs) == 1) for first, second in pairs]
         found = {key: self._kept.pop(key) for key in dict.fromkeys(keys) if key in self._kept}
         if new := [key for key in dict.fromkeys(keys) if key not in found]:
             made = dict(zip(new, self._encode([key[:2] for key in new], are_queries), strict=True))

@@ -119,6 +119,8 @@ def build_persona(annotations: Sequence[StrPath], out: StrPath, *, join: int = 6
     made = [_dialogue(f"persona-{number}", parts, rng, counts) for number, parts in enumerate(groups, start=1)]
     dialogues = [one for one in made if any(turn.probe for turn in one.turns)]
     if not dialogues:
-        raise InputError(f"{annotations[0]}: gives no question: no speaker says a fact that their persona alone has.")
+        raise InputError(
+            f"{annotations[0]}: no speaker says a fact that their persona alone has, so there is nothing to ask."
+        )
     counts.update(conversations=len(published), dialogues_without_questions=len(made) - len(dialogues))
     return write_counted(Path(out), dialogues, len(dialogues), counts, ())

@@ -63,6 +63,7 @@ class DialogueState:
     @classmethod
     def load(cls, path: StrPath) -> "DialogueState":
         tensors, metadata = read_tensors(Path(path))
+        tensors = {name: tensor.clone() for name, tensor in tensors.items()}  # unaligned, they would round otherwise
         try:
             header = json.loads(metadata["camvr_state"])
             check_format_version(header["format_version"], FORMAT_VERSION, path)

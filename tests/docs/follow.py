@@ -19,6 +19,7 @@ import yaml
 from camvr import build_index
 from camvr.backbones import tiny
 from camvr.backbones.encoders import tiny as tiny_encoders
+from camvr.backbones.sentences import DEFAULT_SENTENCE_ENCODER
 from camvr.cli import main
 from camvr.demo import DemoSettings, run_demo
 from eval.benchmarks.full_size import full_size_folder
@@ -38,7 +39,7 @@ SMALLER = {
     "python -m eval.benchmarks.mtif_speed": "--dialogues 20",
     "python -m eval.benchmarks.visdial_scale": "--dialogues 50",
 }
-FEWER = {"max_steps": 2, "memory_warmup_steps": 1, "eval_steps": 2, "memory_dim": 32}
+FEWER = {"max_steps": 2, "eval_steps": 2}
 
 
 def fill_hub_cache(folder):
@@ -46,6 +47,7 @@ def fill_hub_cache(folder):
         SMOLVLM: TINY,
         "HuggingFaceTB/SmolVLM-500M-Instruct": tiny.folder("tiny:llava"),  # the prompt needs its longer context
         "google/siglip-base-patch16-224": tiny_encoders.folder("tiny:siglip"),
+        DEFAULT_SENTENCE_ENCODER: tiny.folder("tiny:sentences"),
         "llava-hf/llava-1.5-13b-hf": full_size_folder("llava-hf/llava-1.5-13b-hf", folder / "13b"),
     }
     for name, files in models.items():
@@ -61,9 +63,7 @@ def furnish():
     for path in Path("recipes").glob("[cs][oe]*/*.yaml"):
         recipe = yaml.safe_load(path.read_text())
         path.write_text(yaml.safe_dump(recipe | {key: FEWER[key] for key in FEWER if recipe.get(key)}))
-    run_demo(
-        Path("runs/demo"), DemoSettings(train_dialogues=2, train_scenes=1, test_dialogues=2, warmup_steps=1, steps=1)
-    )
+    run_demo(Path("runs/demo"), DemoSettings(train_dialogues=2, train_scenes=1, test_dialogues=2, steps=1))
     shutil.copytree("runs/demo/model", "recipes/adapters/smolvlm-256m")
     shutil.copytree("runs/demo/data", ".", dirs_exist_ok=True)
     for name in ("photo.jpg", "scene.png", "street.jpg"):
