@@ -100,28 +100,34 @@ class SentenceEncoder:
 
     def _encode(self, pairs: Sequence[tuple[str, str]], are_queries: bool) -> Iterator[Encoded]:
         prompt = self._prompts.get("query" if are_queries else "document", "")
-        parts = self.tokenizer(
-            [f"{prompt}{first}\n{second}".rstrip() for first, second in pairs],
-            truncation=True,
-            max_length=self.max_length,
-            return_overflowing_tokens=True,
-            return_offsets_mapping=True,
-            split_special_tokens=True,
-        )
-        rows: list[list[int]] = [[] for _ in pairs]
-        for row, owner in enumerate(parts["overflow_to_sample_mapping"]):
-            rows[owner].append(row)
-        passes = self._passes(parts["input_ids"])
+        texts = [f"{prompt}{first}\n{second}".rstrip() for first, second in pairs]
+        whole = self.tokenizer(texts, return_offsets_mapping=True, split_special_tokens=True, verbose=False)
+        rows, part_ids, part_ends = list[range](), list[list[int]](), list[list[int]]()
+        for index, ids in enumerate(whole["input_ids"]):
+            parts = self._parts(whole.sequence_ids(index))
+            rows.append(range(len(part_ids), len(part_ids) + len(parts)))
+            part_ids += [[ids[place] for place in part] for part in parts]
+            part_ends += [[whole["offset_mapping"][index][place][1] for place in part] for part in parts]
+        passes = self._passes(part_ids)
         for (first, _), own in zip(pairs, rows, strict=True):
             last, before_last = torch.cat([passes[row] for row in own], dim=1)
             pooled = torch.stack([passes[row][0, 0] for row in own]) if self._takes_first else last
-            ends = torch.tensor([end for row in own for _, end in parts["offset_mapping"][row]])
+            ends = torch.tensor([end for row in own for end in part_ends[row]])
             is_word, is_first = ends > len(prompt), ends <= len(prompt) + len(first)
             sums = [tokens.sum(dim=0) for tokens in (pooled, last[is_word & is_first], last[~is_first])]
             # The last layer has blurred each word into its sentence. The one before still tells them apart.
             words = F.normalize(before_last[is_word] - before_last.mean(dim=0), dim=-1)
             coded = (WORD_SCALE * words).round().clamp(-127, 127).to(torch.int8)
             yield Encoded(F.normalize(torch.stack(sums), dim=-1), coded, int((is_word & is_first).sum()))
+
+    def _parts(self, owners: Sequence[int | None]) -> list[list[int]]:
+        """The places of each part's tokens, within the special ones. An older tokenizer's overflow loses most."""
+        text = [place for place, owner in enumerate(owners) if owner is not None]
+        if len(owners) <= self.max_length:
+            return [list(range(len(owners)))]
+        head, tail = range(text[0]), range(text[-1] + 1, len(owners))
+        size = self.max_length - len(head) - len(tail)
+        return [[*head, *text[start : start + size], *tail] for start in range(0, len(text), size)]
 
     @torch.no_grad()
     def _passes(self, rows: Sequence[list[int]]) -> dict[int, Tensor]:
