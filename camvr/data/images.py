@@ -1,5 +1,6 @@
 """The one image loader: whatever the file, an upright 8-bit RGB picture."""
 
+import hashlib
 import io
 import os
 from pathlib import Path
@@ -53,6 +54,11 @@ def load_image(source: ImageSource) -> Image.Image:
         raise InputError(f"{name} is not in a known picture format. Replace it.") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{name} cannot be decoded ({first_line(error)}). Replace it.") from error
+
+
+def pixels_digest(image: Image.Image, prefix: bytes = b"") -> str:
+    """So that a renamed file is known, and an edited one is not."""
+    return hashlib.sha256(prefix + repr(image.size).encode() + image.tobytes()).hexdigest()
 
 
 def image_size(path: Path) -> tuple[int, int]:

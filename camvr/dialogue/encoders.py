@@ -1,6 +1,5 @@
 """The frozen encoders that the memory starts from. A checkpoint names them, as it does its backbone."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,6 +13,7 @@ from torch import Tensor
 from camvr.backbones import tiny
 from camvr.backbones.encoders import DEFAULT_ENCODER, Encoder, encoder_width, load_encoder
 from camvr.backbones.sentences import DEFAULT_SENTENCE_ENCODER, SentenceEncoder, sentence_source
+from camvr.data.images import pixels_digest
 from camvr.dialogue.config import AUTO, CamvrConfig
 from camvr.errors import InputError
 
@@ -90,7 +90,7 @@ class Encoders:
         """The whole, and then any regions that the encoder has, (regions, picture_dim)."""
         if (encoder := self.picture) is None:
             return self.no_picture()
-        key = hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).digest()
+        key = bytes.fromhex(pixels_digest(picture))
         return self._once(key, lambda: encoder.embed_regions(picture).half())
 
     def no_picture(self) -> Tensor:

@@ -1,6 +1,5 @@
 """Encodes images with the vision encoder, and can keep the result on disk."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from tqdm import tqdm
 from camvr.backbones import Backbone
 from camvr.backbones.parts import encoder_trains, weights_digest
 from camvr.data import ImageSource, load_image
+from camvr.data.images import pixels_digest
 from camvr.dialogue.tensor_file import read_tensors, write_tensors
 from camvr.sharding import gathered
 
@@ -55,7 +55,7 @@ class ImageFeatures:
         return [grid.to(self.backbone.device) for grid in self.backbone.encode_images(images)]
 
     def _cached(self, folder: Path, image: Image.Image) -> Tensor:
-        key = hashlib.sha256(self._maker + repr(image.size).encode() + image.tobytes()).hexdigest()
+        key = pixels_digest(image, self._maker)
         path = folder / f"v{FORMAT_VERSION}" / key[:2] / f"{key[2:32]}.safetensors"
         if not path.is_file():
             write_tensors(path, {"grid": self.backbone.encode_images([image])[0]})

@@ -1,6 +1,5 @@
 """Takes queries through one stage or two, and asks the model only what the cache does not hold."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from threading import Lock
@@ -8,6 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from camvr.data.images import pixels_digest
 from camvr.errors import InputError
 from camvr.retrieval.reasoning.model import Model, Question, Reply
 from camvr.retrieval.reasoning.parsing import interpret
@@ -15,12 +15,6 @@ from camvr.retrieval.reasoning.records import ORIGINAL, Change, Reasoning
 from camvr.retrieval.reasoning.reply_cache import ReplyCache, reply_key
 from camvr.retrieval.reasoning.settings import SWITCHES, ReasoningSettings
 from camvr.threads import map_in_threads
-
-
-def _picture_digest(query: Change) -> str:
-    """Of the pixels, so that a renamed file is known and an edited one is not."""
-    picture = query.picture()
-    return hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest()
 
 
 def _one_line(text: str, number: int) -> str:
@@ -67,7 +61,7 @@ class Reasoner:
         if isinstance(queries, Change):
             raise InputError("reason takes a list of queries. For one, write reason([Change(image, text)])[0].")
         texts = [_one_line(query.text, number) for number, query in enumerate(queries, 1)]
-        digests = map_in_threads(_picture_digest, queries, "Reading references", "image")
+        digests = map_in_threads(lambda one: pixels_digest(one.picture()), queries, "Reading references", "image")
         seeing = [Question(None, None, query.picture, digest) for query, digest in zip(queries, digests, strict=True)]
         if self.settings.one_stage:  # Eq. 1
             questions = [replace(question, change=text) for question, text in zip(seeing, texts, strict=True)]
