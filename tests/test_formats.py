@@ -1,4 +1,4 @@
-"""Files stored by every format version still open whole. The fixtures are never regenerated: add a folder instead."""
+"""Files stored by every format version still open whole. A release's fixtures are never made again."""
 
 import json
 

@@ -82,7 +82,7 @@ class MemoryUnit:
     def _write(self, memory: Memory, new: Sequence[Said]) -> Memory:
         vcmu, takes_slot, every = self.vcmu, self.config.recalls_sources, (*memory.said, *new)
         spans = self._spans(every)
-        before = F.pad(spans.vectors[:-1, 0], (0, 0, 1, 0))[-len(new) :] * takes_slot
+        before = F.pad(spans.vectors[:-1, 0], (0, 0, 1, 0))[-len(new) :]
         in_view = torch.stack([one.embedding[0] for one in memory.in_view] or [self.encoders.no_picture()[0]])
         encoded = vcmu.encode(spans.vectors[-len(new) :], before, self._own(in_view).mean(dim=0))
         common = self._own(torch.from_numpy(rare_in_common([one.terms for one in every], len(new))))
@@ -117,10 +117,11 @@ class MemoryUnit:
         if memory.said:
             asked = self._questions(self.encoders.text.encode([(text, "") for text in questions], are_queries=True))
             links = Links(memory.links.slots.to(device), self._own(memory.links.openings))
-            matches = self._span_matches(memory, questions, asked)
-            spans = self.vcmu.read(self._own(memory.vectors), self._spans(memory.said), links, asked, matches)
+            held = self._spans(memory.said)
+            matches = self._span_matches(memory.said, held, questions, asked)
+            spans = self.vcmu.read(self._own(memory.vectors), held, links, asked, matches)
             about_all = self.vcmu.is_about_all(asked)[:, None]
-            if rank_pictures and len(memory.seen) > len(memory.in_view):
+            if rank_pictures and memory.earlier:
                 found = self._picture_matches(memory, questions, spans[:, 1:].detach().exp())
                 pictures = self.vcmu.read_pictures(self._picture_slots(memory), asked, found)
         return [Attention(memory, *one) for one in zip(spans, pictures, about_all, strict=True)]
@@ -134,7 +135,10 @@ class MemoryUnit:
 
     def _spans(self, said: Sequence[Said]) -> Spans:
         vectors = self._own(torch.stack([one.encoded.vectors for one in said]))
-        return Spans(vectors, torch.tensor([one.span.turn for one in said], device=vectors.device))
+        words = self._own(torch.cat([one.encoded.words for one in said])).div_(WORD_SCALE)
+        sizes = [size for one in said for size in (one.encoded.first, len(one.encoded.words) - one.encoded.first)]
+        parts = torch.repeat_interleave(torch.tensor(sizes)).to(vectors.device)
+        return Spans(vectors, words, parts, torch.tensor([one.span.turn for one in said], device=vectors.device))
 
     def _picture_slots(self, memory: Memory) -> Tensor:
         return self.vcmu.picture_slots(self._own(torch.stack([one.embedding[0] for one in memory.seen])))
@@ -146,19 +150,17 @@ class MemoryUnit:
         mask = torch.arange(words.shape[1]) < torch.tensor(list(map(len, rows)))[:, None]
         return Questions(self._own(torch.stack([one.vectors[0] for one in encoded])), words, mask.to(words.device))
 
-    def _span_matches(self, memory: Memory, questions: Sequence[str], asked: Questions) -> SpanMatches:
-        said, wanted = memory.said, [Counter(terms(question)) for question in questions]
-        sizes = [size for one in said for size in (one.encoded.first, len(one.encoded.words) - one.encoded.first)]
-        parts = torch.repeat_interleave(torch.tensor(sizes)).to(asked.words.device)
-        cosines = self._own(torch.cat([one.encoded.words for one in said])) @ asked.words[asked.mask].T / WORD_SCALE
-        best = cosines.new_zeros(len(sizes), cosines.shape[1])
-        best.scatter_reduce_(0, parts[:, None].expand_as(cosines), cosines, "amax")
+    def _span_matches(
+        self, said: Sequence[Said], spans: Spans, questions: Sequence[str], asked: Questions
+    ) -> SpanMatches:
+        wanted, cosines = [Counter(terms(question)) for question in questions], spans.words @ asked.words[asked.mask].T
+        best = cosines.new_zeros(2 * len(said), cosines.shape[1])
+        best.scatter_reduce_(0, spans.parts[:, None].expand_as(cosines), cosines, "amax")
         words = best.new_zeros(*asked.mask.shape, len(said), 2)
         words[asked.mask] = best.T.unflatten(1, (len(said), 2))
         newest = said[-1].span.turn
-        shape = [
-            (math.log1p(tokens) - 3, bool(answer), 4 / (4 + newest - turn)) for turn, _, answer, tokens in memory.spans
-        ]
+        held = (one.span for one in said)
+        shape = [(math.log1p(tokens) - 3, bool(answer), 4 / (4 + newest - turn)) for turn, _, answer, tokens in held]
         return SpanMatches(
             words=words,
             bm25=self._own(torch.from_numpy(bm25(wanted, [one.terms for one in said]))),

@@ -13,11 +13,13 @@ from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.memory import Attention
 from camvr.dialogue.slots import Memory, Seen
 from camvr.dialogue.spans import LEFT_OUT, Ruler, Span, all_fit, excerpts, fill
+from camvr.modules.vcmu import Links
 
 # Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
 LEAST_SPAN_SHARE = 0.02
-LEAST_OF_BEST = 0.05  # of the best span's share
-LEAST_OPENING = 0.4  # of a gate, for its span to count as revised
+LEAST_OF_BEST = 0.1  # of the best span's share
+LEAST_OPENING = 0.3  # of a gate, for its span to count as revised
+LEAST_OF_REVISER = 0.5  # a question that needs both spans divides its attention about evenly
 LEAST_PICTURE_SHARE = 0.04
 
 
@@ -77,24 +79,23 @@ def _open_spans(memory: Memory, room: Room) -> list[Span]:
     return spans[: bisect_left(spans, room.before, key=lambda span: span.turn)]
 
 
-def _earlier(memory: Memory) -> Sequence[Seen]:
-    return memory.seen[: len(memory.seen) - len(memory.in_view)]
+def picture_label(numbers: Sequence[int]) -> str:
+    return f"[Picture {', '.join(map(str, numbers))}]"
 
 
 def whole_past(memory: Memory, config: CamvrConfig, room: Room) -> Past | None:
     """None unless it fits its budgets."""
-    spans, pictures = _open_spans(memory, room), _earlier(memory)
+    spans, pictures = _open_spans(memory, room), memory.earlier
+    if len(pictures) > config.recall_pictures:
+        return None
     left = room.tokens - sum(room.picture_tokens(one.grid) for one in pictures)
-    budget = min(config.recall_tokens, left)
-    if len(pictures) <= config.recall_pictures and all_fit(spans, room.ruler, budget):
-        return Past(range(len(spans)), pictures)
-    return None
+    return Past(range(len(spans)), pictures) if all_fit(spans, room.ruler, min(config.recall_tokens, left)) else None
 
 
 def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
     memory = attention.memory
     spans, is_about_all = _open_spans(memory, room), bool(attention.about_all > 0)
-    label = room.ruler.text(f"[Picture {memory.pictures_shown}]") + 1  # each picture may get its number
+    label = room.ruler.text(picture_label([memory.pictures_shown])) + 1  # each picture may get its number
     pictures, left = [], room.tokens - label * len(memory.in_view)
     for picture in _wanted_pictures(memory, attention, is_about_all)[: config.recall_pictures]:
         if (cost := room.picture_tokens(picture.grid) + label) <= left - min(config.recall_tokens, room.tokens // 4):
@@ -107,7 +108,7 @@ def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
         return Past(range(len(spans)), pictures, is_whole=False)
     shares = attention.spans[1 : 1 + len(spans)].detach().exp().tolist()
     ranked = sorted(range(len(spans)), key=lambda slot: (shares[slot], slot), reverse=True)
-    needed = _spread(spans, ranked, room.ruler, budget) if is_about_all else _needed(memory, ranked, shares)
+    needed = _spread(spans, ranked, room.ruler, budget) if is_about_all else _needed(memory.links, ranked, shares)
     # The words that came with a picture give it a message of its own.
     turns = [span.turn for span in spans]
     captions = [turns.index(one.turn) for one in pictures if one.turn in turns]
@@ -115,14 +116,15 @@ def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
     return Past(sorted(fill(spans, order, room.ruler, budget)), pictures, is_whole=False)
 
 
-def _needed(memory: Memory, ranked: Sequence[int], shares: Sequence[float]) -> list[int]:
-    """The best span and those near it, less any that a better one revised: a small decoder takes the first value."""
-    needed, revised = list[int](), set[int]()
+def _needed(links: Links, ranked: Sequence[int], shares: Sequence[float]) -> list[int]:
+    """The best span and those near it, less any that a far better one revised: a small decoder takes the old value."""
+    needed, floors = list[int](), dict[int, float]()
     for slot in ranked:
         if needed and shares[slot] < max(LEAST_SPAN_SHARE, LEAST_OF_BEST * shares[needed[0]]):
             break
-        needed += [slot] * (slot not in revised)
-        revised.update(memory.links.slots[slot][memory.links.openings[slot] > LEAST_OPENING].tolist())
+        needed += [slot] * (shares[slot] >= floors.get(slot, 0))
+        for revised in links.slots[slot][links.openings[slot] > LEAST_OPENING].tolist():
+            floors.setdefault(revised, LEAST_OF_REVISER * shares[slot])
     return needed
 
 
@@ -143,6 +145,6 @@ def _spread(spans: Sequence[Span], ranked: Sequence[int], ruler: Ruler, budget: 
 
 
 def _wanted_pictures(memory: Memory, attention: Attention, is_about_all: bool) -> list[Seen]:
-    shares = zip(attention.pictures.detach().exp().tolist(), _earlier(memory), strict=False)
+    shares = zip(attention.pictures.detach().exp().tolist(), memory.earlier, strict=False)
     ranked = sorted(shares, key=lambda pair: pair[0], reverse=True)
     return [picture for share, picture in ranked if is_about_all or share >= LEAST_PICTURE_SHARE]

@@ -65,6 +65,11 @@ class Memory:
         return tuple(one for one in self.seen if one.turn == self.seen[-1].turn)
 
     @property
+    def earlier(self) -> tuple[Seen, ...]:
+        """The pictures that others have replaced."""
+        return tuple(one for one in self.seen if one.turn < self.seen[-1].turn)
+
+    @property
     def pictures_shown(self) -> int:
         return self.seen[-1].number if self.seen else 0
 
@@ -76,7 +81,7 @@ class Memory:
     def to(self, device: torch.device, dtype: torch.dtype, in_view: Sequence[Tensor]) -> "Memory":
         if all((one.grid.device, one.grid.dtype) == (device, dtype) for one in self.seen):
             return self
-        grids = [*(one.grid.to(device, dtype) for one in self.seen[: len(self.seen) - len(in_view)]), *in_view]
+        grids = [*(one.grid.to(device, dtype) for one in self.earlier), *in_view]
         return replace(self, seen=tuple(replace(one, grid=grid) for one, grid in zip(self.seen, grids, strict=True)))
 
     def detached(self) -> "Memory":
@@ -88,8 +93,7 @@ class Memory:
         if self.said:
             tensors["sentences"] = torch.stack([one.encoded.vectors for one in self.said])
             tensors["words"] = torch.cat([one.encoded.words for one in self.said])
-        earlier = len(self.seen) - len(self.in_view)
-        tensors |= {f"picture.{index}": one.grid for index, one in enumerate(self.seen[:earlier])}
+        tensors |= {f"picture.{index}": one.grid for index, one in enumerate(self.earlier)}
         tensors |= {f"embedding.{index}": one.embedding for index, one in enumerate(self.seen)}
         return tensors, {
             "spans": [[*one.span, len(one.encoded.words), one.encoded.first] for one in self.said],

@@ -18,6 +18,7 @@ from camvr.sharding import is_sharded
 _BEST, _OTHERS = 4, 2  # candidates: without some that the read ranks low, it would learn no link that it does not see
 _ANSWER_TOKENS = 32  # what needed the past mostly shows early in an answer
 _ALL_TURNS, _ALL_SHARE = 5, 0.8  # a turn that depends on this much is about the whole dialogue
+_CHANGE_WEIGHT = 3  # values seldom change, so the read would learn to trust the first that it finds
 _WORTH_WEIGHT = 0.1
 _GATE_WEIGHT = 0.5
 _OTHER_GATES_WEIGHT = 0.5  # less, since a turn may have revised something that nobody asks about
@@ -28,11 +29,21 @@ class Teaching(NamedTuple):
     seed: str = ""
 
 
+def _turns(lesson: Lesson, numbers: Sequence[int]) -> list[int]:
+    """A file counts its probes among its turns, and the memory does not."""
+    earlier = lesson.place.dialogue.earlier(lesson.place.step)
+    return [turn for turn, place in enumerate(earlier) if place + 1 in numbers]
+
+
+def _stale_turns(lesson: Lesson) -> list[int]:
+    numbers = lesson.place.turn.extra.get("stale_turns")
+    return _turns(lesson, numbers) if isinstance(numbers, list | tuple) else []
+
+
 def evidence_slots(lesson: Lesson) -> list[list[int]]:
     """For each turn of `depends_on` that the memory holds, its places in the read's attention."""
-    (dialogue, step), memory = lesson.place, lesson.attention.memory
-    numbers = {place + 1: turn for turn, place in enumerate(dialogue.earlier(step))}
-    slots: dict[int, list[int]] = {numbers[number]: [] for number in lesson.place.turn.depends_on}
+    memory = lesson.attention.memory
+    slots: dict[int, list[int]] = {turn: [] for turn in _turns(lesson, lesson.place.turn.depends_on)}
     for slot, span in enumerate(memory.spans, start=1):
         slots.get(span.turn, []).append(slot)
     pictured = {one.turn for one in memory.seen}  # it may be needed for its picture alone, so no span will do too
@@ -41,10 +52,7 @@ def evidence_slots(lesson: Lesson) -> list[list[int]]:
 
 def _gate_loss(lesson: Lesson, turns: set[int]) -> Tensor | float:
     """Evidence should have opened the gates of a turn's `stale_turns`, if it has that key, and of no other evidence."""
-    (dialogue, step), memory = lesson.place, lesson.attention.memory
-    numbers = lesson.place.turn.extra.get("stale_turns")
-    numbers = numbers if isinstance(numbers, list | tuple) else ()
-    stale = {turn for turn, place in enumerate(dialogue.earlier(step)) if place + 1 in numbers}
+    memory, stale = lesson.attention.memory, _stale_turns(lesson)
     said = [span.turn for span in memory.spans]
     rows = [slot for slot, turn in enumerate(said) if turn in turns]
     linked = [[said[slot] for slot in own] for own in memory.links.slots[rows].tolist()]
@@ -65,14 +73,15 @@ def label_loss(lesson: Lesson) -> Tensor:
     loss = F.binary_cross_entropy_with_logits(about_all, torch.full_like(about_all, is_about_all))
     if is_about_all or not needed:
         return loss
-    loss = loss - sum(spans[slots].logsumexp(dim=0) for slots in needed) / len(needed)
+    weight = _CHANGE_WEIGHT if _stale_turns(lesson) else 1
+    loss = loss - weight * sum(spans[slots].logsumexp(dim=0) for slots in needed) / len(needed)
     worth = F.pad(lesson.worth, (1, 0)).log_softmax(dim=0)
     loss = loss - _WORTH_WEIGHT * sum(worth[slots].logsumexp(dim=0) for slots in needed) / len(needed)
     turns = {memory.said[slots[-1] - 1].span.turn for slots in needed}
     loss = loss + _gate_loss(lesson, turns)
     meant = [place for place, one in enumerate(memory.seen) if one.turn in turns]
     if not meant and min(turns) >= lesson.state.image_turn:
-        meant = list(range(len(memory.seen) - len(memory.in_view), len(memory.seen)))
+        meant = list(range(len(memory.earlier), len(memory.seen)))
     return loss - pictures[meant].logsumexp(dim=0) if meant and len(pictures) else loss
 
 

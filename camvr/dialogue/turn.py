@@ -14,7 +14,7 @@ from camvr.backbones import Backbone, Exchange, Prompt
 from camvr.dialogue.adapter import Adapter, Guidance
 from camvr.dialogue.config import CamvrConfig, latest
 from camvr.dialogue.memory import Attention, MemoryUnit
-from camvr.dialogue.recall import Past, Recalled, Room, by_speaker, needed_past, whole_past
+from camvr.dialogue.recall import Past, Recalled, Room, by_speaker, needed_past, picture_label, whole_past
 from camvr.dialogue.slots import Memory
 from camvr.dialogue.spans import Ruler
 from camvr.dialogue.state import DialogueState
@@ -145,8 +145,8 @@ class Steps:
         if past.pictures and len(arrivals) < memory.pictures_shown:  # or the decoder could not tell which is the third
             numbers = [one.number for one in (*past.pictures, *memory.in_view)]
             for place in set(places):
-                own = ", ".join(str(number) for number, at in zip(numbers, places, strict=False) if at == place)
-                messages[place] = messages[place]._replace(question=f"[Picture {own}] {messages[place].question}")
+                label = picture_label([number for number, at in zip(numbers, places, strict=False) if at == place])
+                messages[place] = messages[place]._replace(question=f"{label} {messages[place].question}")
         ungated = [torch.ones_like(one.grid[..., 0]) for one in past.pictures] if guide.gates else []
         prompt = Prompt(
             question=messages[-1].question,

@@ -18,6 +18,7 @@ LINKS = 4  # how many of the slots that a span wrote to it keeps track of
 
 _WIDTH = 32  # of what is known about a span and a slot, or a question and a slot
 _INTENT = 16
+_CUES = 16
 _HEADS = 4
 _NEIGHBOURS = 3  # on each side, in each layer
 _REVISIONS = 2  # in a row, that a read follows
@@ -27,6 +28,8 @@ _NEVER = -1e4
 
 class Spans(NamedTuple):
     vectors: Tensor  # (n, 3, e): of the whole, the user's part and the assistant's
+    words: Tensor  # (w, e): those of all the spans, in order
+    parts: Tensor  # (w,): twice the place of each word's span, and 1 more if the assistant said it
     turns: Tensor  # (n,)
 
 
@@ -67,13 +70,14 @@ class VCMU(nn.Module):
         self.scale = text_dim**0.5 / 4  # unit vectors have small entries, on which a layer would learn slowly
         # The encoder's head.
         self.said = nn.Linear(4 * text_dim, dim)
+        self.cue_words = nn.Linear(text_dim, _CUES, bias=False)
         self.seen = _from_zero(nn.Linear(picture_dim, dim, bias=False))
         self.picture = nn.Linear(picture_dim, dim)
         # The gate.
         self.sourceless = initial_slots
         self.initial = nn.Parameter(0.02 * torch.randn(initial_slots, dim)) if learned_initial else None
-        self.later = _from_zero(nn.Linear(3 * text_dim, 2 * _WIDTH))
-        self.earlier = nn.Linear(3 * text_dim, 2 * _WIDTH)
+        self.later = _from_zero(nn.Linear(3 * text_dim + 2 * _CUES, 2 * _WIDTH))
+        self.earlier = nn.Linear(3 * text_dim + 2 * _CUES, 2 * _WIDTH)
         self.likeness = nn.Linear(8, _WIDTH)
         self.address = _from_zero(nn.Linear(_WIDTH, 1))
         self.gated_write = GatedWrite(input_dim=dim + _WIDTH, dim=dim)
@@ -84,8 +88,9 @@ class VCMU(nn.Module):
         self.breadth = _from_zero(nn.Linear(text_dim, 1))
         self.word_weights = _from_zero(nn.Linear(text_dim, _HEADS, bias=False))
         self.query = _from_zero(nn.Linear(text_dim, dim))
+        self.wanted = _from_zero(nn.Linear(text_dim + _CUES, 2 * _CUES))
         self.attention_read = AttentionRead(query_dim=dim, dim=dim)
-        self.evidence = nn.Linear(14 + 5 * _HEADS + _INTENT, _WIDTH)
+        self.evidence = nn.Linear(14 + 5 * _HEADS + _INTENT + 2 * _CUES, _WIDTH)
         self.comparisons = nn.ModuleList(_Compare() for _ in range(2))
         self.need = _from_zero(nn.Linear(_WIDTH, 1))
         self.direction = _from_zero(nn.Linear(text_dim, 2))
@@ -104,6 +109,12 @@ class VCMU(nn.Module):
         said = torch.cat([vectors.flatten(1), before], dim=1)
         return torch.tanh(self.said(self.scale * said) + self.seen(self.scale * in_view))
 
+    def cues(self, spans: Spans) -> Tensor:
+        """What some one word shows, such as a date or an "instead", which a sentence's vector blurs. (n, 2 * _CUES)"""
+        shown = self.cue_words(2 * self.scale * spans.words)
+        strongest = shown.new_zeros(2 * len(spans.turns), _CUES)
+        return strongest.scatter_reduce(0, spans.parts[:, None].expand_as(shown), shown, "amax").view(-1, 2 * _CUES)
+
     def shares(self, spans: Spans, new: int, common: Tensor) -> tuple[Tensor, Tensor]:
         """How each of the last `new` spans divides its write among those before it, (s, n), and why, (s, n, _WIDTH).
 
@@ -114,8 +125,9 @@ class VCMU(nn.Module):
         cosines = torch.einsum("sce,nce->snc", vectors[-new:], vectors)
         gaps = (spans.turns[-new:, None] - spans.turns).clamp(min=0)
         nearness = torch.stack([gaps == 0, gaps == 1, (-gaps / 3).exp(), (-gaps / 12).exp()], dim=-1).to(cosines)
-        later, later_alone = self.later(self.scale * vectors[-new:].flatten(1))[:, None].chunk(2, dim=-1)
-        earlier, earlier_alone = self.earlier(self.scale * vectors.flatten(1)).chunk(2, dim=-1)
+        said = torch.cat([self.scale * vectors.flatten(1), self.cues(spans)], dim=1)
+        later, later_alone = self.later(said[-new:])[:, None].chunk(2, dim=-1)
+        earlier, earlier_alone = self.earlier(said).chunk(2, dim=-1)
         likeness = self.likeness(torch.cat([4 * cosines, common[..., None], 2 * nearness], dim=-1))
         pairs = F.gelu(likeness + later * earlier + later_alone + earlier_alone)
         logits = 10 * cosines[..., 1] + 2 * common + nearness[..., 2] - 5 + 4 * self.address(pairs)[..., 0]
@@ -159,6 +171,8 @@ class VCMU(nn.Module):
         weights = self.word_weights(self.scale * asked.words).masked_fill(~asked.mask[..., None], _NEVER).softmax(dim=1)
         weights = weights * asked.mask[..., None]
         query, keys = self.query(self.scale * asked.vectors), self.attention_read.key(slots)  # Eqs. 9-10
+        asked_cues = self.cue_words(2 * self.scale * asked.words).amax(dim=1)
+        wanted = self.wanted(torch.cat([self.scale * asked.vectors, asked_cues], dim=1))
         evidence = [
             standard / 2,
             2 * cosines,
@@ -168,6 +182,7 @@ class VCMU(nn.Module):
             2 * torch.einsum("qth,qtn->qnh", weights, best),
             (query[:, None] * keys).unflatten(2, (2 * _HEADS, -1)).sum(dim=3),
             self._intent(asked)[:, None].expand(*shape, -1),
+            wanted[:, None] * self.cues(spans),
         ]
         hidden = self.evidence(torch.cat(evidence, dim=-1))
         for compare in self.comparisons:
@@ -177,7 +192,7 @@ class VCMU(nn.Module):
         # Attention follows the gate: on to what revised a span, or if the question asks for the earlier one, back.
         ends = torch.cat([hidden[:, :, None].expand(-1, -1, LINKS, -1), hidden[:, links.slots]], dim=-1)
         leaning = 2 * self.passing(ends) + 4 * self.direction(self.scale * asked.vectors)[:, None, None] + _CLOSED
-        onward, back = (links.openings[..., None] * leaning.sigmoid()).float().flatten(1, 2).unbind(dim=2)
+        onward, back = (links.openings[..., None] * leaning.clamp(max=4).exp()).float().flatten(1, 2).unbind(dim=2)
         earlier, later = 1 + links.slots.flatten(), 1 + torch.arange(links.slots.numel(), device=back.device) // LINKS
         attention = _passed(attention, back, later, earlier)
         for _ in range(_REVISIONS):
@@ -236,12 +251,12 @@ class _Compare(nn.Module):
         return hidden + self.out(F.gelu(mixed))
 
 
-def _passed(attention: Tensor, shares: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
-    """The log of the attention, (q, 1 + n), after these `shares` of it, (q, links), have moved."""
-    leaving = torch.zeros_like(attention).index_add(1, sources, shares)
-    moved = attention.exp()[:, sources] * shares / leaving.clamp(min=1)[:, sources]
+def _passed(attention: Tensor, rates: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
+    """The log of the attention, (q, 1 + n), after it has drained along the links at these `rates`, (q, links)."""
+    leaving = torch.zeros_like(attention).index_add(1, sources, rates) + 1e-6
+    moved = (attention.exp() * -torch.expm1(-leaving) / leaving)[:, sources] * rates
     arriving = torch.zeros_like(attention).index_add(1, targets, moved)
-    return torch.logaddexp(attention + (1 - leaving).clamp(min=1e-3).log(), (arriving + 1e-12).log())
+    return torch.logaddexp(attention - leaving, (arriving + 1e-12).log())
 
 
 def _surprise(cosines: Tensor) -> Tensor:

@@ -6,7 +6,9 @@ import json
 import pytest
 
 from camvr.data import Dialogue, Turn, read_dialogues, write_dialogues
-from tests.helpers import assert_refused, shared_data
+from camvr.data.facts.topics import STORIES
+from eval.benchmarks.memory.free_wording import CASES
+from tests.helpers import ROOT, assert_refused, shared_data
 
 COLUMNS = ("user 1 personas", "user 2 personas", "Best Generated Conversation")
 ROWS = [
@@ -71,6 +73,24 @@ def test_the_evidence_of_a_fact_holds_its_answer_and_idle_talk_is_never_evidence
         if probe.kind != "about_all":
             assert_evidence_holds_the_answer(probe, evidence)
             assert all(turn.question != "Zzz." for turn in evidence)
+
+
+def test_what_a_probe_calls_stale_comes_before_its_evidence_and_is_none_of_it(build):
+    made, written = build("facts", "--dialogues", 40).dialogues, read_dialogues(ROOT / "recipes/data/chats.jsonl")
+    for dialogues in (made, written):
+        changed = [probe for probe, _ in probes(dialogues) if "stale_turns" in probe.extra]
+        assert len(changed) > 50
+        for probe in changed:
+            stale = set(probe.extra["stale_turns"])
+            assert max(stale) < max(probe.depends_on) and stale.isdisjoint(probe.depends_on)
+
+
+def test_every_story_marks_its_values_and_none_is_a_case_that_the_memory_is_scored_on():
+    assert all(text.count("*") == 2 for story in STORIES for text in story[:3])
+    told = {text.replace("*", "").casefold() for story in STORIES for text in story[:3]}
+    cases = [case for split in ("dev", "test") for kind in ("changes", "look_alikes") for case in CASES[split][kind]]
+    scored = {case[key].casefold() for case in cases for key in case.keys() & {"said", "changed", "first", "second"}}
+    assert len(scored) > 100 and told.isdisjoint(scored)
 
 
 def test_a_question_on_a_photo_depends_on_the_turn_that_showed_it(build):

@@ -9,6 +9,8 @@ import torch
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.data import Dialogue, Turn
 from camvr.dialogue.lengths import turn_lengths
+from camvr.dialogue.recall import needed_past
+from camvr.modules.vcmu import LINKS, Links
 from tests.helpers import ENCODERS, TINY, assert_close, first_logits, make_model
 
 SENTENCES = [
@@ -145,6 +147,29 @@ def test_the_newest_turn_is_there_once_whatever_the_question():
         (reading,) = model.read(["Why?"], [model.remember_turns(told)])
         history = list(reading.prompt.history)
         assert history[-max(1, window) :] == told[-max(1, window) :] and len(set(history)) == len(history) < 10
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "opening", "expected"),
+    [
+        (0.2, 0.8, 0.9, [1]),  # a correction
+        (0.2, 0.8, 0.0, [0, 1]),  # the gate saw none
+        (0.45, 0.55, 0.9, [0, 1]),  # the question needs both, whatever the gate saw
+        (0.8, 0.2, 0.9, [0, 1]),  # it asks for the earlier value
+        (0.97, 0.03, 0.0, [0]),
+    ],
+)
+def test_a_revised_span_is_left_out_only_where_the_question_prefers_its_reviser(old, new, opening, expected):
+    model = make_model(recall_tokens=72)
+    state, steps = model.remember_turns([("Is it red?", "OK.")] * 20), model.steps
+    links = Links(torch.zeros(20, LINKS, dtype=torch.long), torch.zeros(20, LINKS))
+    links.openings[1, 0] = opening
+    attention = steps.attend(state, ["Is it?"])[0]._replace(
+        memory=replace(state.memory, links=links),
+        spans=torch.tensor([0, old, new, *[0] * 18]).log(),
+        about_all=torch.tensor([-9.0]),
+    )
+    assert needed_past(attention, model.config, steps.room(state, "Is it?", 1)).slots == [*expected, 19]
 
 
 def test_an_untrained_memory_finds_a_rare_word_and_a_picture_by_its_place(pictures):

@@ -10,7 +10,7 @@ from camvr.data.everyday.small_talk import small_talk
 from camvr.data.everyday.templates import fill, typed
 from camvr.data.everyday.values import NAMES, sample_value
 from camvr.data.facts import wording
-from camvr.data.facts.topics import CHANGING, PAIRS, SEVERAL, Topic
+from camvr.data.facts.topics import CHANGING, PAIRS, SEVERAL, STORIES, Story, Topic
 from camvr.data.objects import wording as things
 from camvr.data.objects.photos import Photo
 from camvr.data.records import Turn
@@ -66,6 +66,25 @@ class Chat:
         if len(values) == 2 and rng.random() < 0.6:
             thread.asks.append(("outdated", ask(wording.EARLIER), values[0], told[:1]))
         return thread
+
+    def story(self, story: Story) -> Thread:
+        """A fact that is then changed, added to, both, or left alone."""
+        rng, told, values = self.rng, dict[str, Line](), dict[Line, str]()
+        later = [kind for kind, chance in (("changed", 0.55), ("added", 0.5)) if rng.random() < chance]
+        for kind in ("said", *rng.sample(later, len(later))):
+            start, value, end = getattr(story, kind).split("*")
+            told[kind] = self._line(start + value + end, value, "change" if kind == "changed" else "fact")
+            values[told[kind]] = value
+        present, asks = told.get("changed", told["said"]), list[tuple[str, str, list[Line]]]()
+        if "changed" in told:
+            present.revises = told["said"]
+            asks += [("outdated", story.ask_earlier, [told["said"]])] * (rng.random() < 0.5)
+        if "added" in told:
+            asks.append(("several", story.ask if story.ask_both == "=" else story.ask_both, [present, told["added"]]))
+        if "added" not in told or story.ask_both != "=":
+            asks.append(("changed" if present.revises else "given", story.ask, [present]))
+        answered = [(kind, text, ", ".join(values[line] for line in needs), needs) for kind, text, needs in asks]
+        return Thread(list(told.values()), answered)
 
     def several(self, topic: Topic) -> Thread:
         """Facts that look like a correction, and all hold."""
@@ -133,7 +152,8 @@ class Chat:
 
     def _threads(self, photos: Sequence[Photo]) -> Iterator[Thread]:
         rng = self.rng
-        yield from map(self.changing, rng.sample(CHANGING, rng.randint(1, 2) if photos else rng.randint(2, 9)))
+        yield from map(self.changing, rng.sample(CHANGING, rng.randint(0, 1) if photos else rng.randint(1, 4)))
+        yield from map(self.story, rng.sample(STORIES, rng.randint(1, 2) if photos else rng.randint(2, 10)))
         yield from map(self.several, rng.sample(SEVERAL, rng.randint(0, 2)))
         yield from map(self.pair, rng.sample(PAIRS, rng.randint(0, 1 if photos else 2)))
         yield from (self.alike() for _ in range(rng.randint(0, 1)))
@@ -157,7 +177,7 @@ class Chat:
             asks.append(("about_all", self._text(wording.ABOUT_ALL, rng.choice(".?")), "A summary.", lines))
         probes = []
         for kind, text, answer, evidence in asks:
-            stale = {"stale_turns": [numbers[old]]} if (old := evidence[0].revises) and not evidence[1:] else {}
+            stale = {"stale_turns": [numbers[old]]} if (old := evidence[0].revises) else {}
             needs = [numbers[line] for line in evidence]
             probes.append(Turn(text, [answer], depends_on=needs, kind=kind, extra=stale, probe=True))
         return [*(line.turn for line in lines), *rng.sample(probes, len(probes))]

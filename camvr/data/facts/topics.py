@@ -1,9 +1,11 @@
 """What people tell an assistant, in their own words. The wordings are model-written.
 
 A line of `_CHANGING` has five parts: names for the topic, values, statements, changes and questions. A line of
-`_SEVERAL`, whose values do not exclude each other, has values, statements and questions.
+`_SEVERAL`, whose values do not exclude each other, has values, statements and questions. A line of
+stories.txt has the fields of a `Story`.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
 from camvr.data.everyday.templates import options
@@ -161,6 +163,22 @@ class Topic(NamedTuple):
     questions: tuple[str, ...]
 
 
+class Story(NamedTuple):
+    """A fact, and two later remarks that look alike. Each of the three has its value between asterisks."""
+
+    said: str
+    changed: str  # outdates it
+    added: str  # leaves it true
+    ask: str
+    ask_earlier: str
+    ask_both: str  # "=" if `ask` needs what was added too
+
+
+def _stories() -> list[Story]:
+    lines = Path(__file__).with_name("stories.txt").read_text(encoding="utf-8").splitlines()
+    return [Story(*line.split(" | ")) for line in lines]
+
+
 def _parts(table: str) -> list[list[tuple[str, ...]]]:
     return [[options(_VALUES.get(part, part)) for part in line.split("; ")] for line in table.strip().splitlines()]
 
@@ -168,3 +186,4 @@ def _parts(table: str) -> list[list[tuple[str, ...]]]:
 CHANGING = tuple(Topic(*parts) for parts in _parts(_CHANGING))
 SEVERAL = tuple(Topic((), values, statements, (), questions) for values, statements, questions in _parts(_SEVERAL))
 PAIRS = tuple(Topic(names, values, said, (), asked) for names, said, values, asked in _parts(_PAIRS))
+STORIES = _stories()
