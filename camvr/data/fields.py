@@ -25,14 +25,18 @@ _SYNONYMS = {
 }
 
 
+def require_whole_characters(text: str, what: str) -> None:
+    """A cut through an emoji leaves half of one, which can be neither tokenised nor saved."""
+    if not text.isascii() and _HALF_CHARACTER.search(text):
+        raise InputError(f"{what} holds half of a Unicode character. Remove or complete it.")
+
+
 def tidy_text(value: Any, what: str) -> str:
     """Trimmed and in NFC; it may be empty. `what` is the value's place and name."""
     if type(value) not in (str, int, float):
         raise InputError(f"{what} must be text, not {value!r:.40}.")
-    text = str(value)
-    if not text.isascii() and _HALF_CHARACTER.search(text):
-        raise InputError(f"{what} holds half of a Unicode character. Remove or complete it.")
-    return unicodedata.normalize("NFC", text).strip()
+    require_whole_characters(str(value), what)
+    return unicodedata.normalize("NFC", str(value)).strip()
 
 
 def id_text(value: Any) -> str:
@@ -57,8 +61,8 @@ def _storable(value: Any, where: str, depth: int = 1) -> Any:
         return {_storable(key, where): _storable(item, where, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_storable(item, where, depth + 1) for item in value]
-    if isinstance(value, str) and not value.isascii() and _HALF_CHARACTER.search(value):
-        raise InputError(f"{where}: {value!r:.40} holds half of a Unicode character. Remove or complete it.")
+    if isinstance(value, str) and not value.isascii():
+        require_whole_characters(value, f"{where}: {value!r:.40}")
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 

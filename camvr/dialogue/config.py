@@ -1,7 +1,7 @@
 """What is added to a backbone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeVar
 
 from camvr.errors import InputError
@@ -42,11 +42,18 @@ class CamvrConfig(ModelConfig):
         reject_retired(values)
         return super().__new__(cls)
 
+    def __setattr__(self, key: str, value: Any) -> None:
+        if key not in self.__dataclass_fields__:
+            reject_retired([key])
+        elif key in vars(self):  # a change to a finished config is checked as a new one is
+            value = getattr(replace(self, **{key: value}), key)
+        super().__setattr__(key, value)
+
     def __post_init__(self) -> None:
         coerce_fields(self)
         for key in ("memory_from", "picture_encoder"):  # as a flag spells it
             if str(getattr(self, key)).lower() in ("none", "null"):
-                setattr(self, key, None)
+                object.__setattr__(self, key, None)
         require_at_least(self, memory_slots=2, memory_dim=8, focus_grid=1, history_window=0, max_image_tokens=4)
         require_at_least(self, recall_tokens=0, recall_pictures=0, picture_slots=1, span_tokens=1)
         if self.memory_dim % 8:

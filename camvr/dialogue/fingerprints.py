@@ -2,17 +2,25 @@
 
 import hashlib
 
-from torch import nn
+from torch import Tensor, nn
 
 from camvr.backbones import Backbone
 from camvr.backbones.parts import parameters_of, weights_digest
 from camvr.dialogue import lora
+from camvr.dialogue.adapter import Adapter
+
+
+def _telling_weights(adapter: nn.Module | None) -> dict[str, Tensor]:
+    """Until they train, all but the memory's are random, and another torch or processor may draw them otherwise."""
+    if isinstance(adapter, Adapter) and not adapter.outward.weight.any():
+        return adapter.vcmu.state_dict() if adapter.vcmu else {}
+    return adapter.state_dict() if adapter else {}
 
 
 def digest(settings: tuple[object, ...], backbone: Backbone, adapter: nn.Module | None) -> str:
     """Stored states carry this value, so what goes into it must not change between releases."""
     hashed = hashlib.sha256(f"{backbone.digest} {settings}".encode())
-    weights = (adapter.state_dict() if adapter else {}) | lora.get_weights(backbone)
+    weights = _telling_weights(adapter) | lora.get_weights(backbone)
     for name in sorted(weights):
         hashed.update(weights[name].float().cpu().numpy().tobytes())
     if backbone.unfrozen:

@@ -18,6 +18,7 @@ from camvr.backbones.likelihood import log_likelihoods
 from camvr.backbones.parts import parameters_of, part_names
 from camvr.backbones.source import hub_arguments
 from camvr.data import Dialogue, ImageSource, load_image
+from camvr.data.fields import require_whole_characters
 from camvr.dialogue import fingerprints, lora
 from camvr.dialogue.adapter import Adapter
 from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
@@ -119,16 +120,25 @@ class CamvrModel(nn.Module, PushToHub):
         return Steps(backbone, config, self.adapter, unit)
 
     @classmethod
-    def from_backbone(cls, name: StrPath, config: CamvrConfig | None = None, **loading: Any) -> "CamvrModel":
-        """Add the modules to a folder or a Hub id. `loading` takes transformers' usual arguments."""
-        with torch.random.fork_rng(devices=[]):  # so that a seed gives the same new weights however the old ones load
+    def from_backbone(
+        cls, name: StrPath, config: CamvrConfig | None = None, *, seed: int = 0, **loading: Any
+    ) -> "CamvrModel":
+        """Add the modules to a folder or a Hub id. `loading` takes transformers' usual arguments.
+
+        `seed` alone draws the new weights, so that the same call gives a model that takes the same states.
+        """
+        if not isinstance(config, CamvrConfig | None):
+            raise InputError(f"config must be a CamvrConfig, not a {type(config).__name__}.")
+        if misplaced := loading.keys() & CamvrConfig().to_dict().keys():
+            raise InputError(f"{min(misplaced)} is a setting. Give it as config=CamvrConfig({min(misplaced)}=...).")
+        with torch.random.fork_rng(devices=[]):
             backbone = load_backbone(name, **loading)
-        model = cls(backbone, config or CamvrConfig(), hub=hub_arguments(loading))
-        if (unit := model.steps.unit) and backbone.device.type != "meta":
-            with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            model = cls(backbone, config or CamvrConfig(), hub=hub_arguments(loading))
+            if (unit := model.steps.unit) and backbone.device.type != "meta":
                 unit.encoders.identity()  # loads them now, and not in the middle of a dialogue
-            if model.config.memory_from:
-                start_from(unit, model.config.memory_from)
+                if model.config.memory_from:
+                    start_from(unit, model.config.memory_from)
         return model
 
     @classmethod
@@ -266,7 +276,7 @@ class CamvrModel(nn.Module, PushToHub):
 
     def chat(
         self,
-        question: str,
+        question: str = "",
         image: Images = None,
         state: DialogueState | None = None,
         *,
@@ -274,9 +284,7 @@ class CamvrModel(nn.Module, PushToHub):
         **generate: Any,
     ) -> Reply:
         """Answer one turn. An `image`, or a list of them, replaces what is in view. The state keeps `system`."""
-        if system is not None:
-            state = self.show(state=state, system=system)
-        return self.chat_batch([question], [image], [state], **generate)[0]
+        return self.chat_batch([question], [image], [state], system=system, **generate)[0]
 
     def chat_batch(
         self,
@@ -284,6 +292,7 @@ class CamvrModel(nn.Module, PushToHub):
         images: Sequence[Images] | None = None,
         states: Sequence[DialogueState | None] | None = None,
         *,
+        system: str | None = None,
         max_new_tokens: int = ANSWER_TOKENS,
         **generate: Any,
     ) -> list[Reply]:
@@ -292,6 +301,8 @@ class CamvrModel(nn.Module, PushToHub):
         with inference(self):
             if not (opened := self._open(questions, images, states)):
                 return []
+            if system is not None:
+                opened = [self.show(state=state, system=system) for state in opened]
             readings = self.steps.read(opened, questions, [room] * len(opened))  # Eqs. 9-20
             answers = self._answers([one.prompt for one in readings], max_new_tokens, generate)  # Eq. 21
             said = ([exchange] for exchange in map(Exchange, questions, answers))
@@ -338,6 +349,7 @@ class CamvrModel(nn.Module, PushToHub):
         """The log-likelihood of each answer to this turn, (answers,). No turn is taken."""
         if isinstance(answers, str) or not answers or not all(isinstance(answer, str) for answer in answers):
             raise InputError("answers must be a list of one or more texts.")
+        require_whole_characters("".join(answers), "An answer")
         longest = max(len(self.backbone.answer_ids(answer)) for answer in answers)
         (reading,) = self.read([question], [state], [image], answer_tokens=longest)
         with inference(self):
@@ -352,6 +364,7 @@ class CamvrModel(nn.Module, PushToHub):
         """
         if not isinstance(system, str | None):
             raise InputError(f"system must be text, not {system!r:.40}.")
+        require_whole_characters(system or "", "The system prompt")
         with inference(self):
             shown = self._show(self._accept(state, self.fingerprint()), image)
         return shown if system is None else replace(shown, system=system.strip() or None)
@@ -367,6 +380,7 @@ class CamvrModel(nn.Module, PushToHub):
         for turn in turns:
             if not isinstance(turn, list | tuple) or len(turn) not in (2, 3) or not isinstance(turn[1], str):
                 raise InputError(f"A turn must be a question, an answer as text, and any image, not {turn!r:.60}.")
+            require_whole_characters(turn[1], "An answer")
         views = accumulate(len(turn) == 3 and bool(_listed(turn[2])) for turn in turns)
         with inference(self):
             state = self._accept(state, self.fingerprint())
@@ -419,8 +433,8 @@ class CamvrModel(nn.Module, PushToHub):
             state = migration.from_shipped(self.steps, state, model_id)
         if state.model_id != model_id:
             raise InputError(
-                f"This state was made by another model ({state.model_id}; this one is {model_id}). "
-                "Load the checkpoint that made it"
+                f"This state was made by another model or under other settings ({state.model_id}; this one is "
+                f"{model_id}). Load the checkpoint that made it"
                 + (", and give both to this model's migrate," if can_migrate else ",")
                 + " or start a new dialogue."
             )
@@ -447,6 +461,7 @@ class CamvrModel(nn.Module, PushToHub):
         has_picture = is_next and state.grids and state.image_turn == state.turns and not self.needs_words
         if not isinstance(question, str) or not (question.strip() or has_picture):
             raise InputError(f"A question must be text that is not empty, or come with an image, not {question!r:.60}.")
+        require_whole_characters(question, "The question")
 
     def _show(self, state: DialogueState, image: Images) -> DialogueState:
         pictures = list(map(load_image, _listed(image)))

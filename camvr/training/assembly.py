@@ -39,9 +39,8 @@ def load_model(recipe: Recipe, dtype: torch.dtype, device_map: str | None) -> Ca
     start = Checkpoint.open(recipe.init_from) if recipe.init_from else None
     if start and start.backbone_name == recipe.backbone:
         loading["revision"] = start.backbone_revision
-    model = CamvrModel.from_backbone(
-        recipe.backbone, replace(recipe.model, memory_from=None) if start else recipe.model, **loading
-    )
+    settings = replace(recipe.model, memory_from=None) if start else recipe.model
+    model = CamvrModel.from_backbone(recipe.backbone, settings, seed=torch.initial_seed(), **loading)  # the run's seed
     model.config.memory_from = recipe.model.memory_from
     model.backbone.max_length = min(model.backbone.max_length, recipe.max_length or model.backbone.max_length)
     check_template(model.backbone)

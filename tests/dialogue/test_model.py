@@ -141,6 +141,13 @@ def test_bfloat16_trains_and_takes_a_float32_models_state(checkpoint, dialogues)
         (lambda model: model.chat_batch("Hi"), "questions must be a list"),
         (lambda model: model.chat_batch(["a", "b"], states=[None]), "one item for each question"),
         (lambda model: model([Dialogue("d", [Turn("Hi")])]), "has an answer"),
+        (lambda model: model.chat(), "not empty, or come with an image"),
+        (lambda model: model.chat("a\ud83d"), "The question holds half of a Unicode"),
+        (lambda model: model.chat("Hi", system="a\ud83d"), "The system prompt holds half"),
+        (lambda model: model.remember("Hi", "a\ud83d"), "An answer holds half"),
+        (lambda model: model.score_answers("Hi", ["a\ud83d"]), "An answer holds half"),
+        (lambda model: model.from_backbone(TINY, {"recall_tokens": 9}), "must be a CamvrConfig, not a dict"),
+        (lambda model: model.from_backbone(TINY, recall_tokens=9), r"CamvrConfig\(recall_tokens="),
     ],
 )
 def test_bad_calls_name_their_cause(call, message):
@@ -169,6 +176,11 @@ def test_bad_calls_name_their_cause(call, message):
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         CamvrConfig(**settings)
+    (key, value), *others = settings.items()
+    config = CamvrConfig(**dict(others))
+    with pytest.raises(InputError, match=key):
+        setattr(config, key, value)
+    assert config == CamvrConfig(**dict(others))
 
 
 @pytest.mark.parametrize(
@@ -183,6 +195,15 @@ def test_bad_settings_are_named(settings):
 def test_a_retired_setting_is_told_what_replaces_it(key, advice):
     with pytest.raises(InputError, match=f"{key} is no longer a setting.*{advice}"):
         CamvrConfig(**{key: 1})
+    with pytest.raises(InputError, match=f"{key} is no longer a setting"):
+        setattr(CamvrConfig(), key, 1)
+
+
+def test_a_batch_takes_a_system_prompt_and_a_picture_needs_no_question(pictures):
+    model = make_model()
+    alone = model.chat(image=pictures[0], system="Be brief.", max_new_tokens=4)
+    together = model.chat_batch(["", "Hi"], [pictures[0], None], system="Be brief.", max_new_tokens=4)
+    assert together[0].text == alone.text and [one.state.system for one in together] == ["Be brief."] * 2
 
 
 def test_an_unsupported_model_is_told_what_is_supported(tmp_path):

@@ -5,9 +5,9 @@ import sys
 import pytest
 import torch
 
-from camvr import CamvrModel, DialogueState, InputError
+from camvr import CamvrConfig, CamvrModel, DialogueState, InputError
 from camvr.dialogue.state import FORMAT_VERSION
-from tests.helpers import OFF, PAPER, assert_close, make_model, scramble, talk
+from tests.helpers import OFF, PAPER, SMALL, TINY, assert_close, make_model, scramble, talk
 
 CONTINUE = """
 import json, sys
@@ -87,6 +87,27 @@ def test_a_state_is_refused_by_another_model_and_by_changed_weights(checkpoint):
     for other in [*others, model]:
         with pytest.raises(InputError, match="made by another model"):
             other.chat("What is my pet?", state=state)
+
+
+@pytest.mark.parametrize("settings", [{}, PAPER])
+def test_the_same_call_to_from_backbone_takes_a_saved_state(settings, pictures, tmp_path):
+    first, second = (CamvrModel.from_backbone(TINY, CamvrConfig(**SMALL | settings)) for _ in range(2))
+    state = first.remember("My pet is a dog.", "OK.", pictures[0])
+    state.save(tmp_path / "state")
+    expected = first.chat("What is my pet?", state=state, max_new_tokens=4)
+    reply = second.chat("What is my pet?", state=DialogueState.load(tmp_path / "state"), max_new_tokens=4)
+    assert (reply.text, reply.recalled) == (expected.text, expected.recalled)
+    assert torch.equal(reply.focus, expected.focus)
+
+
+def test_a_state_belongs_to_its_memory_and_not_to_an_untrained_focus(checkpoint):
+    def model(seed, memory_from):
+        return CamvrModel.from_backbone(TINY, CamvrConfig(**SMALL, memory_from=memory_from), seed=seed)
+
+    state = model(0, str(checkpoint)).remember("My pet is a dog.", "OK.")
+    assert model(1, str(checkpoint)).remember("Hi", "Hi", state=state).turns == 2
+    with pytest.raises(InputError, match="made by another model"):
+        model(1, None).remember("Hi", "Hi", state=model(0, None).remember("Hi", "Hi"))
 
 
 def test_the_budgets_may_change_within_a_dialogue():
