@@ -188,6 +188,12 @@ class VCMU(nn.Module):
         for compare in self.comparisons:
             hidden = compare(hidden, links)
         attention = F.pad((plain + 2 * self.need(F.gelu(hidden))[..., 0]).float(), (1, 0)).log_softmax(dim=1)
+        # Training's evidence is nearly all short remarks of the user's, so the learned term passes over the pieces of
+        # a long turn and what the assistant said. Those keep at least the share that the plain match gives them.
+        _, turn, pieces = spans.turns.unique_consecutive(return_inverse=True, return_counts=True)
+        is_kept = F.pad((pieces[turn] > 1) | (cosines[..., 2] > cosines[..., 1].clamp(min=0)), (1, 0))
+        floor = F.pad(plain.float(), (1, 0)).log_softmax(dim=1)
+        attention = torch.where(is_kept, attention.maximum(floor), attention).log_softmax(dim=1)
 
         # Attention follows the gate: on to what revised a span, or if the question asks for the earlier one, back.
         ends = torch.cat([hidden[:, :, None].expand(-1, -1, LINKS, -1), hidden[:, links.slots]], dim=-1)

@@ -40,3 +40,16 @@ def test_a_fact_in_the_middle_of_a_long_note_is_found(model):
     case = CASES["dev"]["changes"][2]
     state = model.remember_turns([(long_note(case["said"], Random(0)), "Noted."), ("Thanks.", "You are welcome.")])
     assert any(case["old"] in one.text for one in model.recall(case["ask"], state=state))
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize("speaker", ["user", "assistant"])
+def test_a_fact_is_found_whoever_said_it_and_at_any_length(model, speaker, is_long):
+    cases, found = CASES["dev"]["changes"][:10], 0
+    for seed, case in enumerate(cases):
+        text = long_note(case["said"], Random(0)) if is_long else case["said"]
+        turns = Random(seed).sample(CASES["chatter"], 20)
+        turns.insert(10, (text, "Noted.") if speaker == "user" else ("Read me my notes.", text))
+        recalled = model.recall(case["ask"], state=model.remember_turns(turns))
+        found += any(case["old"] in one.text and one.speaker == speaker for one in recalled)
+    assert found >= 0.8 * len(cases)
