@@ -4,21 +4,27 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
 
 from camvr.backbones.loading import open_source
 from camvr.data import MtifSettings, build_mtif, read_dialogues
 from camvr.data.digests import pictures_digest
-from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.dialogue.checkpoint import CONFIG_FILE, Checkpoint
 from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.model import CamvrModel
 from camvr.evaluation import EvalSettings, evaluate
 from camvr.evaluation.report import write_report
-from camvr.files import PICTURES_KEY, check_resumable, read_json, write_json
+from camvr.files import PICTURES_KEY, check_resumable, read_json, shipped_recipes, write_json
 from camvr.metrics.run_files import METRICS_FILE
 from camvr.metrics.runs import Results
+from camvr.reports.talk import Talk, said
 from camvr.settings import require_at_least
 from camvr.training import Recipe, train
+from camvr.training.everyday.photos import BUNDLED_PHOTOS, bundled_photos
 
 FORMAT_VERSION = 1
 CONTEXTS = ("memory", "retrieval", "none", "swapped")
@@ -29,6 +35,19 @@ _CONTROLS = (
     "All four columns are one trained model, on scenes that it never saw, and earlier turns hold its own answers. "
     f"The memory and “retrieval” may each give the decoder {_RECALL_TOKENS} tokens of the past. "
     "With “none” the memory is wiped before every turn; with “swapped” it is that of another dialogue."
+)
+_NO_TALK = "With the default backbone and scikit-image, this page also shows the adapter that comes with camvr."
+_PHOTO = "coffee.png"
+_TALK_TOKENS = 96  # so that the memory has to choose
+_TALK = (
+    "What is in this photo?",
+    "I took it in Trieste, with my friend Ines.",
+    "What colour is the cup?",
+    "Where is the spoon?",
+    "What is it made of?",
+    "Is there a laptop in this photo?",
+    "Which city did I take the photo in?",
+    "What did I pay for the coffee?",
 )
 
 logger = logging.getLogger(__name__)
@@ -89,6 +108,29 @@ def verdict(scores: Mapping[str, Any]) -> str:
     )
 
 
+def shipped_talk(settings: DemoSettings) -> Talk | None:
+    """None where that would take a further download: of the adapter's backbone, or of the photo's package."""
+    adapter = shipped_recipes() / "adapters" / "smolvlm-256m"
+    if not find_spec("skimage") or settings.backbone != Checkpoint.open(adapter).backbone_name:
+        return None
+    model = CamvrModel.from_pretrained(adapter, dtype=settings.dtype)
+    model.config.recall_tokens = _TALK_TOKENS
+    photo = next(path for path in bundled_photos() if path.name == _PHOTO)
+    replies, state = [], model.show(photo)
+    for question in tqdm(_TALK, desc="Talking", unit="turn"):
+        replies.append(reply := model.chat(question, state=state, max_new_tokens=48))
+        state = reply.state
+    about = (
+        f"This is the adapter that comes with camvr, and not the model above, with {_TALK_TOKENS} tokens of the past. "
+        f"Beside each answer is its focus map. The photo is by {BUNDLED_PHOTOS[_PHOTO]}."
+    )
+    turns = [
+        said(question, reply.text, reply.focus_maps[0].numpy(), reply.recalled)
+        for question, reply in zip(_TALK, replies, strict=True)
+    ]
+    return Talk.of(about, photo, turns)
+
+
 def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
     """Return the scores by context. Stages that an earlier call finished in `out` are not run again."""
     record, identity = out / "demo.json", {"format_version": FORMAT_VERSION, **asdict(settings)}
@@ -96,11 +138,11 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
     open_source(settings.backbone)  # a wrong name fails before the folder is claimed
     if not record.is_file():
         write_json(record, identity)
-    started, stages = time.monotonic(), iter(range(1, 3 + len(CONTEXTS)))
+    started, stages = time.monotonic(), iter(range(1, 4 + len(CONTEXTS)))
 
     def begin(title: str, result: Path) -> bool:
         note = "already done" if result.exists() else f"{(time.monotonic() - started) / 60:.1f} min so far"
-        logger.info("[%d/%d] %s (%s)", next(stages), 2 + len(CONTEXTS), title, note)
+        logger.info("[%d/%d] %s (%s)", next(stages), 3 + len(CONTEXTS), title, note)
         return not result.exists()
 
     if is_built_now := begin("Build the dialogues", out / "data"):
@@ -131,6 +173,10 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
             )
         runs[context] = Results.load(folder)
     scores = {context: run.scores for context, run in runs.items()}
-    write_report(out / "report.html", "camvr demo", read_dialogues(test_file), runs, [verdict(scores), _CONTROLS])
+    if begin("Let the adapter that ships talk about a real photo", talk_file := out / "talk.json"):
+        write_json(talk_file, {"talk": (talk := shipped_talk(settings)) and asdict(talk)})
+    talk = Talk(**kept) if (kept := read_json(talk_file)["talk"]) else None
+    notes = [verdict(scores), _CONTROLS, *[_NO_TALK] * (talk is None)]
+    write_report(out / "report.html", "camvr demo", read_dialogues(test_file), runs, notes, talk)
     logger.info("Finished in %.1f min", (time.monotonic() - started) / 60)
     return scores

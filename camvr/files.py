@@ -177,3 +177,9 @@ def check_resumable(record: Path, settings: dict[str, Any], flag: str, *, ignore
             "It resumes, and its result is right only if they are the same.",
             record.parent,
         )
+
+
+def shipped_recipes() -> Path:
+    """A wheel has them inside the package, and a clone beside it."""
+    package = Path(__file__).parent
+    return package / "recipes" if (package / "recipes").is_dir() else package.parent / "recipes"

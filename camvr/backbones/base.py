@@ -3,10 +3,11 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from inspect import signature
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -22,14 +23,15 @@ from camvr.backbones.packing import Packing, pack, takes_tree_mask
 from camvr.backbones.placement import device_of, read_weight
 from camvr.backbones.prompt import ImageTokens, Message, Prompt, chat_messages
 from camvr.backbones.source import Source
+from camvr.data.boxes import WHOLE, Box
 from camvr.errors import InputError
-from camvr.sharding import gathered
+from camvr.sharding import gathered, is_sharded
 
 # In an export's config.json. Merging leaves the embeddings as they are, so they alone would pass for the original's.
 MERGED_KEY = "camvr_merged"
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     """A batch with one row for each turn, padded on the left."""
 
     ids: Tensor  # (b, length), with placeholders for what follows
@@ -121,9 +123,18 @@ class Backbone(nn.Module, ABC):
     def grid_tokens(self, grid: Tensor) -> int:
         return self.tokens_per_image
 
+    def picture_frame(self, size: tuple[int, int]) -> Box:
+        """The part of the patch grid that a picture of this width and height covers. The rest is padding."""
+        return WHOLE
+
     def focus_on_picture(self, focus: Tensor, size: tuple[int, int]) -> Tensor:
-        """The part of a focus map that lies over a picture of this width and height, for drawing one on the other."""
-        return focus
+        """A map over the patch grid, as one of the same shape that covers the picture from edge to edge."""
+        if (frame := self.picture_frame(size)) == WHOLE:
+            return focus
+        x0, y0, x1, y1 = frame
+        onto = torch.tensor([[[x1 - x0, 0, x0 + x1 - 1], [0, y1 - y0, y0 + y1 - 1]]], device=focus.device)
+        places = F.affine_grid(onto, [1, 1, *focus.shape], align_corners=False)
+        return F.grid_sample(focus.float()[None, None], places, padding_mode="border", align_corners=False)[0, 0]
 
     def limit_image_tokens(self, most: int) -> None:
         raise InputError(
@@ -151,6 +162,10 @@ class Backbone(nn.Module, ABC):
     @property
     def is_4bit(self) -> bool:
         return any(hasattr(weight, "quant_state") for weight in self.model.parameters())
+
+    @property
+    def is_sharded(self) -> bool:
+        return is_sharded(self.model.get_input_embeddings().weight)
 
     def embedding_table(self) -> Tensor:
         return read_weight(self.model.get_input_embeddings(), "weight")
@@ -193,6 +208,10 @@ class Backbone(nn.Module, ABC):
         """Where `prompt.added` goes among its `length` tokens."""
         return range(length - self._tail - (0 if prompt.added is None else len(prompt.added)), length - self._tail)
 
+    def question_places(self, prompt: Prompt, length: int) -> slice:
+        end = length - self._tail
+        return slice(max(0, end - max(1, len(self.word_ids(prompt.question)))), end)
+
     def mark_added(self, prompts: Sequence[Prompt], ends: Sequence[int], length: int | None = None) -> Tensor:
         """Those places as a mask (b, length), for prompts that end there."""
         marks = torch.zeros(len(prompts), length or max(ends), dtype=torch.bool)
@@ -211,13 +230,18 @@ class Backbone(nn.Module, ABC):
             )
 
     def image_tokens(self, prompts: Sequence[Prompt], kept: ImageCache | None = None) -> list[list[ImageTokens]]:
-        """For each prompt, the images in view, less the tokens that `keep_tokens` drops.
+        """For each prompt, the images in view, less the tokens that `keep_tokens` drops, and then those shown again.
 
         An ungated grid is projected once, and gives the same object to every prompt that holds it.
         """
-        grids = [grid for prompt in prompts for grid in prompt.grids]
+        grids = [grid for one in prompts for grid in (*one.grids, *(again.grid for again in one.again))]
         if any(prompt.gates for prompt in prompts):
-            gates = [gate for one in prompts for gate in one.gates or [torch.ones_like(g[..., 0]) for g in one.grids]]
+            given = (one.gates or [None] * len(one.grids) for one in prompts)
+            padded = (
+                gate for one, own in zip(prompts, given, strict=True) for gate in (*own, *[None] * len(one.again))
+            )
+            pairs = zip(grids, padded, strict=True)
+            gates = [torch.ones_like(grid[..., 0]) if gate is None else gate for grid, gate in pairs]
             every = list(map(_whole, self.project(grids, gates)))
         else:
             distinct = {id(grid): grid for grid in grids}
@@ -228,11 +252,7 @@ class Backbone(nn.Module, ABC):
             images = dict(zip(distinct, map(_whole, projected), strict=True))
             every = [images[id(grid)] for grid in grids]
         remaining = iter(every)
-        ranks = ([None] * (len(one.grids) - len(one.maps)) + list(one.maps) for one in prompts)
-        return [
-            [_keep(next(remaining), focus, prompt.keep_tokens) for focus in maps]
-            for prompt, maps in zip(prompts, ranks, strict=True)
-        ]
+        return [list(_thinned(prompt, remaining)) for prompt in prompts]
 
     def place_images(self, inputs: dict[str, Any], images: Sequence[Tensor]) -> dict[str, Any]:
         """The inputs that change when these tokens, (v, D) each, take the images' placeholders in order."""
@@ -255,15 +275,27 @@ class Backbone(nn.Module, ABC):
         length = rows.ids.shape[1]
         starts = torch.tensor([length - len(answer) for answer in answers], device=self.device)
         predicts_answer = torch.arange(length, device=self.device) >= starts[:, None]
-        if self.packs and takes_tree_mask(self.model.config.get_text_config()):
-            packing = pack(self._keys(rows), rows.mask.sum(dim=1).tolist())
-            if packing.sources.numel() < rows.ids.numel():  # or else a dense mask would only rule out faster kernels
-                wanted, order = packing.find(predicts_answer)
-                logits = self._logits(self._packed_inputs(rows, packing), wanted)
-                return logits.index_select(0, order.to(logits.device))
+        if packing := self._packing(rows):
+            wanted, order = packing.find(predicts_answer)
+            logits = self._logits(self._packed_inputs(rows, packing), wanted)
+            return logits.index_select(0, order.to(logits.device))
         return self._logits(self._padded_inputs(rows), predicts_answer)
 
-    def _rows(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> _Rows:
+    def run_prompts(self, prompts: Sequence[Prompt]) -> tuple[Rows, Tensor]:
+        """For a caller that watches the layers: the rows, and each token's place in the flattened batch that ran."""
+        rows = self._rows(prompts, [()] * len(prompts))
+        packing = self._packing(rows)
+        self._hidden(self._packed_inputs(rows, packing) if packing else self._padded_inputs(rows))
+        places = torch.arange(rows.ids.numel(), device=self.device).view_as(rows.ids)
+        return rows, packing.slots if packing else places.masked_fill(rows.mask == 0, -1)
+
+    def _packing(self, rows: Rows) -> Packing | None:
+        if not (self.packs and takes_tree_mask(self.model.config.get_text_config())):
+            return None
+        packing = pack(self._keys(rows), rows.mask.sum(dim=1).tolist())
+        return packing if packing.sources.numel() < rows.ids.numel() else None  # a dense mask rules out faster kernels
+
+    def _rows(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Rows:
         images = self.image_tokens(prompts)
         rows = [
             [*self.prompt_ids(prompt, [len(image.values) for image in in_view]), *answer]
@@ -278,9 +310,9 @@ class Backbone(nn.Module, ABC):
         contexts = [prompt.context for prompt in prompts if prompt.context is not None]
         is_added = self.mark_added(prompts, [length - len(answer) for answer in answers], length)
         additions = [prompt.added for prompt in prompts if prompt.added is not None]
-        return _Rows(ids, mask, self.position_ids(ids, mask, every_image), every_image, contexts, is_added, additions)
+        return Rows(ids, mask, self.position_ids(ids, mask, every_image), every_image, contexts, is_added, additions)
 
-    def _keys(self, rows: _Rows) -> Tensor:
+    def _keys(self, rows: Rows) -> Tensor:
         """The ids, with a negative number of its own for each distinct image and for each token of one turn alone."""
         numbers: dict[int, int] = {}
         owners = [
@@ -311,12 +343,12 @@ class Backbone(nn.Module, ABC):
         inputs = {"input_ids": ids, "inputs_embeds": embeddings}
         return inputs | self.place_images(inputs, images) if images else inputs
 
-    def _padded_inputs(self, rows: _Rows) -> dict[str, Any]:
+    def _padded_inputs(self, rows: Rows) -> dict[str, Any]:
         images = [image.values for image in rows.images]
         inputs = self.embedded(rows.ids, images, rows.contexts, rows.is_added, rows.additions)
         return inputs | {"attention_mask": rows.mask, "position_ids": rows.positions}
 
-    def _packed_inputs(self, rows: _Rows, packing: Packing) -> dict[str, Any]:
+    def _packed_inputs(self, rows: Rows, packing: Packing) -> dict[str, Any]:
         def filling(marked: Tensor, parts: list[Tensor]) -> list[Tensor]:
             return [packing.take_marked(torch.cat(parts), marked)] if parts else []
 
@@ -330,10 +362,13 @@ class Backbone(nn.Module, ABC):
         mask = packing.mask(inputs["inputs_embeds"].dtype)
         return inputs | {"attention_mask": mask, "position_ids": packing.take(rows.positions, 0)}
 
+    def _hidden(self, inputs: dict[str, Any]) -> Tensor:
+        del inputs["input_ids"]
+        return self.model.model(**inputs, use_cache=False).last_hidden_state
+
     def _logits(self, inputs: dict[str, Any], wanted: Tensor) -> Tensor:
         """Not by `logits_to_keep`: a split model would move that mask to its first device, and use it on its last."""
-        del inputs["input_ids"]
-        hidden = self.model.model(**inputs, use_cache=False).last_hidden_state
+        hidden = self._hidden(inputs)
         return self.model.lm_head(hidden[wanted.to(hidden.device)])
 
     def with_cache(self, cache: Any, last: int = 1) -> dict[str, Any]:
@@ -370,9 +405,17 @@ def _whole(projected: Tensor) -> ImageTokens:
     return ImageTokens(projected.flatten(0, 1), torch.arange(rows * columns, device=projected.device), rows, columns)
 
 
-def _keep(image: ImageTokens, focus: Tensor | None, share: float) -> ImageTokens:
-    if focus is None or share == 1:
+def _thinned(prompt: Prompt, images: Iterator[ImageTokens]) -> Iterator[ImageTokens]:
+    yield from islice(images, len(prompt.grids) - len(prompt.maps))
+    for focus, image in zip(prompt.maps, images, strict=False):
+        yield _best(image, focus, math.ceil(prompt.keep_tokens * len(image.values)))
+    for again, image in zip(prompt.again, images, strict=False):
+        yield _best(image, again.focus, again.tokens)
+
+
+def _best(image: ImageTokens, focus: Tensor, count: int) -> ImageTokens:
+    if count >= len(image.values):
         return image
     rating = F.adaptive_avg_pool2d(focus[None], (image.rows, image.columns)).flatten()
-    places = rating.topk(math.ceil(share * len(image.values))).indices.sort().values.to(image.values.device)
+    places = rating.topk(count).indices.sort().values.to(image.values.device)
     return image._replace(values=image.values[places], places=places)

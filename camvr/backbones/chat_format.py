@@ -58,6 +58,7 @@ class ChatFormat:
         system = as_text(prompt.system) if prompt.system else None
         turns, messages = [*prompt.history, Exchange(prompt.question, "")], []
         ages = [prompt.image_age] * len(images) if isinstance(prompt.image_age, int) else prompt.image_age
+        ages = [*ages[: len(images) - len(prompt.again)], *[0] * len(prompt.again)]
         for places in message_places([answer for _, answer in turns]):
             shown = [ids for ids, age in zip(images, ages, strict=False) if max(0, len(turns) - 1 - age) in places]
             fills.extend(shown)

@@ -14,6 +14,7 @@ from transformers import LlamaTokenizer
 from camvr.backbones.base import Backbone, stack_for
 from camvr.backbones.prompt import Message
 from camvr.backbones.source import Source
+from camvr.data.boxes import Box
 from camvr.errors import UnsupportedBackbone
 
 SYSTEM_PROMPT = (
@@ -83,9 +84,9 @@ class Llava(Backbone):
             batch = batch * stack_for(projector, gates)[..., None]  # Eq. 16
         return list(projector(batch))  # Eq. 17
 
-    def focus_on_picture(self, focus: Tensor, size: tuple[int, int]) -> Tensor:
-        left, top = (min(round(self.side * (1 - side / max(size)) / 2), (self.side - 1) // 2) for side in size)
-        return focus[top : self.side - top, left : self.side - left]
+    def picture_frame(self, size: tuple[int, int]) -> Box:
+        left, top = ((1 - side / max(size)) / 2 for side in size)
+        return left, top, 1 - left, 1 - top
 
     def render(self, turns: Sequence[Message], system: str | None = None) -> str:
         # The original tokenises the text on each side of an image apart, which opens each piece with a space.

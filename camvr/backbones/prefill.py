@@ -63,20 +63,21 @@ def piece_of(backbone: Backbone, prompt: Prompt, kept: ImageCache, coming: int) 
         return Piece(ids, positions, values, prompt)
     is_image = ids == backbone.image_token_id
     shared = len(ids) - 1 if prompt.added is None else backbone.added_places(prompt, len(ids)).start
+    own = values[: len(prompt.grids)]  # the rest is shown again, and belongs to the question
+    pictured, beside = is_image.nonzero()[:, 0].tensor_split([sum(map(len, own))])
+    shared, is_whole = min([shared, *beside[:1].tolist()]), prompt.added is None and not prompt.again
     front, past = None, None
     if prompt.thread and prompt.context is None:
-        numbers = [-id(grid) for grid, own in zip(prompt.grids, values, strict=True) for _ in range(len(own))]
-        keys = ids.masked_scatter(is_image, ids.new_tensor(numbers)).tolist()
-        front = Front(
-            prompt.thread, keys if prompt.added is None else keys[:shared], prompt.grids, prompt.added is None
-        )
+        numbers = [-id(grid) for grid, tokens in zip(prompt.grids, own, strict=True) for _ in range(len(tokens))]
+        keys = ids.index_put((pictured,), ids.new_tensor(numbers)).tolist()
+        front = Front(prompt.thread, keys if is_whole else keys[:shared], prompt.grids, is_whole)
         if last := kept.last_turn(prompt.thread):
             length = common_length(last[0].keys, keys[:shared])
             past = last[1][..., :length, :] if length and not (is_image[length - 1] and is_image[length]) else None
-    if past is None and images and (end := int(is_image.nonzero()[-1]) + 1) <= shared:
-        pictured = Piece(ids[:end], positions[..., :end], values)
+    if past is None and own and (end := int(pictured[-1]) + 1) <= shared:
+        opening = Piece(ids[:end], positions[..., :end], own)
         # Alone, so that it is the same whatever batch it first came in.
-        past = kept.get(prompt.grids, tuple(ids[:end].tolist()), lambda: _stacked(_run(backbone, [pictured]).cache))
+        past = kept.get(prompt.grids, tuple(ids[:end].tolist()), lambda: _stacked(_run(backbone, [opening]).cache))
     start = 0 if past is None else past.shape[-2]
     done = sum(size <= int(is_image[:start].sum()) for size in accumulate(map(len, values)))
     return Piece(ids[start:], positions[..., start:], values[done:], prompt, past, front)

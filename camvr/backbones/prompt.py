@@ -16,6 +16,14 @@ class Thread:
     """Stands for one dialogue. While its states hold this, the decoder may keep its last turn's keys and values."""
 
 
+class Again(NamedTuple):
+    """A further picture in the question's message, of which only the tokens that its map rates highest are given."""
+
+    grid: Tensor  # (H, W, G)
+    focus: Tensor  # (H, W)
+    tokens: int
+
+
 @dataclass(frozen=True)
 class Prompt:
     question: str
@@ -25,6 +33,7 @@ class Prompt:
     maps: Sequence[Tensor] = ()  # (H, W) for the last grids, by which `keep_tokens` ranks their tokens
     image_age: int | Sequence[int] = 0  # how many turns ago the images arrived: all of them, or each, oldest first
     keep_tokens: float = 1.0
+    again: Sequence[Again] = ()
     added: Tensor | None = None  # (t, D), added to the question's last t tokens
     thread: Thread | None = None  # given if the next turn's prompt is likely to begin with this one
     context: Tensor | None = None  # (t, D): for stored checkpoints, vectors that are placed after the question

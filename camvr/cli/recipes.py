@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from camvr.cli.options import Commands, add_command
-from camvr.files import require_unused, staged
+from camvr.files import require_unused, shipped_recipes, staged
 
 
 def register(commands: Commands) -> None:
@@ -15,10 +15,8 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> None:
-    package, out = Path(__file__).parents[1], Path(args.out).expanduser()
-    # A wheel has them inside the package, and a clone beside it.
-    shipped = package / "recipes" if (package / "recipes").is_dir() else package.parent / "recipes"
+    out = Path(args.out).expanduser()
     require_unused(out, "--out")
     with staged(out) as scratch:
-        shutil.copytree(shipped, scratch, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        shutil.copytree(shipped_recipes(), scratch, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     print(f"Copied the recipes to {out}")

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.encoders import Encoders
 from camvr.modules import AVFG, VCMU
+from camvr.modules.avfg import SEEN, Focus
 
 _VOLUME = 0.25  # of C beside a word's embedding, so that the learning rate that suits the modules suits it too
 
@@ -18,8 +19,12 @@ class Guidance(NamedTuple):
     """What the modules give the decoder for one turn."""
 
     added: Tensor | None = None  # (t, D), to the question's tokens
-    maps: Sequence[Tensor] = ()  # (H, W) for each picture in view
+    logits: Sequence[Tensor] = ()  # (H, W) for each picture in view
     gates: Sequence[Tensor] = ()  # likewise; empty unless the focus gates
+
+    @property
+    def maps(self) -> list[Tensor]:
+        return list(map(torch.sigmoid, self.logits))  # Eq. 15
 
 
 class Adapter(nn.Module):
@@ -41,10 +46,12 @@ class Adapter(nn.Module):
                 initial_slots=1 if config.recalls_sources else config.memory_slots,
                 learned_initial=config.initial_memory == "learned",
             )
+        self.gates = config.focus_gate
         if config.use_focus:
-            self.avfg = AVFG(grid_dim=grid_dim, context_dim=dim, size=config.focus_size, norm=config.focus_norm)
-            self.glimpse = nn.Linear(grid_dim, dim, bias=False)
-        self.gate_strength = nn.Parameter(torch.zeros(1)) if config.use_focus and config.focus_gate else None
+            widths = {"text_dim": text_dim, "grid_dim": grid_dim, "context_dim": dim}
+            self.avfg = AVFG(**widths, size=config.focus_size, norm=config.focus_norm)
+            self.glimpse = nn.Linear(SEEN, dim, bias=False)
+            self.gate_strength = nn.Parameter(torch.zeros(1))
 
     def forward(self, embeddings: Tensor, run: Callable[[Tensor], Tensor]) -> Tensor:
         """Calls `run`, which does all of a training batch, so that ZeRO-3 gathers these weights once for it."""
@@ -58,21 +65,11 @@ class Adapter(nn.Module):
         """A question's tokens in the memory's width. (t, D) -> (t, d)"""
         return self.inward(F.layer_norm(embeddings.to(self.inward.weight), embeddings.shape[-1:]))
 
-    def focus(self, views: Sequence[Sequence[Tensor]], contexts: Sequence[Tensor]) -> list[list[Tensor]]:
-        """Eqs. 14-15: for each turn's context (t, d), a map (H, W) over each picture in view; none with focus off."""
-        if self.avfg is None:
-            return [[] for _ in views]
-        pooled = torch.stack([context.sum(dim=0, keepdim=True) / max(1, len(context)) for context in contexts])
-        return self.avfg.over(views, pooled, pooled.new_ones(pooled.shape[:2]).bool())
-
-    def guidance(
-        self, embeddings: Tensor, context: Tensor, grids: Sequence[Tensor], maps: Sequence[Tensor]
-    ) -> Guidance:
-        """C, and what the maps pick out of the pictures, as an addition to the question's `embeddings` (Eq. 19)."""
-        for grid, focus in zip(grids, maps, strict=False):
-            patches = F.layer_norm(grid.to(context), grid.shape[-1:]).flatten(0, 1)
-            context = context + self.glimpse(focus.flatten() @ patches / (focus.sum() + 1e-3)) / len(maps)
+    def guidance(self, embeddings: Tensor, context: Tensor, focuses: Sequence[Focus]) -> Guidance:
+        """C, and what the focus finds in the pictures, as an addition to the question's `embeddings` (Eq. 19)."""
+        for focus in focuses:
+            context = context + self.glimpse(focus.seen) / len(focuses)
         size = embeddings.detach().to(context).square().mean(dim=1, keepdim=True).sqrt()
-        strength = self.gate_strength
-        gates = [] if strength is None else [1 - strength.tanh() * (1 - focus) for focus in maps]  # Eq. 16
-        return Guidance(_VOLUME * size * self.outward(context), maps, gates)
+        guide = Guidance(_VOLUME * size * self.outward(context), [focus.logits for focus in focuses])
+        gates = [1 - self.gate_strength.tanh() * (1 - focus) for focus in guide.maps if self.gates]  # Eq. 16
+        return guide._replace(gates=gates)

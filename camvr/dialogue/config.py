@@ -33,6 +33,8 @@ class CamvrConfig(ModelConfig):
     write_answers: bool = True
     initial_memory: Literal["learned", "zeros"] = "learned"
     focus_gate: bool = False
+    focus_again: Literal["tokens", "crop", "centre"] | None = None
+    again_tokens: int = 16
     focus_norm: Literal["group", "batch"] = "group"
     focus_grid: int | Literal["global", "native"] = 14
     keep_tokens: float = 1.0
@@ -55,13 +57,14 @@ class CamvrConfig(ModelConfig):
             if str(getattr(self, key)).lower() in ("none", "null"):
                 object.__setattr__(self, key, None)
         require_at_least(self, memory_slots=2, memory_dim=8, focus_grid=1, history_window=0, max_image_tokens=4)
-        require_at_least(self, recall_tokens=0, recall_pictures=0, picture_slots=1, span_tokens=1)
+        require_at_least(self, recall_tokens=0, recall_pictures=0, picture_slots=1, span_tokens=1, again_tokens=1)
         if self.memory_dim % 8:
             raise InputError(f"memory_dim must be a multiple of 8, to split among the heads, not {self.memory_dim}.")
         if not 0 < self.keep_tokens <= 1:
             raise InputError(f"keep_tokens must be above 0 and at most 1, not {self.keep_tokens}.")
-        if self.keep_tokens < 1 and (not self.use_focus or self.focus_size == 1):
-            raise InputError("keep_tokens below 1 ranks tokens by the focus map: it needs use_focus, and not global.")
+        for key, is_set in (("keep_tokens below 1", self.keep_tokens < 1), ("focus_again", self.focus_again)):
+            if is_set and (not self.use_focus or self.focus_size == 1):
+                raise InputError(f"{key} ranks tokens by the focus map: it needs use_focus, and not global.")
 
     @property
     def recalls_sources(self) -> bool:

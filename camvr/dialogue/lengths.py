@@ -32,7 +32,7 @@ def turn_prompt_ids(
         if recalls:
             is_short = words <= 2 * config.recall_tokens and model.steps.ruler.past(said) <= config.recall_tokens
             largest = sorted(earlier, key=lambda picture: -picture[1])[: config.recall_pictures]
-            history, slots = (tuple(said), 0) if is_short else (history, config.recall_tokens)
+            history, slots = (tuple(said), slots) if is_short else (history, slots + config.recall_tokens)
             pictures = [*sorted(largest), *in_view]
         ages = [len(said) - arrived for arrived, _ in pictures]
         prompt = Prompt(question, history, image_age=ages, context_first=True, system=dialogue.system)
@@ -75,7 +75,8 @@ def check_lengths(
         turns = sorted(len(text.encode()) + template for text in texts)
         text = sum(latest(turns, None if window is None else window + 1)) + len((dialogue.system or "").encode())
         pictures = sum(backbone.count_image_tokens(path) + template for path in dialogue.image_paths())
-        if text + pictures + model.steps.most_vectors("", 0) + (answer_tokens or 0) > backbone.max_length:
+        vectors = model.steps.most_vectors("", max(len(turn.images) for turn in dialogue.turns))
+        if text + pictures + vectors + (answer_tokens or 0) > backbone.max_length:
             for step, ids in enumerate(turn_prompt_ids(model, dialogue, window=window, recalls=False)):
                 if is_asked(dialogue.turns[step]):
                     room = answer_tokens or len(backbone.answer_ids(dialogue.turns[step].target))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from accelerate.utils import has_offloaded_params
@@ -70,6 +71,20 @@ def attach(backbone: Backbone, config: LoraConfig) -> None:
 
 def parameters(backbone: Backbone) -> list[Tensor]:
     return [weight for name, weight in backbone.model.named_parameters() if ".lora_" in name]
+
+
+@contextmanager
+def disabled(backbone: Backbone) -> Iterator[None]:
+    layers, frozen = list(_layers(backbone)), [weight for weight in parameters(backbone) if not weight.requires_grad]
+    for layer in layers:
+        layer.enable_adapters(False)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.enable_adapters(True)
+        for weight in frozen:  # peft has just thawed them all
+            weight.requires_grad_(False)
 
 
 def fold(backbone: Backbone) -> None:

@@ -44,6 +44,10 @@ class MemoryUnit:
     config: CamvrConfig
     count_tokens: Callable[[str], int]
 
+    @property
+    def learns(self) -> bool:
+        return torch.is_grad_enabled() and self.vcmu.said.weight.requires_grad
+
     def _own(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.vcmu.said.weight)
 
@@ -55,6 +59,11 @@ class MemoryUnit:
         most = max(1, min(config.span_tokens, config.recall_tokens // 2)) if config.recalls_sources else sys.maxsize
         return spans_of(turn, said, self.count_tokens, most)
 
+    def spans_written(self, turn: int, exchanges: Sequence[Exchange]) -> list[Span]:
+        """Of the turns from this one on."""
+        kept = [one if self.config.write_answers else Exchange(one.question, "") for one in exchanges]
+        return [span for number, one in enumerate(kept, turn) for span in self.spans_of(number, one)]
+
     def show(self, memory: Memory, turn: int, grids: Sequence[Tensor], embeddings: Sequence[Tensor]) -> Memory:
         """These pictures come into view. Those that they replace before any turn was about them never were shown."""
         earlier = [one for one in memory.seen if one.turn < turn]
@@ -65,9 +74,7 @@ class MemoryUnit:
 
     def write(self, memory: Memory, turn: int, exchanges: Sequence[Exchange]) -> Memory:
         """Eqs. 5-8 for the turns from this one on, under the pictures in view. Their spans are encoded together."""
-        kept = [one if self.config.write_answers else Exchange(one.question, "") for one in exchanges]
-        spans = [span for number, one in enumerate(kept, turn) for span in self.spans_of(number, one)]
-        said = list(memory.said[-1:])
+        spans, said = self.spans_written(turn, exchanges), list(memory.said[-1:])
         for span, encoded in zip(spans, self.encoders.text.encode([span[1:3] for span in spans]), strict=True):
             said.append(Said.of(span, encoded, said[-1] if said else None))
         said = said[len(said) - len(spans) :]

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import torch
 from peft import LoraConfig
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
 from camvr.backbones.decoding import Answer, Decoding
@@ -21,10 +20,12 @@ from camvr.data import Dialogue, ImageSource, load_image
 from camvr.data.fields import require_whole_characters
 from camvr.dialogue import fingerprints, lora
 from camvr.dialogue.adapter import Adapter
+from camvr.dialogue.answer_loss import answer_losses
 from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.encoders import Encoders, with_named_encoders
 from camvr.dialogue.features import ImageFeatures
+from camvr.dialogue.focus_loss import focus_loss
 from camvr.dialogue.memory import MemoryUnit
 from camvr.dialogue.pretrained_memory import start_from
 from camvr.dialogue.recall import Recalled, Recollection
@@ -70,7 +71,7 @@ class Reply:
 
     @property
     def focus(self) -> Tensor | None:
-        """The focus map over the patch grid of the first image in view."""
+        """The focus map of the first image in view, which it covers from edge to edge."""
         return self.focus_maps[0] if self.focus_maps else None
 
 
@@ -226,7 +227,7 @@ class CamvrModel(nn.Module, PushToHub):
         fillers: int = 0,
         answer_loss: bool = True,
     ) -> CamvrOutput:
-        """Cross-entropy on the answers' tokens and, where gradients are on, the read's own loss.
+        """Cross-entropy on the answers' tokens and, where gradients are on, the losses of the read and the focus.
 
         `supervised` picks the turns to decode; by default, all that have an answer. Every turn is written to memory.
         The summed loss is divided by `num_items_in_batch`, or else by the number of tokens in this batch.
@@ -236,29 +237,31 @@ class CamvrModel(nn.Module, PushToHub):
         if torch.is_grad_enabled() and lora.is_folded(self.backbone):
             raise InputError("This model cannot train after merge_lora. Load it again.")
         self._fingerprint = None  # a training step may follow
-        script = Script.of(dialogues, supervised)
+        for_focus = self.config.use_focus and torch.is_grad_enabled()
+        script = Script.of(dialogues, supervised, for_focus=for_focus)
         if not (places := script.places):
             raise InputError("No turn of these dialogues has an answer to learn from. Give turns their 'answers'.")
         if not answer_loss:
             return self._labels_alone(script, len(places) - fillers, detach_every, num_items_in_batch)
         grids = self.features.batch(script.pictures)
-        prompts, read_loss = self._teach(script, grids, detach_every, len(places) - fillers, teaching)  # Eqs. 5-16
-        answers = [self.backbone.answer_ids(place.turn.target) for place in places]
-        tokens = [token for answer in answers[: len(places) - fillers] for token in answer]
-        logits = self.backbone(prompts, answers).float()[: len(tokens)]  # Eqs. 17-21
-        labels = torch.tensor(tokens, dtype=torch.long, device=logits.device)
-        count = len(labels) if num_items_in_batch is None else num_items_in_batch
-        loss = F.cross_entropy(logits, labels, reduction="sum")
-        return CamvrOutput((loss + torch.as_tensor(read_loss).to(loss.device)) / count, logits, labels)
+        prompts, loss = self._teach(script, grids, detach_every, len(places) - fillers, teaching)  # Eqs. 5-16
+        turns = [place.turn for place in places if place.is_decoded]
+        summed, logits, labels = answer_losses(self.backbone, prompts, turns, fillers, teaching.distils)  # Eqs. 17-21
+        count = max(1, len(labels)) if num_items_in_batch is None else num_items_in_batch
+        return CamvrOutput((summed + torch.as_tensor(loss).to(summed.device)) / count, logits, labels)
 
     def _teach(
         self, script: Script, grids: Sequence[Tensor], detach_every: int | None, counted: int, teaching: Teaching
     ) -> tuple[list[Prompt], Tensor | float]:
-        lessons, loss = run_modules(self.steps, script, grids, detach_every)
-        if torch.is_grad_enabled() and self.config.recalls_sources:
-            loss = loss + sum(label_loss(one) for one in lessons[:counted] if one.place.turn.depends_on)
-            loss = loss + teacher_loss(self.steps, lessons, counted, teaching)
-        return [prompt_of(self.steps, lesson) for lesson in lessons], loss
+        """The prompts of the decoded turns, and the modules' own losses."""
+        steps = self.steps
+        lessons, loss = run_modules(steps, script, grids, detach_every)
+        if steps.unit and steps.unit.learns and self.config.recalls_sources:
+            labelled = [one for one in lessons[:counted] if one.place.is_decoded and one.place.turn.depends_on]
+            loss = loss + sum(map(label_loss, labelled)) + teacher_loss(steps, lessons, counted, teaching)
+        if self.config.use_focus and torch.is_grad_enabled():
+            loss = loss + focus_loss(steps, lessons, counted, teaching)
+        return [prompt_of(steps, lesson) for lesson in lessons if lesson.place.is_decoded], loss
 
     def _labels_alone(
         self, script: Script, counted: int, detach_every: int | None, count: int | Tensor | None
@@ -308,7 +311,7 @@ class CamvrModel(nn.Module, PushToHub):
             said = ([exchange] for exchange in map(Exchange, questions, answers))
             written = list(map(self.steps.write, opened, said))  # Eqs. 5-8
         return [
-            Reply(answer, state, _on_cpu(one.maps), one.recalled, one.picture_turns, one.looked_back)
+            Reply(answer, state, self._maps(one, state), one.recalled, one.picture_turns, one.looked_back)
             for answer, state, one in zip(answers, written, readings, strict=True)
         ]
 
@@ -340,8 +343,13 @@ class CamvrModel(nn.Module, PushToHub):
 
     def focus_for(self, question: str, image: Images = None, state: DialogueState | None = None) -> tuple[Tensor, ...]:
         """The focus map of each image in view, with no decoder pass and no turn taken. Empty if it would look back."""
-        (reading,) = self.read([question], [state], [image])
-        return () if reading.looked_back else _on_cpu(reading.maps)
+        (reading,) = self.read([question], [shown := self.show(image, state)])
+        return () if reading.looked_back else self._maps(reading, shown)
+
+    def _maps(self, reading: Reading, state: DialogueState) -> tuple[Tensor, ...]:
+        maps = [focus.float().cpu() for focus in reading.maps]
+        is_sized = state.sizes and not reading.looked_back
+        return tuple(map(self.backbone.focus_on_picture, maps, state.sizes) if is_sized else maps)
 
     def score_answers(
         self, question: str, answers: Sequence[str], image: Images = None, state: DialogueState | None = None
@@ -470,7 +478,3 @@ class CamvrModel(nn.Module, PushToHub):
 
 def _listed(image: Images) -> Sequence[Any]:
     return image if isinstance(image, list | tuple) else [] if image is None else [image]
-
-
-def _on_cpu(maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    return tuple(focus.float().cpu() for focus in maps)

@@ -26,6 +26,7 @@ class DialogueState:
     model_id: str  # the fingerprint of the model that made it
     memory: Memory | StoredMemory | None = None  # None with memory off
     grids: tuple[Tensor, ...] = ()  # (H, W, G) for each image in view
+    sizes: tuple[tuple[int, int], ...] = ()  # their widths and heights; a state of 0.1.0 has none
     history: tuple[Exchange, ...] = ()  # the turns within history_window
     turns: int = 0  # how many are done
     image_turn: int = 0  # how many were done when the images arrived
@@ -52,6 +53,7 @@ class DialogueState:
         header = {
             "format_version": FORMAT_VERSION,
             "model_id": self.model_id,
+            "sizes": self.sizes,
             "history": self.history,
             "turns": self.turns,
             "image_turn": self.image_turn,
@@ -73,6 +75,7 @@ class DialogueState:
                 model_id=header["model_id"],
                 memory=Memory.restored(tensors, slots, grids) if slots else StoredMemory.restored(tensors),
                 grids=grids,
+                sizes=tuple((width, height) for width, height in header.get("sizes", ())),
                 history=tuple(Exchange(*exchange) for exchange in header["history"]),
                 turns=header["turns"],
                 image_turn=header["image_turn"],

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from camvr.backbones import Exchange, Prompt
+from camvr.backbones import Backbone, Exchange, Prompt
+from camvr.dialogue.script import Place
 from camvr.dialogue.spans import LEFT_OUT
 from camvr.dialogue.teacher_forcing import Lesson
 from camvr.dialogue.turn import Steps
 from camvr.modules.modes import inference
-from camvr.sharding import is_sharded
 
 _BEST, _OTHERS = 4, 2  # candidates: without some that the read ranks low, it would learn no link that it does not see
 _ANSWER_TOKENS = 32  # what needed the past mostly shows early in an answer
@@ -25,8 +25,13 @@ _OTHER_GATES_WEIGHT = 0.5  # less, since a turn may have revised something that 
 
 
 class Teaching(NamedTuple):
-    share: float = 0.25  # of the turns without depends_on that the decoder teaches; a dialogue's last always is
+    share: float = 0.25  # of the unlabelled turns that the decoder teaches; a dialogue's last always is
     seed: str = ""
+    distils: bool = False  # some turn of the run is marked to be, perhaps in another process's batch
+
+    def draw(self, place: Place) -> Random:
+        """The same however the batch is split among processes."""
+        return Random(f"{self.seed}/{place.dialogue.id}/{place.step}")
 
 
 def _turns(lesson: Lesson, numbers: Sequence[int]) -> list[int]:
@@ -85,6 +90,13 @@ def label_loss(lesson: Lesson) -> Tensor:
     return loss - pictures[meant].logsumexp(dim=0) if meant and len(pictures) else loss
 
 
+def spare_prompt(backbone: Backbone, lessons: Sequence[Lesson]) -> Prompt | None:
+    """Under ZeRO-3, for a teacher's pass: every process must run the same modules, whatever its batch holds."""
+    if not backbone.is_sharded:
+        return None
+    return Prompt("?", grids=next((one.state.grids for one in lessons if one.state.grids), ()))
+
+
 def _candidates(steps: Steps, lesson: Lesson, rng: Random) -> dict[int, Prompt]:
     """By place in the read's attention: the question with no past, and with each of some spans alone."""
     state, question, spans = lesson.state, lesson.place.question, lesson.attention.memory.spans
@@ -107,17 +119,16 @@ def teacher_loss(steps: Steps, lessons: Sequence[Lesson], counted: int, teaching
     So an answer that no span helps with teaches nothing, where the likelihoods alone would flatten the read.
     """
     backbone, taught = steps.backbone, list[tuple[Lesson, dict[int, Prompt]]]()
-    lasts = {id(one.place.dialogue): one.place.step for one in lessons if not one.place.turn.depends_on}
+    lasts = {id(one.place.dialogue): one.place.step for one in lessons if one.place.is_unlabelled}
     for lesson in lessons[:counted]:
-        (dialogue, step), turn = lesson.place, lesson.place.turn
-        rng = Random(f"{teaching.seed}/{dialogue.id}/{step}")  # the same however the batch is split among processes
-        is_open = teaching.share and lesson.attention.memory.said and not turn.depends_on
-        if is_open and (rng.random() < teaching.share or lasts[id(dialogue)] == step):
+        place, rng = lesson.place, teaching.draw(lesson.place)
+        is_open = teaching.share and lesson.attention.memory.said and place.is_unlabelled
+        if is_open and (rng.random() < teaching.share or lasts[id(place.dialogue)] == place.step):
             taught.append((lesson, _candidates(steps, lesson, rng)))
     prompts = [prompt for _, own in taught for prompt in own.values()]
     answers = [backbone.answer_ids(one.place.turn.target)[:_ANSWER_TOKENS] for one, own in taught for _ in own]
-    if teaching.share and is_sharded(backbone.model.get_input_embeddings().weight):  # every process must run the same
-        prompts.append(Prompt("?", grids=next((one.state.grids for one in lessons if one.state.grids), ())))
+    if teaching.share and (spare := spare_prompt(backbone, lessons)):
+        prompts.append(spare)
         answers.append([backbone.end_of_turn_id])
     if not prompts:
         return 0.0

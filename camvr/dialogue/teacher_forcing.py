@@ -16,7 +16,7 @@ from camvr.dialogue.turn import Steps
 
 
 class Lesson(NamedTuple):
-    """A decoded turn, and what the modules made of it."""
+    """A turn that teaches, and what the modules made of it."""
 
     place: Place
     state: DialogueState
@@ -27,13 +27,13 @@ class Lesson(NamedTuple):
 
     def tensors(self) -> list[Tensor]:
         added = [] if self.guide.added is None else [self.guide.added]
-        return [*self.attention[1:], self.worth, self.openings, *self.guide.maps, *self.guide.gates, *added]
+        return [*self.attention[1:], self.worth, self.openings, *self.guide.logits, *self.guide.gates, *added]
 
     def with_tensors(self, tensors: Sequence[Tensor]) -> "Lesson":
         given = iter(tensors)
         attention = Attention(self.attention.memory, next(given), next(given), next(given))
         worth, openings = next(given), next(given)
-        maps, gates = ([next(given) for _ in own] for own in (self.guide.maps, self.guide.gates))
+        maps, gates = ([next(given) for _ in own] for own in (self.guide.logits, self.guide.gates))
         return Lesson(self.place, self.state, attention, worth, openings, Guidance(next(given, None), maps, gates))
 
 
@@ -43,7 +43,7 @@ def _with_rival(steps: Steps, lesson: Lesson) -> Lesson:
     It has all the right words and no answer. A dialogue of two turns then teaches the gate's links too.
     """
     memory, question = lesson.attention.memory, lesson.place.question
-    if not (steps.unit and torch.is_grad_enabled() and len(memory.said) == 1) or lesson.place.turn.depends_on:
+    if not (steps.unit and steps.unit.learns and len(memory.said) == 1) or not lesson.place.is_unlabelled:
         return lesson
     longer = steps.unit.write(memory, lesson.state.turns, [Exchange(question, "")])
     if longer.dropped_spans:
@@ -52,12 +52,25 @@ def _with_rival(steps: Steps, lesson: Lesson) -> Lesson:
     return lesson._replace(attention=lesson.attention._replace(memory=longer, spans=attention.spans))
 
 
+def _vocabulary(steps: Steps, script: Script) -> list[int]:
+    """Each token that the modules may look up. ZeRO-3 needs them embedded in one call, before the memory has read."""
+    texts = {place.question for place in script.places}
+    for dialogue, places in zip(script.dialogues, script.asked, strict=True):
+        if steps.config.use_focus and places and dialogue.image_paths():
+            earlier = dialogue.earlier(max(places))
+            said = [Exchange(dialogue.user_text(step), dialogue.turns[step].target) for step in earlier]
+            spans = steps.unit.spans_written(0, said) if steps.unit else []
+            texts.update(*said, *((span.question, span.answer) for span in spans))
+    return sorted({token for text in texts for token in steps.backbone.word_ids(text)})
+
+
 def run_modules(
     steps: Steps, script: Script, grids: Sequence[Tensor], detach_every: int | None, *, guides: bool = True
 ) -> tuple[list[Lesson], Tensor]:
     """Eqs. 5-16 for a batch. Also gives a zero that every weight of the modules has a part in, for the loss."""
     backbone, unit, lessons = steps.backbone, steps.unit, list[Lesson]()
-    asked = [backbone.word_ids(place.question) if guides else [] for place in script.places]
+    vocabulary = [backbone.end_of_turn_id, *(_vocabulary(steps, script) if guides else ())]
+    rows = {token: row for row, token in enumerate(vocabulary)}
 
     def run(embeddings: Tensor) -> Tensor:
         for state, places in script.states(steps, grids, detach_every):
@@ -65,15 +78,16 @@ def run_modules(
                 worth = unit.worth(attention.memory) if unit else embeddings.new_zeros(0)
                 lessons.append(Lesson(place, state, attention, worth, attention.memory.links.openings, Guidance()))
         if guides:
-            words = embeddings[1:].split(list(map(len, asked)))
-            made = steps.guide([one.state for one in lessons], words, [one.attention for one in lessons])
+            states, questions = [one.state for one in lessons], [one.place.question for one in lessons]
+            attentions = [one.attention for one in lessons]
+            made = steps.guide(states, questions, attentions, lambda ids: embeddings[[rows[token] for token in ids]])
             lessons[:] = [lesson._replace(guide=guide) for lesson, guide in zip(lessons, made, strict=True)]
             lessons[:] = [_with_rival(steps, lesson) for lesson in lessons]
         # ZeRO-3 watches a module's outputs to learn when its backward begins, so all of them leave as one.
         flat = [tensor.flatten().to(embeddings.device, torch.float32) for one in lessons for tensor in one.tensors()]
         return torch.cat([embeddings.new_zeros(0).float(), *flat])
 
-    embeddings = backbone.embed(torch.tensor([backbone.end_of_turn_id, *(token for ids in asked for token in ids)]))
+    embeddings = steps.embed(vocabulary)
     if steps.adapter is None:
         return lessons, run(embeddings)[:0].sum()
     # And it learns that the backward is over from the gradient of the input.

@@ -12,12 +12,15 @@ from torch import Tensor
 
 from camvr.backbones import Backbone, Exchange, Prompt
 from camvr.dialogue.adapter import Adapter, Guidance
+from camvr.dialogue.again import shown_again
 from camvr.dialogue.config import CamvrConfig, latest
 from camvr.dialogue.memory import Attention, MemoryUnit
 from camvr.dialogue.recall import Past, Recalled, Room, by_speaker, needed_past, picture_label, whole_past
+from camvr.dialogue.referents import Embed, words_for
 from camvr.dialogue.slots import Memory
 from camvr.dialogue.spans import Ruler
 from camvr.dialogue.state import DialogueState
+from camvr.modules.avfg import Focus
 
 _SPARE_TOKENS = 4  # a question's first word may take more after a recalled turn than it does alone
 
@@ -68,7 +71,7 @@ class Steps:
         if unit := self.unit:
             embeddings = list(map(unit.encoders.embed_picture, pictures))
             state = replace(state, memory=unit.show(memory_of(state), state.turns, grids, embeddings))
-        return replace(state, grids=tuple(grids), image_turn=state.turns)
+        return replace(state, grids=tuple(grids), sizes=tuple(one.size for one in pictures), image_turn=state.turns)
 
     def read(self, states: Sequence[DialogueState], questions: Sequence[str], rooms: Sequence[int]) -> list[Reading]:
         """All of a turn that comes before the decoder. `rooms` are the tokens to leave for each answer."""
@@ -79,8 +82,7 @@ class Steps:
             (attention,) = self.attend(state, [question], rank_pictures=whole is None)  # Eq. 12
             pasts.append(whole or needed_past(attention, self.config, room))
             attentions.append(attention)
-        embeddings = [self.backbone.embed(torch.tensor(self.backbone.word_ids(text)).long()) for text in questions]
-        guides = self.guide(states, embeddings, attentions)  # Eqs. 9-16, 19
+        guides = self.guide(states, questions, attentions, self.embed)  # Eqs. 9-16, 19
         return list(map(self.reading, states, questions, pasts, map(_without_zeros, guides)))  # Eq. 20
 
     def write(self, state: DialogueState, exchanges: Sequence[Exchange]) -> DialogueState:
@@ -88,6 +90,9 @@ class Steps:
         memory = self.unit.write(memory_of(state), state.turns, exchanges) if self.unit else None
         history = latest([*state.history, *exchanges], self.config.history_window)
         return replace(state, memory=memory, history=history, turns=state.turns + len(exchanges))
+
+    def embed(self, ids: list[int]) -> Tensor:
+        return self.backbone.embed(torch.tensor(ids, dtype=torch.long))
 
     def sources(self, state: DialogueState) -> list[tuple[int, str]]:
         """The turn, from 1, and the text of each slot that has them."""
@@ -100,11 +105,16 @@ class Steps:
 
     def most_vectors(self, question: str, pictures: int) -> int:
         """How many places of the decoder's input the modules may fill with vectors of their own."""
-        return 0
+        if not (pictures and self.config.focus_again):
+            return 0
+        sizes = [min(self.config.again_tokens, self.backbone.tokens_per_image)] * pictures
+        once, twice = (len(self.backbone.prompt_ids(Prompt("?"), sizes * times)) for times in (1, 2))
+        return max(once - self.ruler.bare, twice - once)  # in a message of their own, or after the pictures
 
     def room(self, state: DialogueState, question: str, answer_tokens: int) -> Room:
         backbone, sizes = self.backbone, list(map(self.backbone.grid_tokens, state.grids))
         taken = len(backbone.prompt_ids(plain_prompt(state, question), sizes)) + answer_tokens if self.unit else 0
+        taken += self.most_vectors(question, len(sizes))
         before = state.turns - len(state.history)
         tokens = max(0, backbone.max_length - taken - _SPARE_TOKENS)
         return Room(tokens, before, not state.history, self.ruler, self._picture_tokens)
@@ -125,15 +135,19 @@ class Steps:
         return [unit.read(unit.write(memory, state.turns, [Exchange(text, "")]), [text])[0] for text in questions]
 
     def guide(
-        self, states: Sequence[DialogueState], embeddings: Sequence[Tensor], attentions: Sequence[Attention]
+        self, states: Sequence[DialogueState], questions: Sequence[str], attentions: Sequence[Attention], embed: Embed
     ) -> list[Guidance]:
-        """`embeddings` are those of each question's tokens, (t, D)."""
         if (adapter := self.adapter) is None:
             return [Guidance()] * len(states)
-        words, views = list(map(adapter.words, embeddings)), [state.grids for state in states]
+        embeddings = [embed(self.backbone.word_ids(question)) for question in questions]
+        words = list(map(adapter.words, embeddings))
         contexts = list(map(self.unit.context, words, attentions) if self.unit else map(torch.zeros_like, words))
-        maps = adapter.focus(views, [context + own for context, own in zip(contexts, words, strict=True)])
-        return list(map(adapter.guidance, embeddings, contexts, views, maps))
+        focuses: dict[int, list[Focus]] = {}
+        if (avfg := adapter.avfg) and (rows := [row for row, state in enumerate(states) if state.grids]):
+            named = (words_for(self.backbone, embed, states[row], questions[row], attentions[row]) for row in rows)
+            subjects = [avfg.subject(own, contexts[row]) for own, row in zip(named, rows, strict=True)]  # Eq. 14
+            focuses = dict(zip(rows, avfg.over([states[row].grids for row in rows], subjects), strict=True))  # Eq. 15
+        return [adapter.guidance(embeddings[row], contexts[row], focuses.get(row, ())) for row in range(len(states))]
 
     def reading(self, state: DialogueState, question: str, past: Past, guide: Guidance) -> Reading:
         """The past as earlier turns of the backbone's own template, in the order said, with their pictures."""
@@ -148,26 +162,29 @@ class Steps:
                 label = picture_label([number for number, at in zip(numbers, places, strict=False) if at == place])
                 messages[place] = messages[place]._replace(question=f"{label} {messages[place].question}")
         ungated = [torch.ones_like(one.grid[..., 0]) for one in past.pictures] if guide.gates else []
+        config, maps = self.config, guide.maps
+        in_view = zip(state.grids, maps, strict=False)
         prompt = Prompt(
             question=messages[-1].question,
             history=messages[:-1],
             grids=[*(one.grid for one in past.pictures), *state.grids],
             gates=[*ungated, *guide.gates],
-            maps=guide.maps if self.config.keep_tokens < 1 else (),
+            maps=maps if config.keep_tokens < 1 else (),
             image_age=[len(turns) - place for place in places],
-            keep_tokens=self.config.keep_tokens,
+            keep_tokens=config.keep_tokens,
+            again=[shown_again(*one, form, config.again_tokens) for one in in_view if (form := config.focus_again)],
             added=guide.added,
             system=state.system,
             thread=state.thread if past.is_whole else None,
         )
         picture_turns = tuple(turn + 1 for turn in arrivals)
-        return Reading(prompt, guide.maps, by_speaker(turns), picture_turns, past.slots, past.tokens(memory))
+        return Reading(prompt, maps, by_speaker(turns), picture_turns, past.slots, past.tokens(memory))
 
 
 def _without_zeros(guide: Guidance) -> Guidance:
     """What changes nothing is left out, so that the decoder can reuse its keys and values."""
     added = guide.added if guide.added is not None and guide.added.any() else None
-    return Guidance(added, guide.maps, guide.gates if any((gate != 1).any() for gate in guide.gates) else ())
+    return Guidance(added, guide.logits, guide.gates if any((gate != 1).any() for gate in guide.gates) else ())
 
 
 _NO_MEMORY = Attention(Memory.blank(torch.zeros(0, 0)), torch.zeros(1), torch.zeros(0), torch.zeros(1))

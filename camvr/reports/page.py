@@ -15,6 +15,7 @@ from camvr.metrics.table import Runs, score_notes, score_table, tally_rows
 from camvr.reports.curves import curves
 from camvr.reports.pictures import PictureFinder
 from camvr.reports.samples import MAX_CHARACTERS, Gallery, sample_dialogues
+from camvr.reports.talk import Talk
 
 
 def _tables(scores: Runs, differences: Runs) -> dict[str, Table]:
@@ -47,6 +48,7 @@ def write_page(
     *,
     notes: Sequence[str] = (),
     images: Path | None = None,
+    talk: Talk | None = None,
 ) -> None:
     """`runs` answer the same turns. The scores are those of `comparison`, which `compare` gives, or else their own."""
     scores: Runs = comparison["runs"] if comparison else {name: current_scores(name, run) for name, run in runs.items()}
@@ -66,6 +68,7 @@ def write_page(
         tables=_tables(scores, differences),
         curves={section: curves(scores, section) for section in ("by_turn", "by_distance")},
         samples=samples,
+        talk=talk,
         backdrops=gallery.backdrops,
         dialogue_count=len(next(iter(runs.values())).dialogues()),
         max_characters=MAX_CHARACTERS,

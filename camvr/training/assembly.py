@@ -58,6 +58,8 @@ def load_model(recipe: Recipe, dtype: torch.dtype, device_map: str | None) -> Ca
 def ready_to_train(model: CamvrModel, recipe: Recipe, zero: ZeroPlan | None) -> None:
     dtype = model.backbone.model.dtype
     model.unfreeze(*recipe.parts)
+    if recipe.memory_learning_rate == 0 and model.adapter and model.adapter.vcmu:
+        model.adapter.vcmu.requires_grad_(False)
     cast_for_training(model, dtype, zero)
 
 

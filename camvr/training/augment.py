@@ -7,6 +7,7 @@ from random import Random
 from PIL import Image
 
 from camvr.data import Dialogue, load_image
+from camvr.data.boxes import has_boxes
 
 _SMALLEST_SIDE = 0.85  # of the original's; the paper gives no figure
 _POSITION = re.compile(
@@ -19,7 +20,7 @@ _POSITION = re.compile(
 def speaks_of_position(dialogue: Dialogue) -> bool:
     """Whether a crop could make an answer wrong: English words for a place in the frame, or coordinates."""
     texts = (f"{dialogue.user_text(index)} {turn.target}" for index, turn in enumerate(dialogue.turns))
-    return any(map(_POSITION.search, texts))
+    return any(map(_POSITION.search, texts)) or any(map(has_boxes, dialogue.turns))
 
 
 def _crop(image: Image.Image, rng: Random) -> Image.Image:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from camvr import processes
 from camvr.data import Dialogue
+from camvr.data.boxes import check_boxes
 from camvr.data.digests import pictures_digest
 from camvr.data.readers.containers import data_digest
-from camvr.errors import InputError
+from camvr.errors import InputError, located
 from camvr.training.augment import speaks_of_position
 from camvr.training.mixture import epoch_counts
 from camvr.training.recipe import Recipe
@@ -43,6 +44,9 @@ class Corpus:
                 raise InputError(
                     f"{path}: no turn has 'depends_on', from which alone a run without answer_loss learns."
                 )
+            with located(path):
+                for one in dialogues if recipe.model.use_focus else ():
+                    check_boxes(one)
             samples = []
             for one in dialogues:
                 is_cropped = (recipe.random_crop if crop is None else crop) and bool(one.image_paths())

@@ -10,7 +10,10 @@ from camvr.dialogue.checkpoint import Checkpoint
 from camvr.errors import InputError
 
 # No weight depends on these. The encoders may have moved, and their digests are compared when they load.
-_FREE = ("recall_tokens", "recall_pictures", "memory_from", "text_encoder", "picture_encoder")
+_FREE = (
+    *("recall_tokens", "recall_pictures", "memory_from", "text_encoder", "picture_encoder"),
+    *("focus_gate", "focus_again", "again_tokens", "keep_tokens"),
+)
 
 
 def _fixed(checkpoint: Checkpoint) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from camvr import processes
 from camvr.data import Dialogue, Turn
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.teacher import Teaching
@@ -31,6 +32,12 @@ def answer_lengths(model: CamvrModel, samples: Sequence[Sample], answer_loss: bo
     return [len(model.backbone.answer_ids(turn.target)) for turn in turns]
 
 
+def _is_focus_alone(model: CamvrModel, samples: Sequence[Sample]) -> bool:
+    """Then the decoder has nothing to do, and no weight of it would miss a step of the optimizer."""
+    teaches = model.training and model.config.use_focus and any(sample.focus_turns() for sample in samples)
+    return teaches and not any(weight.requires_grad for weight in model.backbone.parameters())
+
+
 def score_batch(
     wrapped: nn.Module,
     model: CamvrModel,
@@ -46,6 +53,8 @@ def score_batch(
     no image gets a filler that does, and whose tokens are left out of the loss.
     """
     needs_filler = not any(sample.decodes_an_image() or not answer_loss for sample in samples)
+    if processes.count() == 1 and _is_focus_alone(model, samples):
+        needs_filler = False
     batch = [*samples, _FILLER] if needs_filler else samples
     if needs_filler and model.adapter and model.adapter.avfg:
         model.adapter.avfg.eval()  # keeps it out of BatchNorm's statistics; Trainer sets the mode before each batch

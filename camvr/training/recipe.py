@@ -16,7 +16,8 @@ from camvr.training.init_from import inherited, require_agreement
 from camvr.training.sources import parse_sources
 from camvr.training.zero import ZeroPlan
 
-_MAY_BE_NONE = ("history_window", "max_image_tokens", "unfreeze", "picture_encoder")  # for these, "none" is a value
+# For these, "none" is a value.
+_MAY_BE_NONE = ("history_window", "max_image_tokens", "unfreeze", "picture_encoder", "focus_again")
 
 
 @dataclass(kw_only=True)
@@ -38,6 +39,7 @@ class Recipe(BaseRecipe):
     teacher_share: float = 0.25
     answer_loss: bool = True
     pretrained_learning_rate: float | None = None
+    memory_learning_rate: float | None = None
     independent_turn_share: float = 1.0
     bptt_turns: int | None = None
     max_length: int | None = None
@@ -52,7 +54,7 @@ class Recipe(BaseRecipe):
         parse_sources(self.train_data)
         if self.init_from:
             require_agreement(self.init_from, Checkpoint.open(self.init_from), vars(self) | vars(self.model))
-        require_at_least(self, lora_rank=0, lora_alpha=1, pretrained_learning_rate=0)
+        require_at_least(self, lora_rank=0, lora_alpha=1, pretrained_learning_rate=0, memory_learning_rate=0)
         require_at_least(self, bptt_turns=2, max_length=1)
         for key in ("independent_turn_share", "teacher_share", "lora_dropout"):
             if not 0 <= getattr(self, key) <= 1:
@@ -67,6 +69,8 @@ class Recipe(BaseRecipe):
                 "without answer_loss the decoder does not run, so only a memory that recalls text can train. "
                 "Set use_focus to false, and remove lora_rank and unfreeze."
             )
+        if not self.answer_loss and self.memory_learning_rate == 0:
+            raise InputError("without answer_loss only the memory trains, so memory_learning_rate must be above 0.")
         if "decoder" in self.unfreeze and (self.lora_rank or self.load_in_4bit):
             raise InputError(
                 "an unfrozen decoder takes neither lora_rank nor load_in_4bit. Choose one way to train it."

@@ -10,6 +10,7 @@ import yaml
 
 from camvr import processes
 from camvr.data import Dialogue, MtifSettings, build_mtif, check_dialogues
+from camvr.data.boxes import has_boxes
 from camvr.errors import InputError
 from camvr.files import scratch_folder
 from camvr.settings import coerce_fields, from_mapping
@@ -73,7 +74,7 @@ def read_answered(path: Path, *, together: bool, skip_bad: bool, **reading: Any)
     result = check_dialogues(path, **reading)
     dialogues = result.accept(skip_bad=skip_bad)
     for dialogue in dialogues:
-        if not any(turn.answers for turn in dialogue.turns):
+        if not any(turn.answers or has_boxes(turn) for turn in dialogue.turns):
             raise InputError(
                 f"{path}: dialogue '{dialogue.id}' has no 'answers' to learn from. Add them, or remove it."
             )

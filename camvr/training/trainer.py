@@ -9,6 +9,7 @@ from torch import Tensor
 from tqdm import trange
 
 from camvr import processes
+from camvr.dialogue.answer_loss import is_distilled
 from camvr.dialogue.checkpoint import Checkpoint
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.teacher import Teaching
@@ -28,8 +29,11 @@ class CamvrTrainer(BaseTrainer):
         data: dict[str, Any] = {"train_dataset": corpus.samples(), "eval_dataset": validation, "data_collator": collate}
         super().__init__(model, **data, **trainer)
         self.recipe, self.corpus = recipe, corpus
+        self.distils = any(is_distilled(turn) for sample in corpus.samples() for turn in sample.supervised_turns())
 
     def rate_and_decay(self, name: str) -> tuple[float, float]:
+        if name.startswith("adapter.vcmu.") and self.recipe.memory_learning_rate is not None:
+            return self.recipe.memory_learning_rate, self.args.weight_decay
         if name.startswith("adapter."):
             return self.recipe.module_learning_rate, self.args.weight_decay
         own = self.recipe.pretrained_learning_rate
@@ -42,15 +46,20 @@ class CamvrTrainer(BaseTrainer):
         return MixtureSampler(self.corpus.sizes(), self.corpus.weights(), seed, lambda: int(self.state.epoch or 0))
 
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Tensor:
-        """Supervised tokens over all the accumulated batches of all processes, so that each token weighs the same."""
-        own = sum(sum(answer_lengths(self.camvr, batch["samples"], self.recipe.answer_loss)) for batch in batch_samples)
+        """Supervised tokens over all the accumulated batches of all processes, so that each token weighs the same.
+
+        A turn that teaches the focus alone counts as one.
+        """
+        samples = [sample for batch in batch_samples for sample in batch["samples"]]
+        own = sum(answer_lengths(self.camvr, samples, self.recipe.answer_loss))
+        own += sum(sample.focus_turns() for sample in samples) * self.camvr.config.use_focus
         return processes.total(own, device).clamp(min=1)
 
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         samples, step = inputs["samples"], self.state.global_step + 1
-        recipe, teaching = self.recipe, Teaching(self.recipe.teacher_share, f"{self.args.seed}/{step}")
+        recipe, teaching = self.recipe, Teaching(self.recipe.teacher_share, f"{self.args.seed}/{step}", self.distils)
         options: dict[str, Any] = {"detach_every": recipe.bptt_turns, "answer_loss": recipe.answer_loss}
         loss = score_batch(model, self.camvr, samples, teaching=teaching, **options).loss
         self.require_finite(loss, [sample.dialogue.id for sample in samples])

@@ -1,27 +1,29 @@
-# Trains SmolVLM-256M on the data of the adapter in recipes/adapters/smolvlm-256m. First build that:
-#   camvr data build mtif --out data/mtif --dialogues 6140 --val_dialogues 40 --test_dialogues 100 --train_scenes 200
-#   camvr data build everyday --out data/everyday
+# Makes the adapter in recipes/adapters/smolvlm-256m, whose README.md builds the data.
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 train_data:
-  - {path: data/mtif/train.jsonl, weight: 0.75, independent_turn_share: 0.15} # most such turns are answered "OK."
-  - {path: data/everyday/train.jsonl, weight: 0.25}
+  # Most of a batch is pointing, which needs no decoder. The run sees the others about once, and half of MTIF.
+  - {path: data/adapter/pointing.jsonl, weight: 0.87, independent_turn_share: 0}
+  - {path: data/adapter/everyday/train.jsonl, weight: 0.08, independent_turn_share: 0.25}
+  - {path: data/adapter/presence.jsonl, weight: 0.0375, independent_turn_share: 0}
+  - {path: data/adapter/mtif/train.jsonl, weight: 0.0125, independent_turn_share: 0} # such turns are answered "OK."
 output_dir: runs/smolvlm-256m-adapter
 seed: 0
 
+focus_grid: 16
+teacher_share: 0 # boxes teach the focus
+memory_learning_rate: 0 # it stays the memory that ships, since these dialogues are too short to teach it
 lora_rank: 16
 lora_targets: all
+dtype: float32
 save_dtype: bfloat16
 
-# The quickest on a processor with bfloat16.
-bf16: true
-use_cpu: true
-attn_implementation: eager
-
-max_steps: 900
-per_device_train_batch_size: 2
-learning_rate: 1.0e-3
-module_learning_rate: 1.0e-3
+max_steps: 250
+per_device_train_batch_size: 16
+learning_rate: 7.0e-4
+module_learning_rate: 4.0e-3
+weight_decay: 0.5
 lr_scheduler_type: cosine
-warmup_steps: 0.03
-logging_steps: 25
-save_steps: 100
+warmup_steps: 0.04
+logging_steps: 10
+save_steps: 50
+save_total_limit: 2

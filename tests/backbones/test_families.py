@@ -13,7 +13,6 @@ from PIL import Image
 
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import load_backbone, tiny
-from camvr.backbones.llava import pad_to_square
 from camvr.files import read_json, write_json
 from eval.benchmarks.full_size import full_size_folder
 from tests.helpers import PAPER, ROOT, make_model
@@ -76,14 +75,6 @@ def test_a_transformers_outside_the_declared_range_is_warned_of_with_one_inside_
     else:
         assert f"{version} is installed" in said and all(str(bound) in said for bound in declared)
         assert said.partition('pip install "transformers==')[2].partition(".*")[0] in declared
-
-
-@pytest.mark.parametrize("size", [(60, 20), (20, 60), (40, 40)])
-def test_llavas_focus_map_is_cut_back_to_the_picture(size):
-    padded = pad_to_square(Image.new("RGB", size, "white"), [0, 0, 0]).resize((6, 6), Image.Resampling.BOX)
-    is_picture = torch.tensor([[padded.getpixel((x, y))[0] / 255 for x in range(6)] for y in range(6)])
-    shown = load_backbone("tiny:llava").focus_on_picture(is_picture, size)
-    assert shown.min() == 1 and shown.numel() == is_picture.sum()
 
 
 @pytest.mark.parametrize("size", [(640, 480), (30, 900), (8, 8), (1000, 1000)])

@@ -1,4 +1,4 @@
-"""The probes of the focus and of harm, in eval/benchmarks/memory."""
+"""The probes in eval/benchmarks/memory."""
 
 import json
 
@@ -10,7 +10,7 @@ from camvr import CamvrModel, InputError
 from camvr.backbones import Prompt
 from camvr.backbones.decoding import Decoding
 from camvr.data import Dialogue, Turn, write_dialogues
-from eval.benchmarks.memory import focus, harm
+from eval.benchmarks.memory import dropping, focus, harm, manners
 from eval.benchmarks.memory.scoring import share
 from tests.helpers import FIXTURES, TINY
 
@@ -113,3 +113,39 @@ def test_both_run_on_a_stored_checkpoint(probe, photos, pictures, tmp_path):
     assert probe(focus, "--backbone", TINY, "--data", data, model=model)["scores"]["all"]["hits"]["value"] == 1
     flags = ("--images", photos, "--aokvqa", photos.parent / "aokvqa.json", "--max_new_tokens", 1, "--split", "test")
     assert list(probe(harm, "--backbone", TINY, *flags, model=model, out="harm.json")["scores"]) == ["first", "later"]
+
+
+def test_focus_stands_beside_the_centre_and_the_decoder_and_asks_in_other_words(probe, pictures, tmp_path):
+    def about(kind, noun, box):
+        return Turn("Where?", depends_on=[1], kind=kind, extra={"object": noun, "box": box}, probe=True)
+
+    turns = [
+        Turn("Hi", ["Hi"], pictures[:1]),
+        about("named", "dog", [0, 0, 1, 1]),
+        about("named", "kite", [0, 0, 0.01, 0.01]),
+    ]
+    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", turns)])
+    rows = probe(focus, "--data", data, "--attention", "--reword", "questions")["items"]
+    assert [(row["right"], row["centre"], row["attention"]) for row in rows] == [(True,) * 3, (False,) * 3]
+    assert "kite" in rows[1]["question"]
+    (row,) = probe(focus, "--data", data, "--reword", "names", out="names.json")["items"]
+    assert "terrier" in row["question"]
+
+
+def test_uniform_dropping_is_even():
+    best = dropping.lattice(4, 4).flatten().argsort(descending=True)
+    assert sorted(best[:4].tolist()) == [0, 2, 8, 10] and sorted(best[:8].tolist()) == [0, 2, 5, 7, 8, 10, 13, 15]
+
+
+def test_dropping_asks_the_backbone_alone(probe, pictures, tmp_path):
+    asked = [Turn("Is there a star?", [answer], kind="presence", probe=True) for answer in ("Yes.", "No.")]
+    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [Turn("Hi", ["Hi"], pictures[:1]), *asked])])
+    scores = probe(dropping, "--data", data)["scores"]
+    assert len(scores) == 11 and all(scores[name]["value"] == 0.5 for name in ("all", "focus 0.25", "uniform 0.5"))
+
+
+def test_manners_counts_a_refusal_as_right_only_where_nothing_was_told(probe, monkeypatch):
+    reply_with(monkeypatch, lambda question: "I'm Juniper." if "name?" in question else "I don't know.")
+    scores = probe(manners, "--split", "dev")["scores"]
+    values = {kind: own["value"] for kind, own in scores.items()}
+    assert values == {"never_told": 1, "told": 0, "tries": 0, "system_at_1": 0.125, "system_at_30": 0.125}

@@ -9,7 +9,7 @@ from camvr.data.everyday.relations import RELATIONS
 from camvr.errors import InputError
 
 WORDS = ["".join(letters) for letters in product("bdgkz", "aeiou", "lmnrv", "aeiou", "qxz")]
-TEXT_KINDS = {"fact", "amend", "recall", "aside"}
+TEXT_KINDS = {"untold", "fact", "amend", "recall", "aside"}
 
 
 def sample(count=150, words=WORDS, **options):
@@ -18,7 +18,7 @@ def sample(count=150, words=WORDS, **options):
 
 
 def test_a_seed_fixes_the_dialogues():
-    assert sample(5, about_pictures=True) == sample(5, about_pictures=True)
+    assert sample(5) == sample(5)
 
 
 def test_every_answer_is_copied_from_the_turn_that_it_depends_on():
@@ -66,26 +66,9 @@ def test_wordings_vary_and_recall_reaches_the_first_turn():
     assert any(turn.depends_on == (1,) for turns in dialogues for turn in turns[95:])
 
 
-def test_turns_about_pictures_keep_their_order():
-    dialogues = sample(about_pictures=True)
-    kinds = {turn.kind for turns in dialogues for turn in turns}
-    assert kinds == TEXT_KINDS | {"look", "follow_up", "said", "earlier_image"}
-    for turns in dialogues:
-        assert turns[0].images == ("picture",)
-        for number, turn in enumerate(turns, 1):
-            assert not re.search(r"[][{}|>\0]", turn.question + turn.target)
-            assert bool(turn.depends_on) == (turn.kind in ("recall", "follow_up", "said"))
-            assert all(1 <= source < number for source in turn.depends_on)
-            if turn.kind == "earlier_image":
-                assert any(earlier.images for earlier in turns[1:number])
-            if turn.kind == "follow_up":
-                assert turn.depends_on[-1] == number - 1 and not turn.images
-
-
 @pytest.mark.parametrize("turns", [1, 2, 1000])
-@pytest.mark.parametrize("about_pictures", [False, True])
-def test_a_few_odd_words_are_enough(turns, about_pictures):
-    for dialogue in sample(3, ["{x}", "[a/b]", "é"], turns=turns, about_pictures=about_pictures):
+def test_a_few_odd_words_are_enough(turns):
+    for dialogue in sample(3, ["{x}", "[a/b]", "é"], turns=turns):
         assert len(dialogue) == turns
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,7 @@ SCENARIOS = {
         **TIGHT,
         "teacher_share": 1,
         "focus_gate": True,
+        "focus_again": "crop",
         "backbone": "tiny:llava",
         "lora_rank": 2,
         "unfreeze": "projector",
@@ -55,6 +57,7 @@ SCENARIOS = {
     "everything": TIGHT | {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
     "port": SMALL | {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, **LETTER},
     "modules": TIGHT | {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4, "max_steps": 2},  # ten samples: no third batch
+    "distilled": TIGHT | {"backbone": "tiny:llava", "lora_rank": 2, "focus_again": "tokens", "memory_learning_rate": 0},
     "labels": TIGHT | {"backbone": "tiny:llava", "answer_loss": False, "use_focus": False},
 }
 # These start from scrambled modules. Behind a projection that starts at zero, a wrong gradient is too small to show.
@@ -84,7 +87,9 @@ def uneven(pictures):
             Turn(f"What is {name} {n}?{padding}", ["red " * (n % 3 + len(name))], images.get(n, ()), depends_on=needs)
             for n, needs in enumerate((labels or {}).get(n, ()) for n in range(turns))
         ]
-        return Dialogue(name, said)
+        # Only rank 0 has a turn to distil, and a box.
+        marks = {"long": {1: {"distill": True}}, "late": {2: {"box": [0, 0, 0.5, 1]}}}.get(name, {})
+        return Dialogue(name, [replace(turn, extra=marks.get(n, {})) for n, turn in enumerate(said)])
 
     shown = {0: pictures[:1], 2: pictures[2:], 4: pictures[1:]}
     return [

@@ -2,37 +2,33 @@ import json
 from random import Random
 
 import pytest
-import torch
 
 from camvr import CamvrConfig, CamvrModel
-from camvr.backbones import Backbone
+from camvr.backbones.decoding import Decoding
 from camvr.data import Turn, load_dialogues
 from camvr.data.everyday import sample_dialogue
-from camvr.training.everyday import views
+from camvr.data.everyday.small_talk import NEVER_TOLD
+from camvr.training.everyday import photos as sources
 from camvr.training.everyday.build import weave
 from camvr.training.everyday.prompts import Request
-from camvr.training.everyday.talk import whole_replies
+from camvr.training.everyday.talk import backbones_answers
 from tests.helpers import OFF, TINY, assert_refused
 
 
 @pytest.fixture
-def end_after(monkeypatch):
-    """Random weights seldom end an answer, so this makes them, after a given number of tokens."""
-    generate = Backbone.generate
+def says(monkeypatch):
+    """Random weights seldom end an answer, so this gives them one to say."""
+    add = Decoding.add
 
-    def set_length(tokens):
-        def ending(self, prompts, **options):
-            steps = iter(range(1000))
+    def set_text(text):
+        def scripted(self, prompt, answer):
+            ids = self.backbone.answer_ids(text(prompt))
+            answer.choose = lambda _: ids.pop(0)
+            return add(self, prompt, answer)
 
-            def steer(ids, scores):
-                scores[:, self.end_of_turn_id] = 1e9 if next(steps) >= tokens else -torch.inf
-                return scores
+        monkeypatch.setattr(Decoding, "add", scripted)
 
-            return generate(self, prompts, logits_processor=[steer], **options)
-
-        monkeypatch.setattr(Backbone, "generate", ending)
-
-    return set_length
+    return set_text
 
 
 @pytest.fixture
@@ -49,36 +45,37 @@ def build(camvr, pictures):
     return run
 
 
-def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, end_after, stock, tmp_path):
-    end_after(3)
+def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, says, pictures, tmp_path):
+    says(lambda prompt: f"{len(prompt.grids)} {len(prompt.question)}.")
     for name in "ab":
-        result = build(tmp_path / name, "--dialogues", 40, "--json")
+        result = build(tmp_path / name, "--dialogues", 60, "--json")
         assert result.code == 0, result.err
     assert (tmp_path / "a/train.jsonl").read_bytes() == (tmp_path / "b/train.jsonl").read_bytes()
-    dialogues = load_dialogues(tmp_path / "a/train.jsonl")
-    assert len(dialogues) == json.loads(result.out)["dialogues"] == 40
-    assert {path for one in dialogues for path in one.image_paths()} == set((tmp_path / "a/images").iterdir())
-    assert any(not one.image_paths() for one in dialogues)
-    told = [turn for one in dialogues for turn in one.turns if turn.kind in ("fact", "amend", "aside")]
-    assert 0.15 < sum(bool(turn.answers) for turn in told) / len(told) < 0.35
-
-    agreed = []
-    for dialogue in dialogues[:12]:
-        shown = state = stock.show(dialogue.image_paths())
+    dialogues, counts = load_dialogues(tmp_path / "a/train.jsonl"), json.loads(result.out)
+    assert len(dialogues) == counts["dialogues"] == 60
+    assert counts.keys() >= {"fact", "recall", "untold", "talk", "system", "summary", "message"}
+    shown = {path.read_bytes() for one in dialogues for path in one.image_paths()}
+    assert shown == {path.read_bytes() for path in pictures} and any(not one.image_paths() for one in dialogues)
+    for dialogue in dialogues:
+        assert not dialogue.turns[0].probe
         for turn in dialogue.turns:
+            assert turn.target != "OK."
+            assert (turn.kind == "talk") == bool(turn.extra.get("distill"))
             if turn.kind == "recall":
-                assert turn.target in dialogue.turns[turn.depends_on[-1] - 1].question
+                said = " ".join(dialogue.turns[number - 1].question for number in turn.depends_on).lower()
+                assert all(value in said for value in turn.target.lower().split(", "))
+            if turn.kind == "untold":
+                assert turn.target == NEVER_TOLD or turn.target in dialogue.system
             if turn.kind == "talk":
-                reply = stock.chat(turn.question, state=state if turn.depends_on else shown, do_sample=False)
-                state = reply.state
-                agreed.append(reply.text == turn.target)
-    assert sum(agreed) > 0.8 * len(agreed)  # in bfloat16, padding can tip a near tie
+                assert turn.target == f"{len(dialogue.image_paths())} {len(turn.question)}."
 
 
-def test_an_answer_that_was_cut_off_is_dropped(end_after, stock):
-    end_after(4)
-    asked = [(Request("What is it?", budget), stock.show()) for budget in (9, 4, 5, 2)]
-    assert list(whole_replies(stock, asked)) == [0, 2]
+def test_an_answer_that_was_cut_off_keeps_its_whole_sentences(says, stock):
+    says(lambda _: "It is red. It is a star")
+    first, whole = (len(stock.backbone.answer_ids(text)) for text in ("It is red.", "It is red. It is a star"))
+    asked = [(Request("What is it?", budget), stock.show()) for budget in (whole, first - 2, first)]
+    answers = {index: turn.target for index, turn in backbones_answers(stock, asked).items()}
+    assert answers == {0: "It is red. It is a star", 2: "It is red."}
 
 
 def test_weaving_keeps_what_each_turn_depends_on():
@@ -86,21 +83,21 @@ def test_weaving_keeps_what_each_turn_depends_on():
     talks = [(Turn("A?", ["a"], kind="talk"), Turn("Why?", ["b"], kind="talk")), (Turn("C?", ["c"], kind="talk"),)]
     for _ in range(200):
         chat = sample_dialogue(rng, ["oak", "elm"], turns=10).turns
-        turns = weave(rng, chat, talks)
+        turns = weave(rng, [chat, *talks])
 
-        def sources(among):
+        def needs(among):
             kept = [turn for turn in among if turn.kind != "talk"]
             return [(turn.question, [among[number - 1].question for number in turn.depends_on]) for turn in kept]
 
-        assert len(turns) == 13 and sources(turns) == sources(chat)
+        assert len(turns) == 13 and needs(turns) == needs(chat)
         for index, turn in enumerate(turns):
             if turn.question == "Why?":
-                assert turn.depends_on == (index,) and turns[index - 1].question == "A?"
+                assert turns[index - 1].question == "A?"
             if turn.kind == "amend":
                 assert turns[index - 1].kind != "talk"
 
 
-def test_bad_input_is_refused_and_leaves_nothing(build, end_after, monkeypatch, tmp_path):
+def test_bad_input_is_refused_and_leaves_nothing(build, says, monkeypatch, tmp_path):
     photos, out = tmp_path / "photos", tmp_path / "out"
     assert_refused(build(out, images=photos), photos, "is not a folder")
     photos.mkdir()
@@ -108,13 +105,13 @@ def test_bad_input_is_refused_and_leaves_nothing(build, end_after, monkeypatch, 
     (photos / "broken.jpg").write_text("not a photo")
     assert_refused(build(out, images=photos), "broken.jpg")
     assert_refused(build(photos), "is not empty")
-    end_after(0)
-    assert_refused(build(out), "finished none of its answers")
-    monkeypatch.setattr(views, "find_spec", lambda name: None)
+    says(lambda _: "")
+    assert_refused(build(out), "finished none of its sentences")
+    monkeypatch.setattr(sources, "find_spec", lambda name: None)
     assert_refused(build(out, images=None), "pip install", "scikit-image")
     assert list(tmp_path.iterdir()) == [photos]
 
 
 def test_the_default_photos_need_no_download(tmp_path):
-    paths = views.write_views(Random(0), views.bundled_photos(), 12, tmp_path / "images")
-    assert len({path.read_bytes() for path in paths}) == 12
+    paths = sources.copy_photos(Random(0), sources.bundled_photos(), 12, tmp_path / "images")
+    assert len({path.read_bytes() for path in paths}) == 8

@@ -15,7 +15,8 @@ def register(builders: Commands) -> None:
         help="the model that you will train, whose own answers are mixed in (default: %(default)s)",
     )
     parser.add_argument("--dialogues", type=positive, default=600, help="(default: %(default)s)")
-    parser.add_argument("--views", type=positive, default=48, help="photos and crops of them (default: %(default)s)")
+    parser.add_argument("--views", type=positive, default=48, help="the most photos to use (default: %(default)s)")
+    parser.add_argument("--feature_cache", metavar="FOLDER", help="keeps the encoded photos, as in training")
     parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
     add_json_option(parser)
     parser.set_defaults(run=_run)
@@ -24,9 +25,9 @@ def register(builders: Commands) -> None:
 def _run(args: Namespace) -> None:
     from camvr.training.everyday import build_everyday
 
-    options = {key: getattr(args, key) for key in ("images", "dialogues", "views", "seed")}
+    options = {key: getattr(args, key) for key in ("images", "dialogues", "views", "feature_cache", "seed")}
     counts = build_everyday(args.out, args.backbone, **options)
     if args.json:
         print_json(counts)
     else:
-        print(f"Wrote {counts['dialogues']} dialogues with {counts['views']} views to {args.out}")
+        print(f"Wrote {counts['dialogues']} dialogues with {counts['views']} photos to {args.out}")

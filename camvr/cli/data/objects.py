@@ -7,7 +7,7 @@ from camvr.cli.options import Commands, add_command, add_json_option, positive
 
 _OPTIONS = (
     *("min_photos", "max_photos", "min_area", "max_area", "rounds"),
-    *("undescribed", "presence", "skip_missing", "seed"),
+    *("undescribed", "presence", "pointing", "part", "skip_missing", "seed"),
 )
 
 
@@ -25,6 +25,10 @@ def register(builders: Commands) -> None:
     parser.add_argument("--rounds", type=positive, default=1, help="dialogues that each photo is in (default: 1)")
     parser.add_argument("--undescribed", action="store_true", help="let no remembered turn say what a photo shows")
     parser.add_argument("--presence", action="store_true", help="also ask if an object is there; no box then means no")
+    parser.add_argument("--pointing", action="store_true", help="make dialogues that teach the focus, from every box")
+    parser.add_argument(
+        "--part", type=float, nargs=2, default=(0, 1), metavar="SHARE", help="of the photos by name, as in 0 0.8"
+    )
     parser.add_argument("--skip_missing", action="store_true", help="leave out, and list, the photos that are missing")
     parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
     add_json_option(parser)

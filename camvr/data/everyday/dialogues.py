@@ -1,13 +1,11 @@
 """The course of a dialogue: what each turn does, and which facts hold so far."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from random import Random
 
 from camvr.data.everyday.facts import Fact, correction, mention, question, statement
-from camvr.data.everyday.pictures import PictureTalk
 from camvr.data.everyday.relations import OPEN_RELATIONS, RELATIONS, Relation
-from camvr.data.everyday.small_talk import acknowledgement, small_talk
+from camvr.data.everyday.small_talk import NEVER_TOLD, acknowledgement, small_talk
 from camvr.data.everyday.templates import options
 from camvr.data.everyday.values import NAMES, invented, sample_value
 from camvr.data.records import Dialogue, Turn
@@ -81,7 +79,8 @@ class _Chat:
         fact.value, fact.sources = new, (self.number - 1, self.number) if keyless else (self.number,)
         if fact not in self.unasked:
             self.unasked.append(fact)
-        return Turn(correction(self.rng, fact, old, keyless=keyless), (acknowledgement(self.rng),), kind="amend")
+        reply = acknowledgement(self.rng, is_correction=True)
+        return Turn(correction(self.rng, fact, old, keyless=keyless), (reply,), kind="amend")
 
     def _recall(self) -> Turn:
         if self.unasked and self.rng.random() < 0.8:
@@ -89,6 +88,12 @@ class _Chat:
         else:
             fact = self.facts[0] if self.rng.random() < 0.2 else self.rng.choice(self.facts)
         return Turn(question(self.rng, fact), (fact.value,), depends_on=fact.sources, kind="recall")
+
+    def _untold(self) -> Turn:
+        if (fact := self._new_fact()) is None:
+            return self._aside()
+        self.facts.remove(fact)  # its key stays taken, so it is never told
+        return Turn(question(self.rng, fact), (NEVER_TOLD,), kind="untold")
 
     def _aside(self) -> Turn:
         if self.facts and self.rng.random() < 0.4:
@@ -108,39 +113,20 @@ class _Chat:
             return self._amend(self.just_stated[0], keyless=True)
         if chance < 0.14:
             return self._aside()
+        if chance > 0.85:
+            return self._untold()
         if chance < 0.21:
             return self._amend(rng.choice(self.facts), keyless=False)
         return self._recall() if rng.random() < min(0.12 + 0.17 * len(self.unasked), 0.55) else self._state()
 
 
-def _picture_turn(rng: Random, talk: PictureTalk, turns: Sequence[Turn], *, new_picture: bool) -> Turn:
-    chance, number = rng.random(), len(turns) + 1
-    if talk.changed and chance < 0.22:
-        return talk.earlier_image(number)
-    if talk.asked and chance > 0.9:
-        return talk.said(turns)
-    if not new_picture and turns[-1].kind in ("look", "follow_up") and rng.random() < 0.4:
-        return talk.follow_up(turns)
-    return talk.look(number)
-
-
-def sample_dialogue(rng: Random, words: Sequence[str], *, turns: int, about_pictures: bool = False) -> Dialogue:
-    """A chat in which facts are stated, corrected and asked for. Random keys and values come from `words`.
-
-    `about_pictures` adds talk about pictures, with made-up answers and a mere marker in `images`.
-    """
+def sample_dialogue(rng: Random, words: Sequence[str], *, turns: int) -> Dialogue:
+    """A chat in which facts are stated, corrected and asked for. Random keys and values come from `words`."""
     if turns < 1:
         raise InputError(f"turns must be at least 1, not {turns}.")
     if not words:
         raise InputError("words is empty. Give some words to make keys and values from.")
-    chat, talk = _Chat(rng, words), PictureTalk(rng, words)
-    picture_share = rng.uniform(0.3, 0.75) if about_pictures else 0.0
+    chat = _Chat(rng, words)
     for index in range(turns):
-        new_picture = about_pictures and (index == 0 or rng.random() < 0.1)
-        talk.changed |= new_picture and index > 0
-        if rng.random() < picture_share:
-            turn = _picture_turn(rng, talk, chat.turns, new_picture=new_picture)
-        else:
-            turn = chat.next_turn(turns - index)
-        chat.turns.append(replace(turn, images=("picture",)) if new_picture else turn)
+        chat.turns.append(chat.next_turn(turns - index))
     return Dialogue("everyday", tuple(chat.turns))

@@ -4,7 +4,10 @@ from random import Random
 
 from camvr.data.everyday.templates import fill, options, typed
 
-_ACKNOWLEDGEMENTS = options("Got it.|Noted.|Sure.|All right.|Understood.|I'll remember that.|Good to know.|Thanks.")
+NEVER_TOLD = "I don't know. You haven't told me that."
+
+_ACKNOWLEDGEMENTS = options("Thanks for telling me. I'll remember that. | Thanks for telling me. I'll keep it in mind.")
+_CORRECTED = options("Thanks for the update. I'll go by that from now on.")
 _EXCHANGES = options("""
 [hi/hello/hey/good morning/good evening][/ there][./!] > [Hello!/Hi!/Hi there.]
 how are you[/ today/ doing]? > [Fine, thanks./Very well, thank you.] | are you [still there/with me/listening]? > Yes.
@@ -24,8 +27,8 @@ let's not get into {word} [now/today]. > [All right./OK.] | have you ever heard 
 """)
 
 
-def acknowledgement(rng: Random) -> str:
-    return "OK." if rng.random() < 0.75 else rng.choice(_ACKNOWLEDGEMENTS)
+def acknowledgement(rng: Random, *, is_correction: bool = False) -> str:
+    return rng.choice(_CORRECTED if is_correction else _ACKNOWLEDGEMENTS)
 
 
 def small_talk(rng: Random, word: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from random import Random
 
 from camvr.data.objects.dialogues import plan_dialogue
 from camvr.data.objects.photos import Photo, read_photos
+from camvr.data.objects.pointing import pointing_turns
 from camvr.data.objects.presence import pair_presence
 from camvr.data.objects.questions import Question, balanced_sides, worded
 from camvr.data.objects.wording import ORDINALS
@@ -44,6 +45,15 @@ def _deal(photos: Sequence[Photo], fewest: int, most: int, rng: Random, counts: 
         yield hand + borrowed
 
 
+def _pointing(photos: Sequence[Photo], rounds: int, rng: Random, counts: Counter[str]) -> Iterator[Dialogue]:
+    nouns = [noun for photo in photos for noun in sorted({instance.noun for instance in photo.instances})]
+    counts.clear()  # every box is used, whatever its size
+    for number, photo in enumerate([*photos] * rounds, start=1):
+        turns = pointing_turns(photo, nouns, rng)
+        counts.update(str(turn.kind) for turn in turns if turn.probe)
+        yield Dialogue(f"pointing-{number}", turns)
+
+
 def build_objects(
     annotations: StrPath,
     images: StrPath,
@@ -56,14 +66,26 @@ def build_objects(
     rounds: int = 1,
     undescribed: bool = False,
     presence: bool = False,
+    pointing: bool = False,
+    part: tuple[float, float] = (0.0, 1.0),
     skip_missing: bool = False,
     seed: int = 0,
 ) -> BuildReport:
     """Write dialogues that show every photo `rounds` times, with probes about its objects, to the new file `out`."""
     _check(min_photos, max_photos, min_area, max_area, rounds)
+    if not 0 <= part[0] < part[1] <= 1:
+        raise InputError(f"--part is {part[0]} {part[1]}. Give two shares of the photos from 0 to 1, the lower first.")
+    if pointing and (presence or undescribed):
+        raise InputError("--pointing makes dialogues of its own, and takes neither --presence nor --undescribed.")
     require_new_file(Path(out))
     counts: Counter[str] = Counter()
     photos, skipped = read_photos(Path(annotations), Path(images), (min_area, max_area), skip_missing, counts)
+    photos = photos[round(part[0] * len(photos)) : round(part[1] * len(photos))]
+    rng = Random(f"{seed}/objects")
+    if pointing:
+        if not any(instance.area for photo in photos for instance in photo.instances):
+            raise InputError(f"{annotations}: has no box on the photos chosen. Check it, or widen --part.")
+        return write_counted(Path(out), _pointing(photos, rounds, rng, counts), rounds * len(photos), counts, skipped)
     if len(photos) < min_photos:
         raise InputError(f"{annotations}: has {len(photos)} usable photos, and --min_photos is {min_photos}. Lower it.")
     if not counts["objects"]:
@@ -71,7 +93,6 @@ def build_objects(
             f"{annotations}: no object is alone of its class and covers from {min_area} to {max_area} of its photo. "
             "Widen --min_area and --max_area, and check that each bbox is [x, y, width, height] in pixels."
         )
-    rng = Random(f"{seed}/objects")
     asked = pair_presence(photos, rng, counts) if presence else {}
     plans = []
     for hand in (hand for _ in range(rounds) for hand in _deal(photos, min_photos, max_photos, rng, counts)):

@@ -33,6 +33,7 @@ class Photo(NamedTuple):
     path: Path
     objects: Sequence[Instance]  # each alone of its class, and of the size wanted
     families: frozenset[str]  # of all its boxes
+    instances: Sequence[Instance]  # all of them
 
     def may_show(self, noun: str) -> bool:
         return _FAMILIES.get(noun, noun) in self.families
@@ -47,7 +48,7 @@ def _photo(boxed: BoxedPhoto, path: Path, areas: tuple[float, float], counts: Co
         boxes_not_alone=len(boxed.instances) - len(alone),
         boxes_of_other_sizes=len(alone) - len(objects),
     )
-    return Photo(path, objects, frozenset(_FAMILIES.get(noun, noun) for noun in of_class))
+    return Photo(path, objects, frozenset(_FAMILIES.get(noun, noun) for noun in of_class), boxed.instances)
 
 
 def read_photos(

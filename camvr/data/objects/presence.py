@@ -29,15 +29,19 @@ def pair_presence(photos: Sequence[Photo], rng: Random, counts: Counter[str]) ->
     return dict(asked)
 
 
+def _where(instance: Instance | None) -> dict[str, list[float]]:
+    return {"box": list(instance.box)} if instance else {"boxes": []}
+
+
 def presence_turns(asked: Asked, shown_at: int, rng: Random) -> list[Turn]:
     return [
         Turn(
             f"{rng.choice(wording.PRESENCE).format(wording.a(noun))} Answer yes or no.",
-            answers=["yes" if instance else "no"],
-            choices=("yes", "no"),
+            answers=["Yes." if instance else "No."],
+            choices=("Yes.", "No."),
             depends_on=[shown_at],
             kind="presence",
-            extra={"object": noun, **({"box": list(instance.box)} if instance else {}), "shown_at": shown_at},
+            extra={"object": noun, **_where(instance), "shown_at": shown_at},
             probe=True,
         )
         for noun, instance in asked.items()

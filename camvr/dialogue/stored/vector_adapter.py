@@ -9,10 +9,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from camvr.backbones import Backbone, Exchange
 from camvr.dialogue.stored.config import StoredConfig
+from camvr.dialogue.stored.gating_focus import GatingFocus
 from camvr.dialogue.stored.turn_encoder import TurnTokens
 from camvr.dialogue.stored.vector_memory import VCMU, AddressedVCMU, PooledVCMU
 from camvr.dialogue.stored.word_space import WordSpace
-from camvr.modules import AVFG
 
 Grids = Sequence[Tensor]  # (H, W, G) for each image in view
 
@@ -55,14 +55,14 @@ class VectorAdapter(nn.Module):
         self.write_answers = config.write_answers
         self.words = WordSpace(text_dim=text_dim, dim=config.memory_dim)
         self.vcmu: VCMU | None = None
-        self.avfg: AVFG | None = None
+        self.avfg: GatingFocus | None = None
         if config.use_memory:
             form = AddressedVCMU if config.write == "addressed" else PooledVCMU
             learned = config.initial_memory == "learned"
             self.vcmu = form(slots=config.memory_slots, dim=config.memory_dim, learned_initial=learned)
         if config.use_focus:
             size, norm = config.focus_size, config.focus_norm
-            self.avfg = AVFG(grid_dim=grid_dim, context_dim=config.memory_dim, size=size, norm=norm)
+            self.avfg = GatingFocus(grid_dim=grid_dim, context_dim=config.memory_dim, size=size, norm=norm)
 
     def see(self, backbone: Backbone, grids: Grids) -> Tensor:
         """V_t: the ungated tokens of the images in view, in the memory's width, (v, d)."""

@@ -1,8 +1,8 @@
-"""Weaves the backbone's talk into everyday dialogues, and writes the data set."""
+"""Weaves facts, manners and the backbone's talk into dialogues, and writes the data set."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -10,15 +10,19 @@ from random import Random
 from camvr.backbones import Backbone
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.data.everyday import sample_dialogue
+from camvr.data.everyday.small_talk import NEVER_TOLD, acknowledgement
+from camvr.data.facts.chat import Chat, Thread
+from camvr.data.facts.topics import CHANGING, PAIRS, STORIES
 from camvr.dialogue.loading import load_plain
 from camvr.errors import InputError
 from camvr.files import StrPath, require_unused, staged
+from camvr.training.everyday import manners
+from camvr.training.everyday.photos import bundled_photos, copy_photos, photos_in
 from camvr.training.everyday.talk import Talk, collect_talk
-from camvr.training.everyday.views import bundled_photos, photos_in, write_views
 
-_NO_PICTURE = 0.08  # the share of dialogues
-_OPENS_WITH_TALK = 0.45
-_ANSWERED = 0.25  # of facts, corrections and asides: their replies teach little, and each costs a decoder pass
+_WITH_PHOTO = 0.4  # the share of dialogues
+_WITH_SYSTEM = 0.3
+_MOST_POINTS = 5  # of a summary
 
 
 def whole_words(backbone: Backbone) -> list[str]:
@@ -28,30 +32,76 @@ def whole_words(backbone: Backbone) -> list[str]:
     return [word for word in candidates if len(backbone.word_ids(word)) == 1]
 
 
-def weave(rng: Random, chat: Sequence[Turn], talks: Sequence[Talk]) -> list[Turn]:
-    """`chat` with each of `talks` put in somewhere, and `depends_on` renumbered."""
-    # Never before a correction, which may rely on following its fact directly.
-    gaps = [index for index, turn in enumerate(chat) if turn.kind != "amend"] + [len(chat)]
-    places = [0 if not index and rng.random() < _OPENS_WITH_TALK else rng.choice(gaps) for index in range(len(talks))]
-    turns: list[Turn] = []
-    numbers: list[int] = []  # where each turn of `chat` now stands
-    for index in range(len(chat) + 1):
-        for talk in (talk for talk, place in zip(talks, places, strict=True) if place == index):
-            turns.append(talk[0])
-            for turn in talk[1:]:
-                turns.append(replace(turn, depends_on=(len(turns),)))
-        if index < len(chat):
-            turn = chat[index]
-            answers = turn.answers if turn.kind == "recall" or rng.random() < _ANSWERED else ()
-            turns.append(replace(turn, answers=answers, depends_on=tuple(numbers[n - 1] for n in turn.depends_on)))
-            numbers.append(len(turns))
+def weave(rng: Random, strands: Sequence[Sequence[Turn]]) -> list[Turn]:
+    """The strands' turns, shuffled together. Each `depends_on` counts in its own strand, and is renumbered."""
+    waiting, numbers = list(map(list, strands)), [list[int]() for _ in strands]
+    slots, turns = [row for row, own in enumerate(waiting) for _ in own], list[Turn]()
+    for row in rng.sample(slots, len(slots)):
+        while own := waiting[row]:
+            turn = own.pop(0)
+            turns.append(replace(turn, depends_on=tuple(numbers[row][number - 1] for number in turn.depends_on)))
+            numbers[row].append(len(turns))
+            if not (own and own[0].kind in ("amend", "talk")):  # which may rely on following directly
+                break
     return turns
 
 
-def _dialogue(rng: Random, name: str, words: Sequence[str], view: Path | None, talks: Sequence[Talk]) -> Dialogue:
-    chat = sample_dialogue(rng, words, turns=rng.randint(7, 11)).turns
-    turns = weave(rng, chat, rng.sample(talks, min(len(talks), rng.choice((1, 2, 2, 2, 3)))))
-    return Dialogue(name, (replace(turns[0], images=(view,) if view else ()), *turns[1:]))
+def _told(rng: Random, thread: Thread) -> list[Turn]:
+    turns = []
+    for line in thread.lines:
+        kind, reply = (
+            "amend" if line.follows else line.turn.kind,
+            acknowledgement(rng, is_correction=bool(line.revises)),
+        )
+        turns.append(replace(line.turn, answers=(reply,), kind=kind))
+    for _, question, answer, needs in thread.asks:
+        numbers = [thread.lines.index(line) + 1 for line in needs]
+        turns.append(Turn(question, (answer,), depends_on=numbers, kind="recall", probe=True))
+    return turns
+
+
+def _untold(question: str) -> Turn:
+    return Turn(question, (NEVER_TOLD,), kind="untold", probe=True)
+
+
+def _facts(rng: Random, words: Sequence[str]) -> Iterator[list[Turn]]:
+    """Strands in which things are told and asked for, or asked for and never told."""
+    chat, stories = Chat(rng), rng.sample(STORIES, 7)
+    yield _told(rng, chat.story(stories.pop()))
+    yield from ([_untold(stories.pop().ask)] for _ in range(rng.randint(1, 2)))
+    topic, other = rng.sample(CHANGING, 2)
+    yield [_untold(chat.changing(other).asks[0][1])]
+    if (chance := rng.random()) < 0.35:
+        turns = sample_dialogue(rng, words, turns=rng.randint(4, 6)).turns
+        yield [manners.remark(rng) if turn.kind == "aside" else turn for turn in turns]  # whose replies are sentences
+    elif chance < 0.6:
+        yield _told(rng, chat.changing(topic))
+    elif chance < 0.75:  # one of two things that are alike
+        pair = chat.pair(rng.choice(PAIRS))
+        yield [*_told(rng, Thread(pair.lines[:1], pair.asks[:1])), _untold(pair.asks[1][1])]
+    else:
+        told = [(story.ask, story.said.split("*")) for story in stories[:3]]
+        asked = [Turn(ask, (parts[1],), depends_on=(1,), kind="recall", probe=True) for ask, parts in told]
+        yield [manners.note(rng, ["".join(parts) for _, parts in told]), *asked]
+
+
+def _dialogue(rng: Random, name: str, words: Sequence[str], photo: Path | None, talks: Sequence[Talk]) -> Dialogue:
+    persona = manners.persona(rng) if rng.random() < _WITH_SYSTEM else manners.Persona()
+    opening = list(talks[0]) if talks and photo and rng.random() < 0.5 else []
+    strands = [*_facts(rng, words), *([probe] for probe in persona.probes)]
+    strands += [[*talk[:-1], replace(talk[-1], probe=True)] for talk in talks[bool(opening) :]]
+    strands += [[manners.remark(rng)]] * (rng.random() < 0.4)
+    strands += [[manners.message(rng, rng.choice(STORIES).said.replace("*", ""))]] * (rng.random() < 0.1)
+    # The photo must come with a turn that later ones see, and a question on nothing but a blank past teaches little.
+    first = opening or [Turn(manners.sentence(rng.choice(STORIES).added.replace("*", "")), (acknowledgement(rng),))]
+    turns = [replace(first[0], images=(photo,) if photo else (), kind=first[0].kind or "fact"), *first[1:]]
+    woven = weave(rng, strands)
+    turns += [replace(turn, depends_on=[number + len(first) for number in turn.depends_on]) for turn in woven]
+    points = [f"A photo: {opening[0].target.partition('. ')[0]}"] if opening else []
+    points += [turn.question for turn in turns if turn.kind in ("fact", "change", "amend")]
+    turns += [manners.summary(rng, points)] * (len(points) <= _MOST_POINTS and rng.random() < 0.2)
+    turns = [replace(turn, answers=(persona.never_told,)) if turn.kind == "untold" else turn for turn in turns]
+    return Dialogue(name, turns, system=persona.system)
 
 
 def build_everyday(
@@ -61,26 +111,29 @@ def build_everyday(
     images: StrPath | None = None,
     dialogues: int = 600,
     views: int = 48,
+    feature_cache: StrPath | None = None,
     seed: int = 0,
 ) -> dict[str, int]:
-    """Fill a new folder with `train.jsonl` and `images/`, and count its dialogues, views and turns of each kind."""
+    """Fill a new folder with `train.jsonl` and `images/`, and count its dialogues, photos and turns of each kind."""
     for name, size in (("dialogues", dialogues), ("views", views)):
         if size < 1:
             raise InputError(f"{name} must be at least 1, not {size}.")
     require_unused(Path(out), "--out")
     photos = bundled_photos() if images is None else photos_in(Path(images).expanduser())
-    rng = Random(seed)
+    rng, pictured = Random(seed), max(1, round(_WITH_PHOTO * dialogues))
     with staged(Path(out)) as folder:
-        # Before the model loads, so that a broken photo fails at once.
-        paths = write_views(rng, photos, min(views, dialogues), folder / "images")
+        paths = copy_photos(rng, photos, min(views, pictured), folder / "images")
         model = load_plain(backbone)
-        words, talk = whole_words(model.backbone), collect_talk(model, rng, paths)
+        if feature_cache:
+            model.features.cache(Path(feature_cache).expanduser())
+        words, talk = whole_words(model.backbone), collect_talk(model, rng, paths, dialogues - pictured)
         if not any(talk.values()):
-            raise InputError(f"{backbone}: finished none of its answers. Give --backbone a model tuned for chat.")
+            raise InputError(f"{backbone}: finished none of its sentences. Give --backbone a model tuned for chat.")
         built = []
         for number in range(dialogues):
-            view = None if number >= len(paths) and rng.random() < _NO_PICTURE else paths[number % len(paths)]
-            built.append(_dialogue(rng, f"everyday-{number:05d}", words, view, talk[view]))
+            photo = paths[number % len(paths)] if number < pictured else None
+            talks = talk[photo] if photo else rng.sample(talk[None], min(1, len(talk[None])))
+            built.append(_dialogue(rng, f"everyday-{number:05d}", words, photo, talks))
         write_dialogues(folder / "train.jsonl", built)
     kinds = Counter(str(turn.kind) for dialogue in built for turn in dialogue.turns)
     return {"dialogues": dialogues, "views": len(paths), **dict(sorted(kinds.items()))}

@@ -1,11 +1,11 @@
-"""General requests that suit any picture, each with the most tokens that its answer may take."""
+"""General requests that suit any picture, each with the most tokens of its answer that are kept."""
 
 from random import Random
 from typing import NamedTuple
 
 from camvr.data.everyday.templates import fill, options
 
-WORDS, SENTENCE, PARAGRAPH = 16, 48, 160
+WORDS, SENTENCE, PARAGRAPH = 12, 40, 96
 
 
 class Request(NamedTuple):
@@ -24,12 +24,18 @@ What is in {pic}? | What [do/can] you see[/ here]? | Tell me in a few words what
 _OPEN_ENDED = options("""
 Describe this image. | Describe this image. | [Describe/Tell me about] {pic}. | Can you describe {pic}?
 What is going on in {pic}? | Explain what you see.
+[Please describe/Describe] [{pic}/it/everything] in [/great /full ]detail.
+Give [/me ]a [detailed/long/thorough] description[/ of {pic}]. | [Write/I'd like] a paragraph about {pic}.
+I need a full account of {pic} for a blind friend. | Write a short [story/poem/post] about {pic}. | List what you see.
 """)
 _OPEN = options("""
 What is the main [subject/object] [of/in] {pic}? | What is in the [background/foreground/middle/top left corner]?
 What [colors/textures/shapes] [stand out/can you see]? | Where might this [be/have been taken]? | What is the mood here?
 What is on the [left/right][/ side of the picture]? | What is the lighting like? | What kind of [picture/scene] is this?
-What time of day is it? | What is happening here? | Which part of {pic} is the [brightest/darkest]?
+What [color is/can you say about] my [shirt/hat/room/bag]? | What am I [wearing/doing/holding] here? | Where am I?
+What are we doing in {pic}? | What is my [friend/son/sister] [doing/wearing]?
+What [animal/sport/food/vehicle] is this? | What time of day is it? | What is happening here?
+Which part of {pic} is the [brightest/darkest]?
 """)
 _REASONS = options("""
 Why [might/would] someone [take/keep/share] {pic}? | What is the [main object/thing in the middle] [used /]for?
@@ -41,6 +47,13 @@ Is there [a person/an animal/a cup/a flag/a car/a tree/any text/any food/a build
 Is {pic} [in color/blurry/black and white/taken outdoors/taken at night]? | Can you see [the sky/a face/a table/a wall]?
 Is [anyone smiling/anything red/it daytime/this a drawing]? | Does {pic} show [a cat/a machine/a drink/water]?
 """)
+# A focus that learned from boxes does not know these, and the decoder must not take that for their absence.
+_UNBOXED = options("""
+the sky|a tree|trees|grass|a window|a door|a wall|a floor|a road|a building|water|snow|sand|a fence|a shirt|a hat
+a shoe|a face|hair|a hand|a jacket|a dress|glasses|a plate|food|a lamp|a sign|a flower|a mountain|a cloud|a curtain
+a box|a wheel|a pole|a ceiling|a flag|a pillow|a shadow|a field|a street|a room|a shelf|a net|a wave|a crowd|a logo
+""")
+_PRESENCE = options("Is there {it} in {pic}? | Can you see {it}[/ here]? | Does {pic} show {it}? | Do you see {it}?")
 _COUNTS = options("""
 How many [people/animals/cups/eyes/objects/towers/lights/faces] [are there/can you see/are in the picture]?
 Count the [people/animals/objects] in {pic}.
@@ -70,6 +83,20 @@ Name [a/one/three kinds of] [fruit/bird/sport/tree]. | What is the opposite of [
 In one sentence, what is [a volcano/a library/gravity/a bicycle/rain]? | How many days are in a [week/year]?
 Say [hello/thank you/good night] in [French/Spanish/German]. | Write one sentence about [the sea/winter/a dog/music].
 What color is [grass/snow/a banana/the sky]? | Give me one short tip for [sleeping/studying/cooking].
+How [do/can] I [boil an egg/save money/learn a language/fix a flat tyre/get fit/remove a stain]?
+Who wrote [Hamlet/Emma/Dracula]?
+What should I [cook tonight/pack for a hike/read next/give my mother/wear to an interview]?
+Why is [the sea salty/the sky blue]? | Why is my [laptop slow/bread flat/plant wilting/cat hiding]?
+[Explain/Define] [inflation/photosynthesis/a noun/the internet].
+[Write/Compose] a [haiku/short poem/slogan/joke/thank-you note] [about/for] [autumn/a bakery/my teacher/a cat].
+[List/Suggest/I need] three [names for a puppy/things to do on a rainy day/healthy snacks/rivers].
+When was [Rome/the UN] founded? | Where is [Mount Fuji/the Louvre/Peru]? | How [far away/big/old] is the [moon/sun]?
+Which is larger, [a whale or a horse/7 or 12]?
+""")
+_OPENINGS = options("""
+This was [our last day/last summer/at the weekend]. | [Here's/Now for] [another/the next] one.
+I took this [yesterday/on my trip]. | [Hi/Hello]! I'm [sorting my photos/writing a blog/new here].
+A friend sent me this. | I found this in an old folder.
 """)
 _FOLLOW_UPS = options("""
 What color is it? | Where is it? | Why do you say so? | How can you tell? | Anything else?
@@ -102,6 +129,11 @@ def _single_word(rng: Random) -> Request:
     return Request(question + rng.choice(" \n") + rng.choice(_SHORT_FORMS), WORDS)
 
 
+def _presence(rng: Random) -> Request:
+    question = rng.choice(_PRESENCE).replace("{it}", rng.choice(_UNBOXED))
+    return Request(_worded(rng, f"{question}[/ Answer yes or no./ Answer yes or no.]"), WORDS)
+
+
 def text_request(rng: Random) -> Request:
     return _pick(rng, _TEXT_ONLY, SENTENCE)
 
@@ -111,17 +143,13 @@ def follow_up(rng: Random) -> Request:
 
 
 def picture_requests(rng: Random) -> list[Request]:
-    """About seven, of different sorts."""
+    """Seven, of different sorts. Some follow a statement, so that the model does not take them for one."""
     requests = [
-        _pick(rng, _CAPTIONS, SENTENCE),
-        _pick(rng, _OPEN_ENDED, PARAGRAPH) if rng.random() < 0.35 else _pick(rng, _BRIEF, SENTENCE),
-        _pick(rng, _OPEN, SENTENCE),
+        _pick(rng, _OPEN_ENDED, PARAGRAPH) if rng.random() < 0.5 else _pick(rng, _CAPTIONS + _BRIEF, SENTENCE),
+        _pick(rng, _OPEN + _REASONS, SENTENCE),
         _pick(rng, rng.choice((_CLOSED, _CLOSED, _COUNTS)), WORDS),
-        _single_word(rng),
-        _multiple_choice(rng),
+        _single_word(rng) if rng.random() < 0.5 else _pick(rng, _OPEN, SENTENCE),
     ]
-    if rng.random() < 0.6:
-        requests.append(_pick(rng, _REASONS, SENTENCE))
-    if rng.random() < 0.15:
-        requests.append(text_request(rng))
-    return requests
+    opened = [Request(f"{_worded(rng, rng.choice(_OPENINGS))} {text}", most) for text, most in requests]
+    requests = [rng.choices(pair, (3, 1))[0] for pair in zip(requests, opened, strict=True)]
+    return [*requests, _multiple_choice(rng), _presence(rng), _presence(rng)]

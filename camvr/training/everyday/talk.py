@@ -1,82 +1,60 @@
-"""The stock backbone's own answers, which hold a fine-tuned model to its way of talking."""
+"""The stock backbone's own answers, along which KL holds a fine-tuned model to its way of talking."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
-from typing import Any
 
-import torch
-from torch import Tensor
 from tqdm import tqdm
-from transformers import StoppingCriteria, StoppingCriteriaList
 
 from camvr.data import Turn
-from camvr.dialogue.model import CamvrModel, Reply
+from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
 from camvr.training.everyday.prompts import SENTENCE, Request, follow_up, picture_requests, text_request
 
 Talk = tuple[Turn, ...]  # a turn, and perhaps its follow-up
 
-_BATCH = 24
-_VIEWS_AT_ONCE = 48  # bounds the image features held
-_TEXT_REQUESTS = 16
-_FOLLOWED = 0.25  # the share of sentence-long answers that get a follow-up
+_BATCH = 32
+_PHOTOS_AT_ONCE = 64  # bounds the image features held
+_FOLLOWED = 0.15  # the share of sentence-long answers that get a follow-up
+_WHOLE_SENTENCES = re.compile(r".*[.!?](?=\s|$)", re.DOTALL)
 
 
-class _Endings(StoppingCriteria):
-    """Stops nothing, and notes the rows that end their answers. The text alone does not show a cut."""
-
-    def __init__(self, stop_ids: Sequence[int]) -> None:
-        self.stop_ids = set(stop_ids)
-        self.rows: set[int] = set()
-
-    def __call__(self, input_ids: Tensor, scores: Any, **kwargs: Any) -> Any:
-        self.rows.update(row for row, token in enumerate(input_ids[:, -1].tolist()) if token in self.stop_ids)
-        return torch.zeros(len(input_ids), dtype=torch.bool, device=input_ids.device)
-
-
-def whole_replies(model: CamvrModel, asked: Sequence[tuple[Request, DialogueState]]) -> dict[int, Reply]:
-    """By position in `asked`, the greedy replies that ended within their budgets."""
-    replies: dict[int, Reply] = {}
+def backbones_answers(model: CamvrModel, asked: Sequence[tuple[Request, DialogueState]]) -> dict[int, Turn]:
+    """By position in `asked`. An answer that reaches its budget keeps its whole sentences, if it has any."""
+    turns: dict[int, Turn] = {}
     with tqdm(desc="Answering", total=len(asked), unit="prompt", delay=2) as progress:
         for budget in sorted({request.budget for request, _ in asked}):
             alike = [index for index, (request, _) in enumerate(asked) if request.budget == budget]
-            for start in range(0, len(alike), _BATCH):
-                batch = alike[start : start + _BATCH]
-                endings = _Endings(model.backbone.stop_ids)
-                given = model.chat_batch(
-                    [asked[index][0].text for index in batch],
-                    states=[asked[index][1] for index in batch],
-                    max_new_tokens=budget,
-                    stopping_criteria=StoppingCriteriaList([endings]),
-                )
-                replies |= {batch[row]: given[row] for row in endings.rows if given[row].text}
+            for batch in (alike[start : start + _BATCH] for start in range(0, len(alike), _BATCH)):
+                questions, states = [asked[index][0].text for index in batch], [asked[index][1] for index in batch]
+                replies = model.chat_batch(questions, states=states, max_new_tokens=budget)
+                for index, question, text in zip(batch, questions, (reply.text for reply in replies), strict=True):
+                    if len(model.backbone.answer_ids(text)) > budget:
+                        text = whole[0] if (whole := _WHOLE_SENTENCES.match(text)) else ""
+                    if text:
+                        turns[index] = Turn(question, (text,), kind="talk", extra={"distill": True})
                 progress.update(len(batch))
-    return dict(sorted(replies.items()))
+    return dict(sorted(turns.items()))
 
 
-def _talk_about(model: CamvrModel, rng: Random, views: Sequence[Path | None]) -> dict[Path | None, list[Talk]]:
-    asked, owners = [], []
-    for view in tqdm(views, desc="Encoding views", unit="view", delay=2):
-        state = model.show(view)
-        requests = picture_requests(rng) if view else dict.fromkeys(text_request(rng) for _ in range(_TEXT_REQUESTS))
-        asked += [(request, state) for request in requests]
-        owners += [view] * len(requests)
-    replies = whole_replies(model, asked)
-    turns = {index: [Turn(asked[index][0].text, (reply.text,), kind="talk")] for index, reply in replies.items()}
-
-    followed = [
-        index for index in replies if owners[index] and asked[index][0].budget == SENTENCE and rng.random() < _FOLLOWED
-    ]
-    further = [(follow_up(rng), replies[index].state) for index in followed]
-    for place, reply in whole_replies(model, further).items():
-        turns[followed[place]].append(Turn(further[place][0].text, (reply.text,), kind="talk"))
-    return {view: [tuple(talk) for index, talk in turns.items() if owners[index] == view] for view in views}
+def _talk_about(model: CamvrModel, rng: Random, photos: Sequence[Path]) -> dict[Path | None, list[Talk]]:
+    states = {photo: model.show(photo) for photo in tqdm(photos, desc="Encoding photos", unit="photo", delay=2)}
+    asked = [(photo, request) for photo in photos for request in picture_requests(rng)]
+    first = backbones_answers(model, [(request, states[photo]) for photo, request in asked])
+    followed = [index for index in first if asked[index][1].budget == SENTENCE and rng.random() < _FOLLOWED]
+    after = (model.remember(first[at].question, first[at].target, state=states[asked[at][0]]) for at in followed)
+    second = backbones_answers(model, [(follow_up(rng), state) for state in after])
+    further = {followed[place]: (turn,) for place, turn in second.items()}
+    talks = [(asked[index][0], (turn, *further.get(index, ()))) for index, turn in first.items()]
+    return {photo: [talk for owner, talk in talks if owner == photo] for photo in photos}
 
 
-def collect_talk(model: CamvrModel, rng: Random, views: Sequence[Path]) -> dict[Path | None, list[Talk]]:
-    """What `model`, which keeps its history as text, says about each view, and under `None` with no picture."""
-    talk: dict[Path | None, list[Talk]] = {}
-    for start in range(0, len(views), _VIEWS_AT_ONCE):
-        talk |= _talk_about(model, rng, [*views[start : start + _VIEWS_AT_ONCE], *([] if start else [None])])
+def collect_talk(model: CamvrModel, rng: Random, photos: Sequence[Path], texts: int) -> dict[Path | None, list[Talk]]:
+    """What `model`, which keeps its history as text, says about each photo, and under `None` with no picture."""
+    requests = dict.fromkeys(text_request(rng) for _ in range(texts))
+    plain = backbones_answers(model, [(request, model.show()) for request in requests])
+    talk: dict[Path | None, list[Talk]] = {None: [(turn,) for turn in plain.values()]}
+    for start in range(0, len(photos), _PHOTOS_AT_ONCE):
+        talk |= _talk_about(model, rng, photos[start : start + _PHOTOS_AT_ONCE])
     return talk

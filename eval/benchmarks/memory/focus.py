@@ -1,6 +1,6 @@
-"""Is the focus map's peak on the object that a question means? The decoder does not run.
+"""Is the focus map's peak on the object that a question means? The decoder runs only for --attention.
 
-python -m eval.benchmarks.memory.focus --model M --data mtif/val.jsonl --out focus.json
+python -m eval.benchmarks.memory.focus --model M --data objects.jsonl --out focus.json
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,14 +11,18 @@ from torch import Tensor
 from tqdm import tqdm
 
 from camvr.cli.options import positive
-from camvr.data import Dialogue, Turn, load_dialogues, load_image
+from camvr.data import Dialogue, Turn, load_dialogues
+from camvr.dialogue.answer_loss import unguided
+from camvr.dialogue.focus_loss import decoders_maps
+from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.state import DialogueState
 from camvr.errors import InputError
-from camvr.evaluation.answers import prediction_for
 from camvr.evaluation.past import asked_turns
 from eval.benchmarks.memory import running
+from eval.benchmarks.memory.other_words import reworded
 from eval.benchmarks.memory.scoring import Row, grouped, mean, share
 
-FROM_HISTORY = ("reference", "pronoun")  # the kinds in which only the history says which object is meant
+FROM_HISTORY = ("reference", "pronoun", "it")  # the kinds in which only the history says which object is meant
 
 
 def peak(focus: Tensor) -> tuple[float, float]:
@@ -36,14 +40,21 @@ def _is_scored(turn: Turn) -> bool:
     return bool(turn.extra.get("box") and (turn.depends_on or turn.kind == "look"))
 
 
+def _decoders_map(model: CamvrModel, question: str, state: DialogueState) -> Tensor:
+    prompt = unguided(model.read([question], [state])[0].prompt)
+    return decoders_maps(model.backbone, [prompt])[0][-len(state.grids)]
+
+
 def measure(subject: running.Subject, dialogues: Sequence[Dialogue], index: int) -> Iterator[Row]:
     model, dialogue = subject.model, dialogues[index]
     steps = [step for step, turn in enumerate(dialogue.turns) if _is_scored(turn)]
     for _, step, state, *_ in asked_turns(model, dialogues, index, steps, subject.context):
-        turn, point = dialogue.turns[step], None
-        if maps := model.focus_for(dialogue.user_text(step), state=state):
-            size = load_image(prediction_for(dialogue, step).image[0]).size
-            point = peak(model.backbone.focus_on_picture(maps[0], size))
+        turn, question = dialogue.turns[step], dialogue.user_text(step)
+        point = peak(maps[0]) if (maps := model.focus_for(question, state=state)) else None
+        controls = {"centre": (0.5, 0.5)}
+        if subject.args.attention:
+            looked = _decoders_map(model, question, state)
+            controls["attention"] = peak(model.backbone.focus_on_picture(looked, state.sizes[0]))
         left, top, right, bottom = box = turn.extra["box"]
         yield {
             "id": f"{dialogue.id}:{step + 1}",
@@ -55,6 +66,7 @@ def measure(subject: running.Subject, dialogues: Sequence[Dialogue], index: int)
             "looked_back": point is None,
             "chance": (right - left) * (bottom - top),
             "right": point is not None and is_inside(point, box),
+            **{name: is_inside(own, box) for name, own in controls.items()},
         }
 
 
@@ -62,6 +74,7 @@ def _scores(rows: Sequence[Row]) -> dict[str, Any]:
     chance = mean(rows, "chance")
     return {
         "hits": share(rows),
+        **{name: share(rows, name) for name in ("centre", "attention") if rows and name in rows[0]},
         "chance": chance["value"] if chance else None,
         "looked_back": sum(row["looked_back"] for row in rows),
     }
@@ -69,12 +82,16 @@ def _scores(rows: Sequence[Row]) -> dict[str, Any]:
 
 def main(words: Sequence[str] | None = None) -> None:
     parser = running.make_parser(__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a split of MTIF's full suite")
+    parser.add_argument("--data", type=Path, required=True, help="dialogues with boxes, such as objects or MTIF")
+    parser.add_argument("--attention", action="store_true", help="also score the frozen decoder's own attention")
+    parser.add_argument("--reword", choices=("questions", "names"), help="objects, in words kept out of training")
     parser.add_argument("--dialogues", type=positive, help="take only the first ones (default: all)")
     args = parser.parse_args(words)
     dialogues = load_dialogues(args.data)[: args.dialogues]
+    if args.reword:
+        dialogues = [reworded(dialogue, names=args.reword == "names") for dialogue in dialogues]
     if not any(_is_scored(turn) for dialogue in dialogues for turn in dialogue.turns):
-        raise InputError(f"{args.data}: no question has a 'box'. Give a split of MTIF's full suite.")
+        raise InputError(f"{args.data}: no question has a 'box'. Build objects or MTIF.")
     subject = running.Subject(args)
     if not subject.model.config.use_focus:
         raise InputError(f"{args.model}: has no focus map. Give a checkpoint that was trained with use_focus.")

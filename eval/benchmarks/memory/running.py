@@ -58,7 +58,7 @@ class Subject:
     def __init__(self, args: argparse.Namespace) -> None:
         require_new_file(args.out)
         self.args, self.started = args, time.monotonic()
-        self.model = load_model(args.model, backbone=args.backbone, dtype=args.dtype)
+        self.model = load_model(args.model, backbone=args.backbone, dtype=args.dtype, memory=args.context == "memory")
         self.context = Context(args.context) if args.context else Context.of(self.model.config)
         if args.feature_cache:
             self.model.features.cache(args.feature_cache)

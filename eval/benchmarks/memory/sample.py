@@ -12,15 +12,18 @@ from camvr.data import Dialogue, Turn, read_dialogues, write_dialogues
 
 
 def sample(dialogues: Sequence[Dialogue], every: int, is_wanted: Callable[[Turn], bool]) -> Iterator[Dialogue]:
-    """Probes must come last, as the builders of LoCoMo and SGD put them. A dialogue that keeps none is left out."""
+    """A dialogue that keeps no probe is left out."""
     for dialogue in dialogues:
-        said = [turn for turn in dialogue.turns if not turn.probe]
-        if probes := list(filter(is_wanted, dialogue.turns[len(said) :]))[::every]:
-            yield replace(dialogue, turns=[*said, *probes])
+        turns = dialogue.turns
+        if probes := set([step for step, turn in enumerate(turns) if turn.probe and is_wanted(turn)][::every]):
+            steps = [step for step, turn in enumerate(turns) if step in probes or not turn.probe]
+            kept = zip(dialogue.only(steps).turns, steps, strict=True)
+            yield replace(dialogue, turns=[replace(turn, probe=step in probes) for turn, step in kept])
 
 
 def unlabelled(dialogue: Dialogue) -> Dialogue:
-    return replace(dialogue, turns=[Turn(one.question, one.answers, probe=one.probe) for one in dialogue.turns])
+    turns = [Turn(one.question, one.answers, one.images, probe=one.probe) for one in dialogue.turns]
+    return replace(dialogue, turns=turns)
 
 
 def main() -> None:

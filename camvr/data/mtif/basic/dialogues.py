@@ -22,6 +22,10 @@ def _told(text: str, kind: str) -> Turn:
     return Turn(text, (wording.ACKNOWLEDGEMENT,), kind=kind)
 
 
+def _about(item: Figure, thread: Thread) -> Thread:
+    return [replace(turn, extra={"box": list(item.box())}) for turn in thread]
+
+
 def _ask_about(rng: Random, item: Figure, it: str, attribute: str, kind: str) -> Turn:
     question = rng.choice(wording.ASKING[attribute]).format(it=it)
     return Turn(question, (getattr(item, attribute),), choices=_CHOICES[attribute], kind=kind)
@@ -31,7 +35,8 @@ def _naming(rng: Random, item: Figure, name: str) -> Thread:
     said, asked = rng.choice(list(_CHOICES)), rng.choice(list(_CHOICES))
     setup = _told(rng.choice(wording.NAMING).format(object=_describe(item, said), name=name), "name")
     # An attribute that was never said takes the memory to find the object, then the image to answer.
-    return [setup, _ask_about(rng, item, name, asked, "reference" if said == asked else "reference_visual")]
+    kind = "reference" if said == asked else "reference_visual"
+    return _about(item, [setup, _ask_about(rng, item, name, asked, kind)])
 
 
 def _fact(rng: Random, topic: str, values: tuple[str, ...]) -> Thread:
@@ -58,7 +63,7 @@ def _instruction(rng: Random, scene: Scene, item: Figure, paint: bool) -> Thread
 
 def _look(rng: Random, item: Figure) -> Thread:
     said, asked = rng.sample(list(_CHOICES), 2)
-    return [_ask_about(rng, item, f"the {_describe(item, said)}", asked, "look")]
+    return _about(item, [_ask_about(rng, item, f"the {_describe(item, said)}", asked, "look")])
 
 
 def _aside(rng: Random) -> Thread:
@@ -75,7 +80,7 @@ def _threads(rng: Random, scene: Scene) -> list[Thread]:
     return [
         *(_naming(rng, item, name) for item, name in zip(named, rng.sample(wording.NAMES, len(named)), strict=True)),
         *(_fact(rng, topic, values) for topic, values in rng.sample(topics, rng.choice((1, 1, 2)))),
-        _instruction(rng, scene, target, paint),
+        _about(target, _instruction(rng, scene, target, paint)),
         _look(rng, rng.choice(as_pictured)),
         *([_aside(rng)] if rng.random() < 0.5 else []),
     ]

@@ -1,11 +1,10 @@
-"""The pictures of a build: photos, and random crops and flips of them."""
+"""The photos of a build."""
 
+import shutil
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from random import Random
-
-from PIL import Image, ImageOps
 
 from camvr.data import load_image
 from camvr.errors import InputError
@@ -22,7 +21,6 @@ BUNDLED_PHOTOS = {
     "hubble_deep_field.jpg": "NASA, public domain",
     "rocket.jpg": "SpaceX, public domain",
 }
-_LONGEST_SIDE = 1024
 
 
 def bundled_photos() -> list[Path]:
@@ -45,21 +43,11 @@ def photos_in(folder: Path) -> list[Path]:
     return photos
 
 
-def _varied(rng: Random, photo: Image.Image) -> Image.Image:
-    width, height = (max(1, round(side * rng.uniform(0.45, 0.95))) for side in photo.size)
-    left, top = rng.randint(0, photo.width - width), rng.randint(0, photo.height - height)
-    crop = photo.crop((left, top, left + width, top + height))
-    return ImageOps.mirror(crop) if rng.random() < 0.5 else crop
-
-
-def write_views(rng: Random, photos: Sequence[Path], count: int, folder: Path) -> list[Path]:
-    """Each photo comes whole before any comes cropped."""
+def copy_photos(rng: Random, photos: Sequence[Path], most: int, folder: Path) -> list[Path]:
+    """As they are, so that a feature cache that has them serves the copies too."""
     folder.mkdir(parents=True)
-    order = rng.sample(photos, min(count, len(photos)))
-    paths = [folder / f"view-{number:04d}.jpg" for number in range(count)]
-    for number, path in enumerate(paths):
-        photo = load_image(order[number % len(order)])
-        view = photo if number < len(order) else _varied(rng, photo)
-        view.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        view.save(path, quality=92)
-    return paths
+    copies = []
+    for number, photo in enumerate(rng.sample(photos, min(most, len(photos)))):
+        load_image(photo)  # a broken one fails now, and not after the model has loaded
+        copies.append(Path(shutil.copyfile(photo, folder / f"photo-{number:04d}{photo.suffix}")))
+    return copies

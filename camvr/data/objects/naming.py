@@ -1,0 +1,106 @@
+"""Ways to name an object and to ask about it, from which a focus learns whose noun matters. They are model-written."""
+
+from random import Random
+
+from camvr.data.everyday.templates import fill, options, typed
+
+_OTHER_NAMES = """
+person: man, woman, people, guy, lady, child, kid, boy, girl, player, human, men, women, someone
+bicycle: bike, cycle, bicycles, bikes, road bike | car: cars, automobile, sedan, vehicle, taxi, SUV
+motorcycle: motorbike, scooter, motorcycles, dirt bike | airplane: plane, jet, aircraft, airplanes, planes
+bus: buses, coach, double decker | train: trains, locomotive, tram | truck: trucks, lorry, pickup, van
+boat: boats, ship, sailboat, canoe, ferry | traffic light: traffic lights, traffic signal, stoplight
+fire hydrant: hydrant | stop sign: stop signs | parking meter: meter | bench: benches, park bench
+bird: birds, pigeon, seagull, duck | cat: cats, kitten, kitty | dog: dogs, puppy, pup, hound
+horse: horses, pony, stallion | sheep: lamb, lambs, ram | cow: cows, cattle, bull, calf | elephant: elephants
+bear: bears | zebra: zebras | giraffe: giraffes | backpack: backpacks, rucksack, school bag, bag
+umbrella: umbrellas, parasol, sunshade | handbag: handbags, purse, bag, tote | tie: ties, necktie, bow tie
+suitcase: suitcases, luggage, baggage | frisbee: Frisbee, disc, flying disc | skis: ski, pair of skis
+snowboard: snowboards | sports ball: ball, balls, football, soccer ball, tennis ball | kite: kites
+baseball bat: bat, bats | baseball glove: glove, mitt, catcher's mitt | skateboard: skateboards, skate board
+surfboard: surfboards, surf board | tennis racket: racket, racquet, rackets | bottle: bottles, water bottle, flask
+wine glass: wine glasses, glass of wine, goblet | cup: cups, mug, coffee cup, drink | fork: forks | knife: knives, blade
+spoon: spoons, ladle | bowl: bowls, dish | banana: bananas | apple: apples | sandwich: sandwiches, burger, sub
+orange: oranges | broccoli: piece of broccoli | carrot: carrots | hot dog: hot dogs, hotdog, sausage
+pizza: pizzas, slice of pizza | donut: donuts, doughnut | cake: cakes, birthday cake, cupcake, dessert
+chair: chairs, seat, stool, armchair | couch: sofa, couches, settee | potted plant: plant, plants, houseplant
+bed: beds, mattress | dining table: table, tables, dinner table | toilet: toilets, loo
+tv: TV, television, monitor, screen | laptop: laptops, computer, notebook computer | mouse: computer mouse
+remote: remote control, controller, remotes | keyboard: keyboards
+cell phone: phone, mobile phone, smartphone, cellphone | microwave: microwave oven | oven: stove, cooker, ovens
+sink: sinks, basin | refrigerator: fridge, freezer | book: books, novel | clock: clocks, wall clock | vase: vases
+scissors: pair of scissors, shears | teddy bear: teddy, stuffed animal, plush toy, teddy bears | hair drier: hair dryer
+toothbrush: toothbrushes
+"""
+_NAMES = {noun: others.split(", ") for noun, others in (one.split(": ") for one in options(_OTHER_NAMES))}
+
+ABOUT = options("""
+[what/which] [color/colour] [is/was] {it}? | where[ is/'s/ exactly is] {it}?
+[look/have a look/take a look/glance] at {it}.
+[describe/find/locate/show me/point to/point at/check/examine/focus on/zoom in on/spot] {it}[/, please/ for me].
+what does {it} look like[/ to you/ here]? | [can/could/would] you [describe/find/see/make out] {it}?
+tell me [/more ]about {it}. | is {it} [on the left or on the right/big or small/new or old/near or far/clean or dirty]?
+how [big/old/far away/heavy/tall] is {it}?
+is {it} [red/blue/black/white/broken/damaged/moving/open/real/expensive/visible/in use/wet/safe/any good]?
+what is [next to/behind/in front of/under/above/beside/near/on/inside/around] {it}?
+what is {it} [made of/doing/for/used for]? | which side [/of the picture /of the image ]is {it} on[/, left or right]?
+what [kind/type/brand/shape/size/make/sort] is {it}? | who [owns/is using/is holding/brought/made] {it}?
+why is {it} [there/like that/here]? | how much [does/would/did] {it} cost?
+I [like/love/hate/wonder about/am curious about/want to know about/can't see/need] {it}. | what about {it}? | and {it}?
+would I find {it} toward the [top or the bottom/left or the right]?
+[give me/write] a [sentence/caption/few words] about {it}. | does {it} [look/seem] [OK/nice/odd/familiar/worn/right]?
+what do you [think of/make of/notice about/know about] {it}? | what is written on {it}? | {it}, what do you think?
+[let's talk about/keep an eye on/notice/consider/pay attention to] {it}. | I am interested in {it}.
+{it} [caught my eye/is what I mean/looks great/is mine/was a present]. | what happened to {it}?
+""")
+NAMED_ONLY = options("""
+is there {a} [in {pic}/here/anywhere/visible]? | [can/do] you see {a}[/ here/ in {pic}]?
+does {pic} [show/contain/have/include] {a}? | [any/got any] {noun}[/ here]?
+how many {noun} [are there/can you see/are in {pic}]? | count the {noun}. | {noun}? | {noun}
+""")
+WHOLE = options("""
+[describe/caption/explain/summarize] {pic}[/ in detail/ briefly/ in one sentence].
+what [is/do you see/is going on/is happening] in {pic}? | where was {pic} taken?
+is it [day or night/indoors or outdoors]? | tell me about {pic}. | what do you see? | what is the mood of {pic}?
+""")
+NAMED_IN_REPLY = options("what is [this/that][/ thing]? | what [stands out/catches your eye]? | [name/pick] one thing.")
+REPLIES = options("[It is/That is/That's/I see/There is/It looks like] {a}. | {noun} | The {noun}.")
+NEUTRAL_REPLIES = options("""
+OK. | Sure. | All right. | Yes. | No. | I see it. | It is [white/black/brown/small/large/on the left/in the middle].
+I am not sure. | Yes, I can see it clearly. | It looks fine to me. | Got it. | Go ahead. | Of course. | You're welcome.
+""")
+PAUSES = options("""
+give me a [moment/second]. | hold on, please. | I have a question coming. | are you ready?
+thanks[/ a lot/, that helps]. | [nice/interesting/hmm/wow/really/good]. | sorry, I was away. | one more thing.
+are you sure? | let me think.
+""")
+_PRONOUNS = options("it|it|it|it|that|that one|this one|the thing|that object")
+_DETERMINERS = options("""
+the|the|the|the|the|the|that|this|my|our|his|her|their|the [big/small/little/old/new/nice/other/dark/second]
+""")
+_LEADS = options("""
+[now/so/OK/right/and/also/hey/hi/great/please/next/well/sorry/thanks], | in {pic}, | quick question: | looking at {pic},
+I was wondering, | before we go on, | just to be sure, | for my report, | my friend asks: | if you can, | tell me,
+""")
+_TAILS = options("""
+Answer [with one word/briefly/yes or no/in a sentence]. | Thanks! | I can't tell. | Be [precise/honest/specific].
+It matters to me. | I need to know for tomorrow. | Take your time. | Use a single word or phrase.
+""")
+
+
+def other_name(rng: Random, noun: str) -> str:
+    return rng.choice(_NAMES[noun]) if noun in _NAMES and rng.random() < 0.5 else noun
+
+
+def worded(rng: Random, templates: tuple[str, ...], name: str | None, *, is_reply: bool = False) -> str:
+    """With no `name`, a pronoun stands for the object."""
+    noun = name or ""
+    slots = {
+        "it": f"{fill(rng, rng.choice(_DETERMINERS), {})} {name}" if name else rng.choice(_PRONOUNS),
+        "a": f"{'an' if noun.startswith(tuple('aeiou')) else 'a'} {noun}",
+        "noun": noun,
+        "pic": fill(rng, "[this/the] [photo/picture/image/shot/scene]", {}),
+    }
+    lead = f"{rng.choice(_LEADS)} " if not is_reply and rng.random() < 0.2 else ""
+    tail = f" {rng.choice(_TAILS)}" if not is_reply and rng.random() < 0.2 else ""
+    return typed(rng, fill(rng, lead + rng.choice(templates) + tail, slots))

@@ -1,0 +1,56 @@
+"""The loss on the answers' tokens: cross-entropy, or on a turn that is marked `distill`, KL from the backbone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from camvr.backbones import Backbone, Prompt
+from camvr.data import Turn
+from camvr.dialogue import lora
+from camvr.modules.modes import inference
+
+
+def is_distilled(turn: Turn) -> bool:
+    return str(turn.extra.get("distill")).lower() == "true"  # a table's cell is text
+
+
+def unguided(prompt: Prompt) -> Prompt:
+    """The same words and pictures, as the backbone alone would get them."""
+    return replace(prompt, added=None, gates=(), maps=(), again=())
+
+
+def _backbones_own(backbone: Backbone, prompts: Sequence[Prompt], answers: Sequence[list[int]]) -> Tensor:
+    with inference(backbone), lora.disabled(backbone):
+        return backbone(list(map(unguided, prompts)), answers).float().log_softmax(dim=1)
+
+
+def answer_losses(
+    backbone: Backbone, prompts: Sequence[Prompt], turns: Sequence[Turn], fillers: int, distils: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Their sum, and the logits and labels, of all but the last `fillers` turns."""
+    answers = [backbone.answer_ids(turn.target) for turn in turns]
+    counted = answers[: len(answers) - fillers]
+    labels = torch.tensor([token for answer in counted for token in answer], dtype=torch.long, device=backbone.device)
+    if not turns:
+        return torch.zeros((), device=backbone.device), labels.new_zeros(0, 1).float(), labels
+    # A backbone that trains is no longer there to ask, so then its answer as written stands for it.
+    distils = distils and not backbone.unfrozen
+    marks = [distils and is_distilled(turn) for turn in turns]
+    asked = list(marks)
+    if distils and backbone.is_sharded:  # every process must run the same modules
+        asked[next((row for row, prompt in enumerate(prompts) if prompt.grids), 0)] = True
+    own = _backbones_own(backbone, [*compress(prompts, asked)], [*compress(answers, asked)]) if any(asked) else None
+    logits = backbone(prompts, answers).float()[: len(labels)]
+    labels, log_shares = labels.to(logits.device), logits.log_softmax(dim=1)
+    losses = F.nll_loss(log_shares, labels, reduction="none")
+    if own is None:
+        return losses.sum(), logits, labels
+    lengths = torch.tensor(list(map(len, answers)))
+    is_marked, is_asked = (torch.tensor(one).repeat_interleave(lengths).to(logits.device) for one in (marks, asked))
+    own, is_marked = own[is_marked[is_asked]], is_marked[: len(labels)]
+    divergence = F.kl_div(log_shares[is_marked], own, reduction="sum", log_target=True)
+    return losses[~is_marked].sum() + divergence, logits, labels

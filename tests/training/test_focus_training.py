@@ -1,0 +1,95 @@
+from dataclasses import replace
+from random import Random
+
+import pytest
+import torch
+from PIL import Image
+from torch.nn import functional as F
+
+from camvr import InputError
+from camvr.data import Dialogue, Turn, write_dialogues
+from camvr.dialogue.teacher import Teaching
+from camvr.training import train
+from camvr.training.augment import speaks_of_position
+from camvr.training.samples import Sample, stretches
+from tests.helpers import TINY, Stock, assert_close, make_model
+
+COLOURS = ("red", "blue", "green", "yellow")
+QUARTERS = [[x, y, x + 0.5, y + 0.5] for y in (0, 0.5) for x in (0, 0.5)]
+
+
+def scene(rng, path):
+    picture, boxes = Image.new("RGB", (64, 64)), dict(zip(rng.sample(COLOURS, 4), QUARTERS, strict=True))
+    for colour, box in boxes.items():
+        picture.paste(colour, [int(64 * side) for side in box])
+    picture.save(path)
+    return boxes
+
+
+def test_boxes_teach_the_map_to_follow_a_name_and_an_it_and_the_answers_stay(recipe, untrained, tmp_path):
+    rng, dialogues = Random(0), []
+    for number in range(13):
+        boxes, turns = scene(rng, path := tmp_path / f"{number}.png"), [Turn("Hello", ["Hi"], [path])]
+        for colour, other in zip(rng.sample(COLOURS, 4), rng.sample(COLOURS, 4), strict=True):
+            turns += [Turn(f"Look at the {colour} object.", ["OK."])]
+            asks = {"Where is it?": colour, f"Where is the {other} object?": other}
+            turns += [Turn(text, extra={"box": boxes[meant]}, probe=True) for text, meant in asks.items()]
+        dialogues.append(Dialogue(str(number), turns))
+    write_dialogues(data := tmp_path / "boxes.jsonl", dialogues[1:])
+    settings = {"independent_turn_share": 0, "memory_learning_rate": 0, "module_learning_rate": 0.005, "lora_rank": 0}
+    model = train(recipe(train_data=str(data), max_steps=50, per_device_train_batch_size=2, **settings))
+    state, hits = None, []
+    for turn in dialogues[0].turns:
+        if turn.probe:
+            quarters = F.adaptive_max_pool2d(model.focus_for(turn.question, state=state)[0][None], 2)
+            hits.append(QUARTERS[quarters.argmax()] == turn.extra["box"])
+        else:
+            state = model.remember(turn.question, turn.target, turn.images, state)
+    assert hits == [True] * 8 and not model.adapter.outward.weight.any()
+    assert_close(model.adapter.vcmu.state_dict(), untrained().adapter.vcmu.state_dict(), 0)
+
+
+@pytest.mark.parametrize(
+    ("extra", "has_picture", "phrase"),
+    [
+        ({"box": [10, 20, 30, 40]}, True, "as shares of the picture"),
+        ({"box": [0.5, 0, 0.5, 1]}, True, "x0 below x1"),
+        ({"box": "the blue one"}, True, "rename it"),
+        ({"boxes": [0, 0, 1, 1]}, True, "a list of"),
+        ({"box": "[0, 0, 1, 1]"}, False, "no picture is in view"),
+    ],
+)
+def test_a_bad_box_is_refused_by_its_place(recipe, pictures, tmp_path, extra, has_picture, phrase):
+    turns = [Turn("Hi", ["Hi"], pictures[:has_picture]), Turn("Where?", ["here"], extra=extra)]
+    write_dialogues(data := tmp_path / "bad.jsonl", [Dialogue("d", turns)])
+    with pytest.raises(InputError, match=f"bad.jsonl.*'d', turn 2.*{phrase}"):
+        train(recipe(train_data=str(data)))
+
+
+def test_a_dialogue_with_boxes_is_not_cropped_and_each_box_is_in_one_stretch(pictures):
+    turns = [Turn("Hi", ["Hi"], pictures[:1]), *[Turn("What?", extra={"box": QUARTERS[0]}, probe=True)] * 6]
+    assert speaks_of_position(Dialogue("d", turns)) and not speaks_of_position(Dialogue("d", turns[:1]))
+    parts = stretches(Sample(Dialogue("d", turns), [False] * 7), 3)
+    assert [part.focus_turns() for part in parts] == [2, 3, 1]
+
+
+def test_a_marked_turn_has_kl_from_stock_transformers_in_place_of_cross_entropy(pictures):
+    model, texts = make_model(lora=True, focus_again="tokens", again_tokens=2), ["What is it?", "A red star."]
+    marked, plain = Turn(texts[0], texts[1:], pictures[:1], extra={"distill": True}), Turn("Why?", ["It is."])
+    with torch.no_grad():
+        output = model([Dialogue("d", [marked, plain])], num_items_in_batch=1, teaching=Teaching(distils=True))
+    stock, ids = Stock(TINY).answer_logits(texts, pictures[:1])
+    own, rest = output.logits.log_softmax(dim=1).tensor_split([len(ids)])
+    divergence = (stock.softmax(dim=1) * (stock.log_softmax(dim=1) - own)).sum()
+    assert divergence > 0.01
+    assert_close(output.loss, divergence + F.nll_loss(rest, output.labels[len(ids) :], reduction="sum"), 1e-3)
+    assert all(weight.requires_grad for key, weight in model.named_parameters() if ".lora_" in key)
+
+
+@pytest.mark.parametrize(("settings", "moves"), [({}, False), ({"unfreeze": "projector"}, True)])
+def test_a_run_on_marked_turns_stays_the_backbone_unless_that_trains(recipe, dialogues, tmp_path, settings, moves):
+    marked = [replace(one, turns=[replace(turn, extra={"distill": True}) for turn in one.turns]) for one in dialogues]
+    write_dialogues(data := tmp_path / "marked.jsonl", marked)
+    model = train(recipe(train_data=str(data), optim="sgd", max_steps=2, **settings))
+    largest = max(weight.abs().max() for key, weight in model.named_parameters() if "lora_B" in key)
+    assert (largest > 1e-6) == moves
