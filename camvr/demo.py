@@ -24,7 +24,7 @@ from camvr.metrics.runs import Results
 from camvr.reports.talk import Talk, said
 from camvr.settings import require_at_least
 from camvr.training import Recipe, train
-from camvr.training.everyday.photos import BUNDLED_PHOTOS, bundled_photos
+from camvr.training.everyday.views import BUNDLED_PHOTOS, bundled_photos
 
 FORMAT_VERSION = 1
 CONTEXTS = ("memory", "retrieval", "none", "swapped")
@@ -108,12 +108,13 @@ def verdict(scores: Mapping[str, Any]) -> str:
     )
 
 
-def shipped_talk(settings: DemoSettings) -> Talk | None:
+def shipped_talk(trained: Path, dtype: str) -> Talk | None:
     """None where that would take a further download: of the adapter's backbone, or of the photo's package."""
     adapter = shipped_recipes() / "adapters" / "smolvlm-256m"
-    if not find_spec("skimage") or settings.backbone != Checkpoint.open(adapter).backbone_name:
+    own = Checkpoint.open(trained)
+    if not find_spec("skimage") or own.backbone_digest != Checkpoint.open(adapter).backbone_digest:
         return None
-    model = CamvrModel.from_pretrained(adapter, dtype=settings.dtype)
+    model = CamvrModel.from_pretrained(adapter, backbone=own.backbone_name, dtype=dtype)
     model.config.recall_tokens = _TALK_TOKENS
     photo = next(path for path in bundled_photos() if path.name == _PHOTO)
     replies, state = [], model.show(photo)
@@ -174,7 +175,7 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
         runs[context] = Results.load(folder)
     scores = {context: run.scores for context, run in runs.items()}
     if begin("Let the adapter that ships talk about a real photo", talk_file := out / "talk.json"):
-        write_json(talk_file, {"talk": (talk := shipped_talk(settings)) and asdict(talk)})
+        write_json(talk_file, {"talk": (talk := shipped_talk(out / "model", settings.dtype)) and asdict(talk)})
     talk = Talk(**kept) if (kept := read_json(talk_file)["talk"]) else None
     notes = [verdict(scores), _CONTROLS, *[_NO_TALK] * (talk is None)]
     write_report(out / "report.html", "camvr demo", read_dialogues(test_file), runs, notes, talk)

@@ -128,12 +128,13 @@ class Backbone(nn.Module, ABC):
         return WHOLE
 
     def focus_on_picture(self, focus: Tensor, size: tuple[int, int]) -> Tensor:
-        """A map over the patch grid, as one of the same shape that covers the picture from edge to edge."""
-        if (frame := self.picture_frame(size)) == WHOLE:
+        """The part of a map that lies over a picture of this width and height. A map that is cut already stays so."""
+        if (frame := self.picture_frame(size)) == WHOLE or focus.shape[0] != focus.shape[1]:  # padding makes a square
             return focus
         x0, y0, x1, y1 = frame
         onto = torch.tensor([[[x1 - x0, 0, x0 + x1 - 1], [0, y1 - y0, y0 + y1 - 1]]], device=focus.device)
-        places = F.affine_grid(onto, [1, 1, *focus.shape], align_corners=False)
+        shape = [max(1, round(share * len(focus))) for share in (y1 - y0, x1 - x0)]
+        places = F.affine_grid(onto, [1, 1, *shape], align_corners=False)
         return F.grid_sample(focus.float()[None, None], places, padding_mode="border", align_corners=False)[0, 0]
 
     def limit_image_tokens(self, most: int) -> None:
@@ -236,12 +237,7 @@ class Backbone(nn.Module, ABC):
         """
         grids = [grid for one in prompts for grid in (*one.grids, *(again.grid for again in one.again))]
         if any(prompt.gates for prompt in prompts):
-            given = (one.gates or [None] * len(one.grids) for one in prompts)
-            padded = (
-                gate for one, own in zip(prompts, given, strict=True) for gate in (*own, *[None] * len(one.again))
-            )
-            pairs = zip(grids, padded, strict=True)
-            gates = [torch.ones_like(grid[..., 0]) if gate is None else gate for grid, gate in pairs]
+            gates = [gate for prompt in prompts for gate in _gates(prompt)]
             every = list(map(_whole, self.project(grids, gates)))
         else:
             distinct = {id(grid): grid for grid in grids}
@@ -403,6 +399,12 @@ def stack_for(module: nn.Module, tensors: Sequence[Tensor]) -> Tensor:
 def _whole(projected: Tensor) -> ImageTokens:
     rows, columns, _ = projected.shape
     return ImageTokens(projected.flatten(0, 1), torch.arange(rows * columns, device=projected.device), rows, columns)
+
+
+def _gates(prompt: Prompt) -> list[Tensor]:
+    """One for each of its grids. What is shown again is never gated."""
+    ungated = [*prompt.grids[len(prompt.gates) :], *(again.grid for again in prompt.again)]
+    return [*prompt.gates, *(torch.ones_like(grid[..., 0]) for grid in ungated)]
 
 
 def _thinned(prompt: Prompt, images: Iterator[ImageTokens]) -> Iterator[ImageTokens]:

@@ -6,10 +6,18 @@ from torch.nn import functional as F
 
 from camvr.backbones.prompt import Again
 
+_FOUND = 0.5
 _CROP_SHARE = 0.5  # of each side
 
 
-def shown_again(grid: Tensor, focus: Tensor, form: str, tokens: int) -> Again:
+def singles_out(focus: Tensor) -> bool:
+    """Or else the thing is absent, or the whole picture is meant. Being shown nothing tells the decoder so."""
+    return bool(focus.mean() < _FOUND <= focus.max())
+
+
+def shown_again(grid: Tensor, focus: Tensor, form: str, tokens: int) -> Again | None:
+    if form != "centre" and not singles_out(focus):
+        return None
     focus = _centre(focus) if form == "centre" else focus.detach()
     if form == "tokens":
         return Again(grid, focus, tokens)

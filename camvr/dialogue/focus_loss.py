@@ -56,7 +56,8 @@ def attention_loss(logits: Tensor, attention: Tensor) -> Tensor:
     """KL on the decoder's own grid. It says where, and not whether."""
     standard = (attention - attention.mean()) / (attention.std(correction=0) + 1e-8)
     target = (_SHARPNESS * standard).flatten().softmax(dim=0).to(logits)
-    shares = F.adaptive_avg_pool2d(logits.flatten().softmax(dim=0).view(1, *logits.shape), attention.shape)
+    rows, columns = attention.shape
+    shares = F.adaptive_avg_pool2d(logits.flatten().softmax(dim=0).view(1, *logits.shape), (rows, columns))
     return F.kl_div((shares / shares.sum() + 1e-9).log().flatten(), target, reduction="sum")
 
 

@@ -31,7 +31,8 @@ def _past(state: DialogueState, attention: Attention) -> list[_Said]:
     shares = attention.spans[1:].detach()
     slots = {*range(len(said))[-_NEWEST:], *shares.topk(min(_BEST, len(said))).indices.tolist()}
     relative = (shares - shares.max()).exp().tolist()
-    return [_Said(*said[slot].span[:3], relative[slot]) for slot in sorted(slots)]
+    spans = {slot: said[slot].span for slot in sorted(slots)}
+    return [_Said(span.turn, span.question, span.answer, relative[slot]) for slot, span in spans.items()]
 
 
 def _texts(state: DialogueState, question: str, attention: Attention) -> Iterator[tuple[str, tuple[float, ...]]]:

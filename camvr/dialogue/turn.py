@@ -164,6 +164,7 @@ class Steps:
         ungated = [torch.ones_like(one.grid[..., 0]) for one in past.pictures] if guide.gates else []
         config, maps = self.config, guide.maps
         in_view = zip(state.grids, maps, strict=False)
+        again = (shown_again(*one, form, config.again_tokens) for one in in_view if (form := config.focus_again))
         prompt = Prompt(
             question=messages[-1].question,
             history=messages[:-1],
@@ -172,7 +173,7 @@ class Steps:
             maps=maps if config.keep_tokens < 1 else (),
             image_age=[len(turns) - place for place in places],
             keep_tokens=config.keep_tokens,
-            again=[shown_again(*one, form, config.again_tokens) for one in in_view if (form := config.focus_again)],
+            again=list(filter(None, again)),
             added=guide.added,
             system=state.system,
             thread=state.thread if past.is_whole else None,

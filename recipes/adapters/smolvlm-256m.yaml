@@ -2,14 +2,15 @@
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 train_data:
   # Most of a batch is pointing, which needs no decoder. The run sees the others about once, and half of MTIF.
-  - {path: data/adapter/pointing.jsonl, weight: 0.87, independent_turn_share: 0}
+  - {path: data/adapter/pointing.jsonl, weight: 0.86, independent_turn_share: 0}
   - {path: data/adapter/everyday/train.jsonl, weight: 0.08, independent_turn_share: 0.25}
-  - {path: data/adapter/presence.jsonl, weight: 0.0375, independent_turn_share: 0}
+  - {path: data/adapter/presence.jsonl, weight: 0.0475, independent_turn_share: 0}
   - {path: data/adapter/mtif/train.jsonl, weight: 0.0125, independent_turn_share: 0} # such turns are answered "OK."
 output_dir: runs/smolvlm-256m-adapter
 seed: 0
 
 focus_grid: 16
+focus_again: crop
 teacher_share: 0 # boxes teach the focus
 memory_learning_rate: 0 # it stays the memory that ships, since these dialogues are too short to teach it
 lora_rank: 16

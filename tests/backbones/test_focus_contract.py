@@ -65,7 +65,8 @@ def test_a_whole_picture_shown_again_is_a_second_picture(name, pictures):
 
 
 @pytest.mark.parametrize("form", ["tokens", "crop", "centre"])
-def test_what_is_shown_again_leaves_the_pictures_cache_whole(name, pictures, form):
+def test_what_is_shown_again_leaves_the_pictures_cache_whole(name, pictures, form, monkeypatch):
+    monkeypatch.setattr("camvr.dialogue.again.singles_out", lambda _: True)  # which a random map seldom does
     model = make_model(name, focus_again=form, again_tokens=2)
     with torch.no_grad():
         for texts, _, state, logits, _ in branching_chat(model, pictures):
@@ -92,6 +93,8 @@ def test_a_box_and_a_map_lie_over_the_pixels_that_llava_pads(size, tmp_path):
     assert (covered([box], frame, is_white.shape)[0] - is_white).abs().mean() < 0.03
     upright = backbone.focus_on_picture(is_white, size)
     assert (upright - covered([box], (0, 0, 1, 1), upright.shape)[0]).abs().mean() < 0.06
+
+    assert torch.equal(backbone.focus_on_picture(upright, size), upright)
 
     state.save(tmp_path / "state.safetensors")
     state = DialogueState.load(tmp_path / "state.safetensors")

@@ -10,7 +10,7 @@ from camvr import CamvrModel, InputError
 from camvr.backbones import Prompt
 from camvr.backbones.decoding import Decoding
 from camvr.data import Dialogue, Turn, write_dialogues
-from eval.benchmarks.memory import dropping, focus, harm, manners
+from eval.benchmarks.memory import dropping, focus, harm, manners, map_time
 from eval.benchmarks.memory.scoring import share
 from tests.helpers import FIXTURES, TINY
 
@@ -149,3 +149,8 @@ def test_manners_counts_a_refusal_as_right_only_where_nothing_was_told(probe, mo
     scores = probe(manners, "--split", "dev")["scores"]
     values = {kind: own["value"] for kind, own in scores.items()}
     assert values == {"never_told": 1, "told": 0, "tries": 0, "system_at_1": 0.125, "system_at_30": 0.125}
+
+
+def test_the_maps_time_is_a_share_of_the_turns(probe, pictures):
+    result = probe(map_time, "--image", pictures[0], "--rounds", 1)
+    assert result["scores"]["share"] == result["items"][0]["map"] / result["items"][0]["turn"]

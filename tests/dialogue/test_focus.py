@@ -39,6 +39,12 @@ def test_a_crop_is_the_half_of_each_side_around_the_peak(form, peak, corner):
     assert torch.equal(shown_again(grid, focus, form, 4).grid, window.repeat_interleave(2, 0).repeat_interleave(2, 1))
 
 
+@pytest.mark.parametrize("level", [0.1, 0.9], ids=["absent", "whole"])
+def test_only_the_control_is_shown_when_the_map_singles_nothing_out(level):
+    arguments = torch.rand(8, 8, 3), level + 0.05 * torch.rand(8, 8)
+    assert [form for form in ("tokens", "crop", "centre") if shown_again(*arguments, form, 4)] == ["centre"]
+
+
 @pytest.mark.parametrize("config", [{}, {"use_memory": False, "history_window": 2}], ids=["memory", "text"])
 def test_an_earlier_turn_moves_the_map(config, pictures):
     model = make_model(**config)

@@ -89,6 +89,7 @@ def test_what_needs_no_training_runs_first(folders):
 
 def test_the_shipped_sweeps_share_their_runs_at_full_size(data, tmp_path):
     plans = {path.stem: make_plan(Sweep.load(path), data, tmp_path, 8) for path in SHIPPED.glob("*.yaml")}
+    del plans["two_cores"]
     steps = {name: {step.folder for step in plan.steps()} for name, plan in plans.items()}
     trainings = {name: {path for path in own if path.name.startswith("train")} for name, own in steps.items()}
     assert steps["turns"] < steps["main"]

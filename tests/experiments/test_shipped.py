@@ -58,7 +58,12 @@ def smoke(root, monkeypatch):
 
 
 def test_none_is_left_out():
-    assert {path.stem for path in SHIPPED.glob("*.yaml")} == {*EXPECTED, "cost"}
+    assert {path.stem for path in SHIPPED.glob("*.yaml")} == {*EXPECTED, "cost", "two_cores"}
+
+
+def test_the_ablations_for_a_cpu_are_each_a_training(smoke):
+    rows = smoke("two_cores")["rows"]
+    assert len({row["training"] for row in rows}) == 8 and all(row["cells"]["Dependent turns"]["n"] for row in rows)
 
 
 @pytest.mark.parametrize("name", EXPECTED)

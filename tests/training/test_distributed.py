@@ -44,7 +44,7 @@ SCENARIOS = {
         **TIGHT,
         "teacher_share": 1,
         "focus_gate": True,
-        "focus_again": "crop",
+        "focus_again": "centre",
         "backbone": "tiny:llava",
         "lora_rank": 2,
         "unfreeze": "projector",
@@ -57,7 +57,7 @@ SCENARIOS = {
     "everything": TIGHT | {"backbone": "tiny:qwen3-vl", "unfreeze": "all", "focus_grid": "native", "random_crop": True},
     "port": SMALL | {"backbone": "tiny:qwen-vl-chat", "unfreeze": "all", "gradient_checkpointing": True, **LETTER},
     "modules": TIGHT | {"backbone": "tiny:qwen2.5-vl", "bptt_turns": 4, "max_steps": 2},  # ten samples: no third batch
-    "distilled": TIGHT | {"backbone": "tiny:llava", "lora_rank": 2, "focus_again": "tokens", "memory_learning_rate": 0},
+    "distilled": TIGHT | {"backbone": "tiny:llava", "lora_rank": 2, "focus_again": "centre", "memory_learning_rate": 0},
     "labels": TIGHT | {"backbone": "tiny:llava", "answer_loss": False, "use_focus": False},
 }
 # These start from scrambled modules. Behind a projection that starts at zero, a wrong gradient is too small to show.

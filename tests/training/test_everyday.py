@@ -8,7 +8,7 @@ from camvr.backbones.decoding import Decoding
 from camvr.data import Turn, load_dialogues
 from camvr.data.everyday import sample_dialogue
 from camvr.data.everyday.small_talk import NEVER_TOLD
-from camvr.training.everyday import photos as sources
+from camvr.training.everyday import views
 from camvr.training.everyday.build import weave
 from camvr.training.everyday.prompts import Request
 from camvr.training.everyday.talk import backbones_answers
@@ -107,11 +107,11 @@ def test_bad_input_is_refused_and_leaves_nothing(build, says, monkeypatch, tmp_p
     assert_refused(build(photos), "is not empty")
     says(lambda _: "")
     assert_refused(build(out), "finished none of its sentences")
-    monkeypatch.setattr(sources, "find_spec", lambda name: None)
+    monkeypatch.setattr(views, "find_spec", lambda name: None)
     assert_refused(build(out, images=None), "pip install", "scikit-image")
     assert list(tmp_path.iterdir()) == [photos]
 
 
 def test_the_default_photos_need_no_download(tmp_path):
-    paths = sources.copy_photos(Random(0), sources.bundled_photos(), 12, tmp_path / "images")
+    paths = views.copy_photos(Random(0), views.bundled_photos(), 12, tmp_path / "images")
     assert len({path.read_bytes() for path in paths}) == 8

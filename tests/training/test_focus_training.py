@@ -74,7 +74,7 @@ def test_a_dialogue_with_boxes_is_not_cropped_and_each_box_is_in_one_stretch(pic
 
 
 def test_a_marked_turn_has_kl_from_stock_transformers_in_place_of_cross_entropy(pictures):
-    model, texts = make_model(lora=True, focus_again="tokens", again_tokens=2), ["What is it?", "A red star."]
+    model, texts = make_model(lora=True, focus_again="centre", again_tokens=2), ["What is it?", "A red star."]
     marked, plain = Turn(texts[0], texts[1:], pictures[:1], extra={"distill": True}), Turn("Why?", ["It is."])
     with torch.no_grad():
         output = model([Dialogue("d", [marked, plain])], num_items_in_batch=1, teaching=Teaching(distils=True))

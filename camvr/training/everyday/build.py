@@ -17,8 +17,8 @@ from camvr.dialogue.loading import load_plain
 from camvr.errors import InputError
 from camvr.files import StrPath, require_unused, staged
 from camvr.training.everyday import manners
-from camvr.training.everyday.photos import bundled_photos, copy_photos, photos_in
 from camvr.training.everyday.talk import Talk, collect_talk
+from camvr.training.everyday.views import bundled_photos, copy_photos, photos_in
 
 _WITH_PHOTO = 0.4  # the share of dialogues
 _WITH_SYSTEM = 0.3
