@@ -32,7 +32,7 @@ def attention_to_pictures(backbone: Backbone, prompts: Sequence[Prompt]) -> list
 
     def add(_: Any, __: Any, output: tuple[Tensor, Tensor]) -> None:
         nonlocal total
-        total = total + output[1].float().mean(dim=1).cpu() / len(layers)
+        total = total + output[1].mean(dim=1, dtype=torch.float32).cpu() / len(layers)
 
     with _eager(decoder), ExitStack() as hooks:
         for layer in layers:

@@ -61,9 +61,18 @@ class Corpus:
             return DataSet(source.path, digest, pictures, source.weight, dialogues, samples, skipped)
 
         training = [read_one(one, "train", recipe.independent_turn_share) for one in parse_sources(recipe.train_data)]
+        samples = (sample for data in training for sample in data.samples)
+        if not any(any(one.supervised) or (recipe.model.use_focus and one.focus_turns()) for one in samples):
+            raise InputError(
+                "train_data would teach nothing: no answer is decoded, and boxes teach only a focus. "
+                "Set use_focus, or give turns their 'answers' and raise independent_turn_share."
+            )
         if not recipe.val_data:
             return cls(training, None)
-        return cls(training, read_one(DataSource(recipe.val_data, None, False, recipe.val_images), "val", 1.0))
+        validation = read_one(DataSource(recipe.val_data, None, False, recipe.val_images), "val", 1.0)
+        if not any(any(sample.supervised) for sample in validation.samples):
+            raise InputError(f"{recipe.val_data}: has no 'answers', which are what validation scores. Add them.")
+        return cls(training, validation)
 
     def samples(self) -> list[Sample]:
         return [sample for data in self.training for sample in data.samples]

@@ -48,10 +48,10 @@ def largest_batch(model: CamvrModel, samples: list[Sample], size: int) -> BatchS
     long = heapq.nlargest(_HEAVIEST_MEASURED, range(len(rough)), lambda index: rough[index][1])
     measured = {index: lengths(samples[index]) for index in {*heavy, *long}}
     most_turns = heapq.nlargest(size, (sum(sample.supervised) for sample in samples))
-    longest = max(map(max, measured.values()))
+    longest = max(itertools.chain([0], *measured.values()))  # a sample may teach the focus alone
     heaviest = heapq.nlargest(size, measured, lambda index: sum(measured[index]))
     # Every turn is padded to the batch's longest, which with more than one sample may be any of the data's.
-    tokens = sum(most_turns) * longest if size > 1 else max(len(own) * max(own) for own in measured.values())
+    tokens = sum(most_turns) * longest if size > 1 else max(len(own) * max([0, *own]) for own in measured.values())
     images = [path for index in heaviest for path in samples[index].dialogue.image_paths()]
     answers = answer_lengths(model, [samples[index] for index in heaviest])
     return BatchSize(tokens, sum(answers), sum(map(model.backbone.count_image_tokens, images)))

@@ -52,9 +52,8 @@ def score_batch(
     A process that skipped the vision modules would leave the others waiting for it. So a batch that shows the decoder
     no image gets a filler that does, and whose tokens are left out of the loss.
     """
-    needs_filler = not any(sample.decodes_an_image() or not answer_loss for sample in samples)
-    if processes.count() == 1 and _is_focus_alone(model, samples):
-        needs_filler = False
+    is_idle = not any(sample.decodes_an_image() if answer_loss else any(sample.supervised) for sample in samples)
+    needs_filler = is_idle and not (processes.count() == 1 and _is_focus_alone(model, samples))
     batch = [*samples, _FILLER] if needs_filler else samples
     if needs_filler and model.adapter and model.adapter.avfg:
         model.adapter.avfg.eval()  # keeps it out of BatchNorm's statistics; Trainer sets the mode before each batch

@@ -47,7 +47,7 @@ def test_a_timed_turn_reuses_only_what_the_turn_before_would_leave(monkeypatch):
         for repeat in (0, 1, 1):
             assert rival(clock := Clock(repeat)).state.turns == 4
             assert [pairs[0][0] for pairs in encoded[-2:]] == [talk.question(repeat)] * 2  # to read, and to write
-            assert clock.spent["read"] > clock.spent["focus"] > 0 < clock.spent["write"]
+            assert clock.spent["read"] > clock.spent["over"] > 0 < clock.spent["write"]
             prefilled.append(lengths[-ANSWER_TOKENS])
     assert len({*prefilled[:3]}) == len({*prefilled[3:]}) == 1 and 12 < prefilled[0] < prefilled[3]
 

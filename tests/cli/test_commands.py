@@ -47,7 +47,7 @@ def test_the_demo_runs_every_stage_and_resumes(camvr, tmp_path):
     trained_at = (tmp_path / "model" / "camvr_config.json").stat().st_mtime_ns
     (tmp_path / "eval" / "swapped" / "metrics.json").unlink()
     again = camvr(*command)
-    assert again.out == first.out and again.err.count("already done") == 5
+    assert again.out == first.out and again.err.count("already done") == 6
     assert (tmp_path / "model" / "camvr_config.json").stat().st_mtime_ns == trained_at
     assert_refused(camvr(*command, "--seed", 1), "differs in seed")
 

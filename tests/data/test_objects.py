@@ -48,6 +48,21 @@ def test_only_lone_objects_of_the_size_wanted_are_asked_about(album, tmp_path):
     assert (report.counts["boxes_not_alone"], report.counts["boxes_of_other_sizes"]) == (2, 1)
 
 
+def test_pointing_asks_about_every_class_with_all_of_its_boxes(album, tmp_path):
+    build_objects(*album, tmp_path / "out.jsonl", pointing=True, rounds=20, part=(0, 0.5))
+    dialogues = load_dialogues(tmp_path / "out.jsonl")
+    assert [one.image_paths()[0].name for one in dialogues] == ["0.png", "1.png"] * 20
+    boxes = {"kite": [[0, 0.2, 0.2, 0.6]], "dog": [[0, 0.2, 0.2, 0.6], [0, 0, 0.01, 0.02]]}
+    kinds = defaultdict(list)
+    for turn in (turn for dialogue in dialogues[::2] for turn in dialogue.turns if turn.probe):
+        kinds[turn.kind].append(turn.extra.get("object"))
+        wanted = [[0, 0, 1, 1]] if turn.kind == "whole" else boxes.get(turn.extra["object"], [])
+        assert turn.extra["boxes"] == wanted and not turn.answers
+        assert turn.kind != "it" or turn.extra["object"] not in turn.question
+    assert Counter(kinds["named"]) == {"kite": 20, "dog": 20} and set(kinds["absent"]) == {"cat", "bus"}
+    assert set(kinds["it"]) == set(boxes)
+
+
 def test_a_seed_decides_the_file(album, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         build_objects(*album, tmp_path / name, presence=True, seed=seed)
@@ -60,6 +75,9 @@ def test_a_seed_decides_the_file(album, tmp_path):
         (["--max_photos", 17], "from 1 to 16"),
         (["--min_area", 2, "--max_area", 25], "share of the photo"),
         (["--min_area", 0.5, "--max_area", 0.6], "no object is alone"),
+        (["--part", 0, 80], "two shares of the photos"),
+        (["--pointing", "--presence"], "dialogues of its own"),
+        (["--pointing", "--part", 0.75, 1], "has no box"),
         (["--min_photos", 5], "has 4 usable photos"),
     ],
 )
@@ -111,14 +129,14 @@ def test_real_questions_mean_the_box_and_the_photo_that_they_carry(tmp_path, opt
             else:
                 meant = shown[-2 if turn.kind == "earlier_image" else -1]
             assert turn.depends_on[0] == turn.extra["shown_at"] == meant[0]
-            if turn.kind == "place_only" or turn.target == "no":
+            if turn.kind == "place_only" or turn.target == "No.":
                 assert "box" not in turn.extra and (meant[1], turn.extra.get("object")) not in boxes
                 continue
             (box,) = boxes[meant[1], noun := turn.extra["object"]]
             assert ("box" in turn.extra) == (meant == shown[-1])
             assert turn.extra.get("box", turn.extra.get("earlier_box")) == pytest.approx(box, abs=0.005)
             assert noun in (dialogue.turns[turn.depends_on[1] - 1] if turn.kind == "it" else turn).question.lower()
-            assert turn.target in ("", "yes", "left" if box[0] + box[2] < 1 else "right")
+            assert turn.target in ("", "Yes.", "left" if box[0] + box[2] < 1 else "right")
         assert options.get("min_photos", 3) <= len({name for _, name in shown}) == len(shown) <= 16
     assert len(kinds) == (6 if options else 7)
 

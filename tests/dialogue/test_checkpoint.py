@@ -32,6 +32,7 @@ def test_it_holds_only_what_was_trained(checkpoint):
         "inward",
         "outward",
         "glimpse",
+        "gate_strength",
         "vcmu",
         "avfg",
     }

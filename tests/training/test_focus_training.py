@@ -12,7 +12,7 @@ from camvr.dialogue.teacher import Teaching
 from camvr.training import train
 from camvr.training.augment import speaks_of_position
 from camvr.training.samples import Sample, stretches
-from tests.helpers import TINY, Stock, assert_close, make_model
+from tests.helpers import ROOT, TINY, Stock, assert_close, make_model
 
 COLOURS = ("red", "blue", "green", "yellow")
 QUARTERS = [[x, y, x + 0.5, y + 0.5] for y in (0, 0.5) for x in (0, 0.5)]
@@ -64,6 +64,20 @@ def test_a_bad_box_is_refused_by_its_place(recipe, pictures, tmp_path, extra, ha
     write_dialogues(data := tmp_path / "bad.jsonl", [Dialogue("d", turns)])
     with pytest.raises(InputError, match=f"bad.jsonl.*'d', turn 2.*{phrase}"):
         train(recipe(train_data=str(data)))
+
+
+@pytest.mark.parametrize(("key", "phrase"), [("use_focus", "would teach nothing"), ("val_data", "validation scores")])
+def test_boxes_alone_are_refused_where_they_are_of_no_use(recipe, pictures, tmp_path, key, phrase):
+    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [Turn("Hi", [], pictures[:1], extra={"boxes": []})])])
+    with pytest.raises(InputError, match=phrase):
+        train(recipe(train_data=str(data), **{key: key == "val_data" and str(data)}))
+
+
+def test_a_dry_run_takes_boxes_alone(camvr, pictures, tmp_path):
+    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [Turn("Hi", [], pictures[:1], extra={"boxes": []})])])
+    flags = ("--backbone", "tiny:llava", "--train_data", data, "--output_dir", tmp_path / "out", "--dry_run")
+    result = camvr("train", "--config", ROOT / "recipes/configs/smolvlm_256m_focus.yaml", *flags)
+    assert result.code == 0, result.err
 
 
 def test_a_dialogue_with_boxes_is_not_cropped_and_each_box_is_in_one_stretch(pictures):

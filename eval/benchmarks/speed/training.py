@@ -32,7 +32,7 @@ def ten_turn_dialogues(count: int) -> list[Dialogue]:
 def unlabelled(count: int) -> list[Dialogue]:
     """The same as an ordinary file has them. The teacher runs only on turns without `depends_on`."""
     labelled = ten_turn_dialogues(count)
-    return [replace(one, turns=[replace(turn, depends_on=()) for turn in one.turns]) for one in labelled]
+    return [replace(one, turns=[replace(turn, depends_on=(), extra={}) for turn in one.turns]) for one in labelled]
 
 
 def packed(model: CamvrModel, dialogue: Dialogue, teacher_share: float = 0) -> float:

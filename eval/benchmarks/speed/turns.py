@@ -29,7 +29,7 @@ def with_two_pictures(model: CamvrModel, talk: Talk, first: int, last: int) -> d
 def shares(work: str, laps: Laps, unit: str = "s") -> Iterator[Figure]:
     """All that a turn does outside the backbone: the encoders, the VCMU, and choosing and laying out the past."""
     every = [sum(own[step] for step in ("show", "read", "write")) for own in laps.spent]
-    memory = [cost - own["focus"] for cost, own in zip(every, laps.spent, strict=True)]
+    memory = [cost - own["subject"] - own["over"] for cost, own in zip(every, laps.spent, strict=True)]
     yield Figure(f"{work}: write and read", "the whole turn", memory, laps.whole, unit, is_share=True)
     yield Figure(f"{work}: write, read and focus", "the whole turn", every, laps.whole, unit, is_share=True)
 

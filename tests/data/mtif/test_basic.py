@@ -105,4 +105,6 @@ def test_the_stored_settings_rebuild_the_same_files_and_another_seed_does_not(mt
 
 def test_the_dialogues_are_those_that_the_demos_results_were_measured_on(mtif):
     content = b"".join(path.read_bytes() for path in sorted(mtif.glob("*.jsonl")))
-    assert hashlib.sha256(content).hexdigest()[:16] == "3d260928f6a62ada"
+    assert hashlib.sha256(content).hexdigest()[:16] == "ab1edc5ac636de50"
+    released = re.sub(rb', "box": \[.*?\]', b"", content)  # the same settings gave no boxes in 0.1.0
+    assert hashlib.sha256(released).hexdigest()[:16] == "3d260928f6a62ada"
