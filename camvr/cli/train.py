@@ -55,7 +55,8 @@ def parse_overrides(words: Sequence[str]) -> dict[str, str]:
 def format_plan(plan: "Plan") -> str:
     lines = [f"Dialogue '{plan.sample_id}', as the decoder gets it:"]
     for number, turn in enumerate(plan.sample, start=1):
-        supervised = " | ".join(turn.supervised) or "nothing; the turn is only written to memory"
+        taught = filter(None, [" | ".join(turn.supervised), "the focus, by its boxes" * turn.teaches_focus])
+        supervised = "; and ".join(taught) or "nothing; the turn is only written to memory"
         lines += [f"  {number:>2}. {turn.prompt!r}", f"      supervised: {supervised}"]
     lines += ["", f"Backbone: {plan.backbone}; {plan.parameters:,} parameters with what camvr adds"]
     lines.append("Trained:  " + "; ".join(f"{group} {count:,}" for group, count in plan.trained.items()))

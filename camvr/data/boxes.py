@@ -10,6 +10,7 @@ from camvr.errors import InputError, located
 
 Box = Sequence[float]  # x0, y0, x1 and y1, as shares of the picture
 
+BOX_KEYS = ("box", "boxes")
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -19,13 +20,19 @@ def _is_box(value: Any) -> bool:
     return 0 <= value[0] < value[2] <= 1 and 0 <= value[1] < value[3] <= 1
 
 
+def _keys(turn: Turn) -> list[str]:
+    return [key for key in BOX_KEYS if turn.extra.get(key) not in (None, "")]
+
+
 def has_boxes(turn: Turn) -> bool:
-    return any(turn.extra.get(key) not in (None, "") for key in ("box", "boxes"))
+    return bool(_keys(turn))
 
 
 def boxes_of(turn: Turn) -> list[Box]:
     """Its `box`, or its `boxes`. With an empty list, the turn asks about something that is not there."""
-    key = "box" if turn.extra.get("boxes") in (None, "") else "boxes"
+    key, *others = _keys(turn)
+    if others:
+        raise InputError("has both 'box' and 'boxes'. Put them all in 'boxes'.")
     value = turn.extra[key]
     with suppress(TypeError, ValueError):
         value = json.loads(value)  # a table's cell
@@ -33,7 +40,8 @@ def boxes_of(turn: Turn) -> list[Box]:
     if not (isinstance(boxes, list | tuple) and all(map(_is_box, boxes))):
         raise InputError(
             f"'{key}' is {value!r:.60}, and must be {'a list of ' * (key == 'boxes')}[x0, y0, x1, y1] as shares of the "
-            "picture, from 0 to 1, with x0 below x1 and y0 below y1. If the key is your own, rename it."
+            "picture, from 0 to 1, with x0 below x1 and y0 below y1. Divide pixels by the width and the height. "
+            "If the key is your own, rename it."
         )
     return list(boxes)
 

@@ -10,12 +10,18 @@ from torch.nn import functional as F
 
 from camvr.backbones import Backbone, Prompt
 from camvr.data import Turn
+from camvr.data.readers.cells import flag
 from camvr.dialogue import lora
+from camvr.errors import InputError
 from camvr.modules.modes import inference
 
 
 def is_distilled(turn: Turn) -> bool:
-    return str(turn.extra.get("distill")).lower() == "true"  # a table's cell is text
+    if (value := turn.extra.get("distill")) in (None, ""):
+        return False
+    if (is_marked := flag(value)) is None:
+        raise InputError(f"'distill' is {value!r:.40} on the turn {turn.question!r:.60}, and must be true or false.")
+    return is_marked
 
 
 def unguided(prompt: Prompt) -> Prompt:

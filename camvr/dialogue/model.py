@@ -237,8 +237,7 @@ class CamvrModel(nn.Module, PushToHub):
         if torch.is_grad_enabled() and lora.is_folded(self.backbone):
             raise InputError("This model cannot train after merge_lora. Load it again.")
         self._fingerprint = None  # a training step may follow
-        for_focus = self.config.use_focus and torch.is_grad_enabled()
-        script = Script.of(dialogues, supervised, for_focus=for_focus)
+        script = Script.of(dialogues, supervised, for_focus=self._scores_focus(teaching))
         if not (places := script.places):
             raise InputError("No turn of these dialogues has an answer to learn from. Give turns their 'answers'.")
         if not answer_loss:
@@ -250,6 +249,9 @@ class CamvrModel(nn.Module, PushToHub):
         count = max(1, len(labels)) if num_items_in_batch is None else num_items_in_batch
         return CamvrOutput((summed + torch.as_tensor(loss).to(summed.device)) / count, logits, labels)
 
+    def _scores_focus(self, teaching: Teaching) -> bool:
+        return self.config.use_focus and (torch.is_grad_enabled() or teaching.validates)
+
     def _teach(
         self, script: Script, grids: Sequence[Tensor], detach_every: int | None, counted: int, teaching: Teaching
     ) -> tuple[list[Prompt], Tensor | float]:
@@ -259,7 +261,7 @@ class CamvrModel(nn.Module, PushToHub):
         if steps.unit and steps.unit.learns and self.config.recalls_sources:
             labelled = [one for one in lessons[:counted] if one.place.is_decoded and one.place.turn.depends_on]
             loss = loss + sum(map(label_loss, labelled)) + teacher_loss(steps, lessons, counted, teaching)
-        if self.config.use_focus and torch.is_grad_enabled():
+        if self._scores_focus(teaching):
             loss = loss + focus_loss(steps, lessons, counted, teaching)
         return [prompt_of(steps, lesson) for lesson in lessons if lesson.place.is_decoded], loss
 

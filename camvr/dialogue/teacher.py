@@ -28,6 +28,7 @@ class Teaching(NamedTuple):
     share: float = 0.25  # of the unlabelled turns that the decoder teaches; a dialogue's last always is
     seed: str = ""
     distils: bool = False  # some turn of the run is marked to be, perhaps in another process's batch
+    validates: bool = False  # so boxes count in the loss, though there are no gradients
 
     def draw(self, place: Place) -> Random:
         """The same however the batch is split among processes."""

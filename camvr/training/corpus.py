@@ -26,6 +26,10 @@ class DataSet:
     skipped: int
 
 
+def _teaches(recipe: Recipe, data: DataSet) -> bool:
+    return any(any(one.supervised) or (recipe.model.use_focus and one.focus_turns()) for one in data.samples)
+
+
 @dataclass(frozen=True)
 class Corpus:
     training: list[DataSet]
@@ -61,17 +65,16 @@ class Corpus:
             return DataSet(source.path, digest, pictures, source.weight, dialogues, samples, skipped)
 
         training = [read_one(one, "train", recipe.independent_turn_share) for one in parse_sources(recipe.train_data)]
-        samples = (sample for data in training for sample in data.samples)
-        if not any(any(one.supervised) or (recipe.model.use_focus and one.focus_turns()) for one in samples):
+        if not any(_teaches(recipe, data) for data in training):
             raise InputError(
-                "train_data would teach nothing: no answer is decoded, and boxes teach only a focus. "
-                "Set use_focus, or give turns their 'answers' and raise independent_turn_share."
+                "train_data would teach nothing: no answer is decoded, and no box has a focus to teach. "
+                "Raise independent_turn_share, or set use_focus and give turns their 'box'."
             )
         if not recipe.val_data:
             return cls(training, None)
         validation = read_one(DataSource(recipe.val_data, None, False, recipe.val_images), "val", 1.0)
-        if not any(any(sample.supervised) for sample in validation.samples):
-            raise InputError(f"{recipe.val_data}: has no 'answers', which are what validation scores. Add them.")
+        if not _teaches(recipe, validation):
+            raise InputError(f"{recipe.val_data}: has no 'answers', and boxes score only a focus. Add answers.")
         return cls(training, validation)
 
     def samples(self) -> list[Sample]:

@@ -150,9 +150,12 @@ def _warnings(recipe: Recipe, zero: ZeroPlan | None, gigabytes: float) -> list[s
 
 def _trained(model: CamvrModel) -> dict[str, int]:
     counts: dict[str, int] = {}
+    parts = {"memory": model.adapter.vcmu, "focus": model.adapter.avfg} if model.adapter else {}
+    learning = [name for name, part in parts.items() if part and next(part.parameters()).requires_grad]
+    modules = " and ".join(learning) or "C"
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             pretrained = part_of(model.backbone, name.removeprefix("backbone.model."))
-            group = "memory and focus" if name.startswith("adapter.") else "LoRA" if ".lora_" in name else pretrained
+            group = modules if name.startswith("adapter.") else "LoRA" if ".lora_" in name else pretrained
             counts[group] = counts.get(group, 0) + weight.numel()
     return counts

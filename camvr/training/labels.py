@@ -10,6 +10,7 @@ from camvr.backbones import Backbone, Exchange, Prompt
 from camvr.backbones.chat_format import CONTEXT_SLOT
 from camvr.backbones.prompt import Message
 from camvr.data import Dialogue
+from camvr.data.boxes import has_boxes
 from camvr.dialogue.lengths import turn_prompt_ids
 from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError, did_you_mean
@@ -20,6 +21,7 @@ from camvr.training.samples import Sample
 class RenderedTurn:
     prompt: str
     supervised: list[str]  # token by token; empty for a turn that is only written to memory
+    teaches_focus: bool = False
 
 
 def _as_text(backbone: Backbone, ids: list[int]) -> str:
@@ -83,5 +85,5 @@ def render_sample(model: CamvrModel, sample: Sample) -> list[RenderedTurn]:
         runs = ((slot, list(run)) for slot, run in itertools.groupby(ids, slots.get))
         text = "".join(f"[{len(run)} {slot} tokens]" if slot else _as_text(backbone, run) for slot, run in runs)
         tokens = backbone.tokenizer.convert_ids_to_tokens(backbone.answer_ids(turn.target)) if is_picked else []
-        rendered.append(RenderedTurn(text, tokens))
+        rendered.append(RenderedTurn(text, tokens, model.config.use_focus and has_boxes(turn)))
     return rendered

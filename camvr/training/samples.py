@@ -35,10 +35,10 @@ def pick_turns(dialogue: Dialogue, independent_share: float, seed: int) -> list[
     # Drawn from the id, not from a running generator, so that a resumed run makes the same choice.
     rng = Random(f"{seed}/{dialogue.id}")
     answered = [bool(turn.answers) for turn in dialogue.turns]
-    always = [bool(turn.depends_on) or turn.probe or is_distilled(turn) for turn in dialogue.turns]
+    always = [is_distilled(turn) or bool(turn.depends_on) or turn.probe for turn in dialogue.turns]
     chosen = [is_sure or rng.random() < independent_share for is_sure in always]
     picks = [has_answer and is_chosen for has_answer, is_chosen in zip(answered, chosen, strict=True)]
-    return picks if any(picks) or any(map(teaches_focus, dialogue.turns)) else answered
+    return picks if any(picks) or not independent_share else answered
 
 
 def _silent(turn: Turn) -> Turn:

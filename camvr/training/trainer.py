@@ -1,6 +1,7 @@
 """The trainer of dialogue models, which weighs answers by token and validates on whole dialogues."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from camvr.training.corpus import Corpus
 from camvr.training.mixture import MixtureSampler
 from camvr.training.objective import answer_lengths, score_batch
 from camvr.training.recipe import Recipe
-from camvr.training.samples import collate
+from camvr.training.samples import Sample, collate
 
 
 class CamvrTrainer(BaseTrainer):
@@ -45,15 +46,14 @@ class CamvrTrainer(BaseTrainer):
         seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
         return MixtureSampler(self.corpus.sizes(), self.corpus.weights(), seed, lambda: int(self.state.epoch or 0))
 
-    def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Tensor:
-        """Supervised tokens over all the accumulated batches of all processes, so that each token weighs the same.
+    def _items(self, samples: Sequence[Sample]) -> int:
+        """Supervised tokens. A turn that teaches the focus alone counts as one."""
+        focus_turns = sum(sample.focus_turns() for sample in samples) * self.camvr.config.use_focus
+        return sum(answer_lengths(self.camvr, samples, self.recipe.answer_loss)) + focus_turns
 
-        A turn that teaches the focus alone counts as one.
-        """
-        samples = [sample for batch in batch_samples for sample in batch["samples"]]
-        own = sum(answer_lengths(self.camvr, samples, self.recipe.answer_loss))
-        own += sum(sample.focus_turns() for sample in samples) * self.camvr.config.use_focus
-        return processes.total(own, device).clamp(min=1)
+    def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Tensor:
+        """Over all the accumulated batches of all processes, so that each item weighs the same."""
+        return processes.total(sum(self._items(batch["samples"]) for batch in batch_samples), device).clamp(min=1)
 
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
@@ -75,15 +75,14 @@ class CamvrTrainer(BaseTrainer):
         samples, size = self.corpus.validation.samples, self.args.per_device_eval_batch_size
         own, sums = samples[processes.share()], torch.zeros(4, dtype=torch.float64)
         self.model_wrapped.eval()
-        decodes = self.recipe.answer_loss
+        options: dict[str, Any] = {"answer_loss": self.recipe.answer_loss, "teaching": Teaching(0, validates=True)}
         longest = math.ceil(len(samples) / processes.count())
         for start in trange(0, longest, size, desc="Validating", leave=False, disable=processes.rank() > 0):
             batch = own[start : start + size]
-            loss, exact = score_batch(self.model_wrapped, self.camvr, batch, detach_every=None, answer_loss=decodes)
-            items = sum(answer_lengths(self.camvr, batch, decodes))
-            sums += torch.tensor([loss.item(), items, exact.sum().item(), len(exact)])
+            loss, exact = score_batch(self.model_wrapped, self.camvr, batch, detach_every=None, **options)
+            sums += torch.tensor([loss.item(), self._items(batch), exact.sum().item(), len(exact)])
         summed_loss, tokens, right, turns = processes.total(sums.tolist(), self.args.device).tolist()
-        return self.report({"eval_loss": summed_loss / tokens, "eval_exact_match": right / turns})
+        return self.report({"eval_loss": summed_loss / max(1, tokens), "eval_exact_match": right / max(1, turns)})
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         Checkpoint.open(Path(resume_from_checkpoint)).restore(self.camvr.backbone, self.camvr.adapter)

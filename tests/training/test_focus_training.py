@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -8,6 +10,8 @@ from torch.nn import functional as F
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn, write_dialogues
+from camvr.dialogue.answer_loss import is_distilled
+from camvr.dialogue.focus_loss import box_loss, covered
 from camvr.dialogue.teacher import Teaching
 from camvr.training import train
 from camvr.training.augment import speaks_of_position
@@ -55,6 +59,7 @@ def test_boxes_teach_the_map_to_follow_a_name_and_an_it_and_the_answers_stay(rec
         ({"box": [10, 20, 30, 40]}, True, "as shares of the picture"),
         ({"box": [0.5, 0, 0.5, 1]}, True, "x0 below x1"),
         ({"box": "the blue one"}, True, "rename it"),
+        ({"box": [0, 0, 1, 1], "boxes": []}, True, "both"),
         ({"boxes": [0, 0, 1, 1]}, True, "a list of"),
         ({"box": "[0, 0, 1, 1]"}, False, "no picture is in view"),
     ],
@@ -66,18 +71,38 @@ def test_a_bad_box_is_refused_by_its_place(recipe, pictures, tmp_path, extra, ha
         train(recipe(train_data=str(data)))
 
 
-@pytest.mark.parametrize(("key", "phrase"), [("use_focus", "would teach nothing"), ("val_data", "validation scores")])
-def test_boxes_alone_are_refused_where_they_are_of_no_use(recipe, pictures, tmp_path, key, phrase):
-    write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [Turn("Hi", [], pictures[:1], extra={"boxes": []})])])
-    with pytest.raises(InputError, match=phrase):
-        train(recipe(train_data=str(data), **{key: key == "val_data" and str(data)}))
+def test_a_run_that_would_teach_nothing_is_refused(recipe, pictures, tmp_path):
+    for turn, settings in (
+        (Turn("Hi", [], pictures[:1], extra={"boxes": []}), {"use_focus": False}),
+        (Turn("Hi", ["Hi"], pictures[:1], extra={"bbox": QUARTERS[0]}), {"independent_turn_share": 0}),
+    ):
+        write_dialogues(data := tmp_path / f"{len(turn.answers)}.jsonl", [Dialogue("d", [turn])])
+        with pytest.raises(InputError, match="would teach nothing"):
+            train(recipe(train_data=str(data), **settings))
+
+
+def test_a_table_of_boxes_with_no_answers_trains_and_validates(recipe, pictures, tmp_path):
+    data = tmp_path / "d.csv"
+    data.write_text(f'id,image,question,answer,box\nd,{pictures[0]},Where?,,"[0, 0, 0.5, 0.5]"\n')
+    model = train(settings := recipe(train_data=str(data), val_data=str(data), max_steps=3))
+    log = json.loads(Path(settings.output_dir, "trainer_state.json").read_text())["log_history"]
+    (focus,) = model.focus_for("Where?", pictures[0])
+    expected = box_loss(focus.logit(), covered(QUARTERS[:1], (0, 0, 1, 1), focus.shape))
+    assert [one["eval_loss"] for one in log if "eval_loss" in one][-1] == pytest.approx(expected.item(), abs=1e-3)
+
+
+def test_distill_is_read_as_any_flag_is():
+    marks = [is_distilled(Turn("?", extra={"distill": value})) for value in (True, "TRUE", "yes", 1, "", "no", 0)]
+    assert marks == [True] * 4 + [False] * 3
+    with pytest.raises(InputError, match="true or false"):
+        is_distilled(Turn("?", extra={"distill": "maybe"}))
 
 
 def test_a_dry_run_takes_boxes_alone(camvr, pictures, tmp_path):
     write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [Turn("Hi", [], pictures[:1], extra={"boxes": []})])])
     flags = ("--backbone", "tiny:llava", "--train_data", data, "--output_dir", tmp_path / "out", "--dry_run")
     result = camvr("train", "--config", ROOT / "recipes/configs/smolvlm_256m_focus.yaml", *flags)
-    assert result.code == 0, result.err
+    assert result.code == 0 and "by its boxes" in result.out and "Trained:  focus" in result.out, result.err
 
 
 def test_a_dialogue_with_boxes_is_not_cropped_and_each_box_is_in_one_stretch(pictures):

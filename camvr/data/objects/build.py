@@ -16,6 +16,7 @@ from camvr.data.records import Dialogue
 from camvr.errors import InputError
 from camvr.files import StrPath, require_new_file
 
+_CORNER = 0.05
 _KINDS = ("named", "it", "earlier_image", "by_place", "by_content", "place_only", "presence")
 
 
@@ -83,8 +84,12 @@ def build_objects(
     photos = photos[round(part[0] * len(photos)) : round(part[1] * len(photos))]
     rng = Random(f"{seed}/objects")
     if pointing:
-        if not any(instance.area for photo in photos for instance in photo.instances):
-            raise InputError(f"{annotations}: has no box on the photos chosen. Check it, or widen --part.")
+        # Shares that were taken for pixels all lie in the top left corner.
+        if not any(one.area and max(one.box) > _CORNER for photo in photos for one in photo.instances):
+            raise InputError(
+                f"{annotations}: has no box of any size on the photos chosen. "
+                "Widen --part, and check that each bbox is [x, y, width, height] in pixels."
+            )
         return write_counted(Path(out), _pointing(photos, rounds, rng, counts), rounds * len(photos), counts, skipped)
     if len(photos) < min_photos:
         raise InputError(f"{annotations}: has {len(photos)} usable photos, and --min_photos is {min_photos}. Lower it.")

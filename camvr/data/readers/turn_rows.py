@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from camvr.data.boxes import BOX_KEYS
 from camvr.data.fields import id_text
 from camvr.data.readers.cells import as_list, flag, image_items, text_items
 from camvr.data.readers.draft import IMAGE_TAG, Draft, join_around_tags
@@ -103,7 +104,7 @@ def _turn(draft: Draft, row: _Row, in_view: list[Any], *, has_images: bool) -> d
     try:
         others = text_items(known.get("answers"), f"{where}: 'answers'", may_be_box=True)
         answers = answers + [other for other in others if other not in answers[:1]]
-        if row.has_answer_column and not answers:
+        if row.has_answer_column and not (answers or any(row.extra.get(key) for key in BOX_KEYS)):
             draft.complain("the answer is empty. Fill it in, or remove the row.", where)
     except InputError as error:
         draft.problems.append(str(error))
