@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import accumulate, compress
 
 import torch
 from torch import Tensor
@@ -44,17 +44,19 @@ def answer_losses(
     if not turns:
         return torch.zeros((), device=backbone.device), labels.new_zeros(0, 1).float(), labels
     # A backbone that trains is no longer there to ask, so then its answer as written stands for it.
-    distils = distils and not backbone.unfrozen
-    marks = [distils and is_distilled(turn) for turn in turns]
+    asks = distils and not backbone.unfrozen
+    marks = [asks and is_distilled(turn) for turn in turns]
     asked = list(marks)
-    if distils and backbone.is_sharded:  # every process must run the same modules
+    if asks and backbone.is_sharded:  # every process must run the same modules
         asked[next((row for row, prompt in enumerate(prompts) if prompt.grids), 0)] = True
     own = _backbones_own(backbone, [*compress(prompts, asked)], [*compress(answers, asked)]) if any(asked) else None
     logits = backbone(prompts, answers).float()[: len(labels)]
     labels, log_shares = labels.to(logits.device), logits.log_softmax(dim=1)
     losses = F.nll_loss(log_shares, labels, reduction="none")
     if own is None:
-        return losses.sum(), logits, labels
+        ends = accumulate(map(len, counted))  # the backbone's answer may be only the start of one
+        cut = [end - 1 for end, turn in zip(ends, turns, strict=False) if distils and is_distilled(turn)]
+        return losses.sum() - losses[cut].sum(), logits, labels
     lengths = torch.tensor(list(map(len, answers)))
     is_marked, is_asked = (torch.tensor(one).repeat_interleave(lengths).to(logits.device) for one in (marks, asked))
     own, is_marked = own[is_marked[is_asked]], is_marked[: len(labels)]

@@ -46,7 +46,7 @@ def build(camvr, pictures):
 
 
 def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, says, pictures, tmp_path):
-    says(lambda prompt: f"{len(prompt.grids)} {len(prompt.question)}.")
+    says(lambda prompt: f"{len(prompt.question)}")
     for name in "ab":
         result = build(tmp_path / name, "--dialogues", 60, "--json")
         assert result.code == 0, result.err
@@ -57,7 +57,6 @@ def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, says, pi
     shown = {path.read_bytes() for one in dialogues for path in one.image_paths()}
     assert shown == {path.read_bytes() for path in pictures} and any(not one.image_paths() for one in dialogues)
     for dialogue in dialogues:
-        assert not dialogue.turns[0].probe
         for turn in dialogue.turns:
             assert turn.target != "OK."
             assert (turn.kind == "talk") == bool(turn.extra.get("distill"))
@@ -67,15 +66,17 @@ def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, says, pi
             if turn.kind == "untold":
                 assert turn.target == NEVER_TOLD or turn.target in dialogue.system
             if turn.kind == "talk":
-                assert turn.target == f"{len(dialogue.image_paths())} {len(turn.question)}."
+                assert turn.target == str(len(turn.question))
 
 
-def test_an_answer_that_was_cut_off_keeps_its_whole_sentences(says, stock):
+def test_an_answer_is_kept_up_to_its_budget(says, stock):
     says(lambda _: "It is red. It is a star")
     first, whole = (len(stock.backbone.answer_ids(text)) for text in ("It is red.", "It is red. It is a star"))
-    asked = [(Request("What is it?", budget), stock.show()) for budget in (whole, first - 2, first)]
-    answers = {index: turn.target for index, turn in backbones_answers(stock, asked).items()}
-    assert answers == {0: "It is red. It is a star", 2: "It is red."}
+    asked = [(Request("What is it?", budget), stock.show()) for budget in (whole, first - 1)]
+    assert [turn.target for turn in backbones_answers(stock, asked).values()] == [
+        "It is red. It is a star",
+        "It is red.",
+    ]
 
 
 def test_weaving_keeps_what_each_turn_depends_on():
@@ -106,7 +107,7 @@ def test_bad_input_is_refused_and_leaves_nothing(build, says, monkeypatch, tmp_p
     assert_refused(build(out, images=photos), "broken.jpg")
     assert_refused(build(photos), "is not empty")
     says(lambda _: "")
-    assert_refused(build(out), "finished none of its sentences")
+    assert_refused(build(out), "gave no answer")
     monkeypatch.setattr(views, "find_spec", lambda name: None)
     assert_refused(build(out, images=None), "pip install", "scikit-image")
     assert list(tmp_path.iterdir()) == [photos]

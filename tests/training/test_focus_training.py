@@ -125,6 +125,14 @@ def test_a_marked_turn_has_kl_from_stock_transformers_in_place_of_cross_entropy(
     assert all(weight.requires_grad for key, weight in model.named_parameters() if ".lora_" in key)
 
 
+def test_with_no_backbone_to_ask_a_marked_answer_is_taught_without_its_end():
+    (model := make_model()).unfreeze("projector")
+    dialogue = Dialogue("d", [Turn("What is it?", ["A red"], extra={"distill": True})])
+    with torch.no_grad():
+        loss, logits, labels = model([dialogue], num_items_in_batch=1, teaching=Teaching(distils=True))
+    assert_close(loss, F.cross_entropy(logits[:-1], labels[:-1], reduction="sum"))
+
+
 @pytest.mark.parametrize(("settings", "moves"), [({}, False), ({"unfreeze": "projector"}, True)])
 def test_a_run_on_marked_turns_stays_the_backbone_unless_that_trains(recipe, dialogues, tmp_path, settings, moves):
     marked = [replace(one, turns=[replace(turn, extra={"distill": True}) for turn in one.turns]) for one in dialogues]

@@ -20,8 +20,9 @@ from camvr.training.everyday import manners
 from camvr.training.everyday.talk import Talk, collect_talk
 from camvr.training.everyday.views import bundled_photos, copy_photos, photos_in
 
-_WITH_PHOTO = 0.4  # the share of dialogues
+_WITH_PHOTO = 0.5  # the share of dialogues
 _WITH_SYSTEM = 0.3
+_TEXT_TALKS = 5  # in a dialogue with no photo; the others have one
 _MOST_POINTS = 5  # of a summary
 
 
@@ -68,10 +69,10 @@ def _facts(rng: Random, words: Sequence[str]) -> Iterator[list[Turn]]:
     """Strands in which things are told and asked for, or asked for and never told."""
     chat, stories = Chat(rng), rng.sample(STORIES, 7)
     yield _told(rng, chat.story(stories.pop()))
-    yield from ([_untold(stories.pop().ask)] for _ in range(rng.randint(1, 2)))
+    yield [_untold(stories.pop().ask)]
     topic, other = rng.sample(CHANGING, 2)
-    yield [_untold(chat.changing(other).asks[0][1])]
-    if (chance := rng.random()) < 0.35:
+    yield from [[_untold(chat.changing(other).asks[0][1])]] * (rng.random() < 0.5)
+    if (chance := rng.random()) < 0.15:
         turns = sample_dialogue(rng, words, turns=rng.randint(4, 6)).turns
         yield [manners.remark(rng) if turn.kind == "aside" else turn for turn in turns]  # whose replies are sentences
     elif chance < 0.6:
@@ -85,21 +86,20 @@ def _facts(rng: Random, words: Sequence[str]) -> Iterator[list[Turn]]:
         yield [manners.note(rng, ["".join(parts) for _, parts in told]), *asked]
 
 
-def _dialogue(rng: Random, name: str, words: Sequence[str], photo: Path | None, talks: Sequence[Talk]) -> Dialogue:
+def _dialogue(
+    rng: Random, name: str, words: Sequence[str], photo: Path | None, talks: Sequence[Talk], plain: Sequence[Talk]
+) -> Dialogue:
     persona = manners.persona(rng) if rng.random() < _WITH_SYSTEM else manners.Persona()
-    opening = list(talks[0]) if talks and photo and rng.random() < 0.5 else []
     strands = [*_facts(rng, words), *([probe] for probe in persona.probes)]
-    strands += [[*talk[:-1], replace(talk[-1], probe=True)] for talk in talks[bool(opening) :]]
-    strands += [[manners.remark(rng)]] * (rng.random() < 0.4)
+    strands += ([replace(manners.remark(rng), probe=rng.random() < 0.8)] for _ in range(rng.randint(1, 2)))
     strands += [[manners.message(rng, rng.choice(STORIES).said.replace("*", ""))]] * (rng.random() < 0.1)
-    # The photo must come with a turn that later ones see, and a question on nothing but a blank past teaches little.
-    first = opening or [Turn(manners.sentence(rng.choice(STORIES).added.replace("*", "")), (acknowledgement(rng),))]
-    turns = [replace(first[0], images=(photo,) if photo else (), kind=first[0].kind or "fact"), *first[1:]]
-    woven = weave(rng, strands)
-    turns += [replace(turn, depends_on=[number + len(first) for number in turn.depends_on]) for turn in woven]
-    points = [f"A photo: {opening[0].target.partition('. ')[0]}"] if opening else []
-    points += [turn.question for turn in turns if turn.kind in ("fact", "change", "amend")]
-    turns += [manners.summary(rng, points)] * (len(points) <= _MOST_POINTS and rng.random() < 0.2)
+    asked = [[*talk[:-1], replace(talk[-1], probe=True)] for talk in talks]
+    if photo:  # it comes at any turn, with a request whose answer stays, and the other requests follow
+        first, *others = (turn for talk in rng.sample(asked, len(asked)) for turn in talk)
+        asked = [[replace(first, images=(photo,), probe=False), *others]]
+    turns = weave(rng, [*strands, *asked, *([replace(turn, probe=True)] for (turn,) in plain)])
+    points = [turn.question for turn in turns if turn.kind in ("fact", "change", "amend")]
+    turns += [manners.summary(rng, points)] * (len(points) <= _MOST_POINTS and rng.random() < 0.1)
     turns = [replace(turn, answers=(persona.never_told,)) if turn.kind == "untold" else turn for turn in turns]
     return Dialogue(name, turns, system=persona.system)
 
@@ -126,14 +126,18 @@ def build_everyday(
         model = load_plain(backbone)
         if feature_cache:
             model.features.cache(Path(feature_cache).expanduser())
-        words, talk = whole_words(model.backbone), collect_talk(model, rng, paths, dialogues - pictured)
+        words, talk = (
+            whole_words(model.backbone),
+            collect_talk(model, rng, paths, _TEXT_TALKS * (dialogues - pictured) + 1),
+        )
         if not any(talk.values()):
-            raise InputError(f"{backbone}: finished none of its sentences. Give --backbone a model tuned for chat.")
+            raise InputError(f"{backbone}: gave no answer. Give --backbone a model tuned for chat.")
         built = []
         for number in range(dialogues):
             photo = paths[number % len(paths)] if number < pictured else None
-            talks = talk[photo] if photo else rng.sample(talk[None], min(1, len(talk[None])))
-            built.append(_dialogue(rng, f"everyday-{number:05d}", words, photo, talks))
+            plain = rng.sample(talk[None], min(len(talk[None]), 1 if photo else _TEXT_TALKS))
+            own = talk[photo] if photo else []
+            built.append(_dialogue(rng, f"everyday-{number:05d}", words, photo if own else None, own, plain))
         write_dialogues(folder / "train.jsonl", built)
     kinds = Counter(str(turn.kind) for dialogue in built for turn in dialogue.turns)
     return {"dialogues": dialogues, "views": len(paths), **dict(sorted(kinds.items()))}

@@ -1,11 +1,14 @@
-"""General requests that suit any picture, each with the most tokens of its answer that are kept."""
+"""General requests, each with the most tokens of its answer that are kept. They are model-written.
+
+A fine-tuned model goes wrong at an answer's start, so many short ones guard it better than a few long ones.
+"""
 
 from random import Random
 from typing import NamedTuple
 
 from camvr.data.everyday.templates import fill, options
 
-WORDS, SENTENCE, PARAGRAPH = 12, 40, 96
+WORDS, SENTENCE, PARAGRAPH = 6, 10, 20
 
 
 class Request(NamedTuple):
@@ -60,7 +63,7 @@ Count the [people/animals/objects] in {pic}.
 """)
 _FACTUAL = options("""
 What is the main [color/object/material] in {pic}? | What color is the background? | What is this?
-Is this indoors or outdoors? | What is in the center? | What is shown here? | Where is this?
+Is this indoors or outdoors? | What is in the center? | What is it? | What is shown here? | Where is this?
 """)
 _SHORT_FORMS = options("""
 Answer with a single word or phrase. | Answer the question using a single word or phrase. | Answer briefly.
@@ -93,10 +96,31 @@ Why is [the sea salty/the sky blue]? | Why is my [laptop slow/bread flat/plant w
 When was [Rome/the UN] founded? | Where is [Mount Fuji/the Louvre/Peru]? | How [far away/big/old] is the [moon/sun]?
 Which is larger, [a whale or a horse/7 or 12]?
 """)
+_TASKS = options("""
+[Write/Give me/Draft/Can you write/I need/Compose/Make up] a [/short /quick /long /detailed /one-line ]{form} \
+[about/on/for] {topic}.
+[Explain/Describe/Tell me about/Teach me about/Give me an overview of/What do you know about/List facts about] {topic}.
+What[ is/'s] [a good/the best/a cheap/an easy] \
+[way to start with/book on/present for a fan of/name for a club on] {topic}?
+[Any/Give me/I'd like some/Do you have] [tips/ideas/advice/suggestions] [on/for] {topic}?
+Is {topic} [hard/popular/safe]? | [How/Where/When] [do/should/can] I [learn/get into/read up on/start with] {topic}?
+Why do people like {topic}?
+My [son/friend/boss/mum] [loves/asked about/is new to] {topic}. What [should I say/could we do/would you suggest]?
+[Translate/Put] "[good morning/where is the station/I like tea]" into [French/German/Spanish].
+""")
+_FORMS = options("""
+poem|story|paragraph|description|essay|slogan|joke|riddle|quiz question|title|post|speech|plan|list|review|definition
+""")
+_TOPICS = options("""
+cycling|baking|chess|the ocean|Egypt|jazz|volcanoes|camping|photography|yoga|knitting|football|astronomy|coffee|dogs
+recycling|painting|history|sailing|coding|birds|winter|friendship|trains|fishing|dancing|the piano|Japan|bees|running
+""")
 _OPENINGS = options("""
 This was [our last day/last summer/at the weekend]. | [Here's/Now for] [another/the next] one.
 I took this [yesterday/on my trip]. | [Hi/Hello]! I'm [sorting my photos/writing a blog/new here].
 A friend sent me this. | I found this in an old folder.
+And this one. | Here is one [from my phone/of ours/more]. | [We/They] [bought/lost/saw] this too. | Look at this.
+[Hi/Hey], my name is [Tom/Aisha/Lena] and I [collect pictures/run a shop]. | This is from [the party/work/my walk].
 """)
 _FOLLOW_UPS = options("""
 What color is it? | Where is it? | Why do you say so? | How can you tell? | Anything else?
@@ -135,7 +159,9 @@ def _presence(rng: Random) -> Request:
 
 
 def text_request(rng: Random) -> Request:
-    return _pick(rng, _TEXT_ONLY, SENTENCE)
+    if rng.random() < 0.3:
+        return _pick(rng, _TEXT_ONLY, SENTENCE)
+    return Request(fill(rng, rng.choice(_TASKS), {"form": rng.choice(_FORMS), "topic": rng.choice(_TOPICS)}), SENTENCE)
 
 
 def follow_up(rng: Random) -> Request:
@@ -143,13 +169,14 @@ def follow_up(rng: Random) -> Request:
 
 
 def picture_requests(rng: Random) -> list[Request]:
-    """Seven, of different sorts. Some follow a statement, so that the model does not take them for one."""
+    """Eight, of different sorts. Some follow a statement, so that the model does not take them for one."""
     requests = [
-        _pick(rng, _OPEN_ENDED, PARAGRAPH) if rng.random() < 0.5 else _pick(rng, _CAPTIONS + _BRIEF, SENTENCE),
+        _pick(rng, _OPEN_ENDED, PARAGRAPH),
+        _pick(rng, _CAPTIONS + _BRIEF, SENTENCE),
+        _pick(rng, _FACTUAL + _OPEN_ENDED, SENTENCE),
         _pick(rng, _OPEN + _REASONS, SENTENCE),
-        _pick(rng, rng.choice((_CLOSED, _CLOSED, _COUNTS)), WORDS),
-        _single_word(rng) if rng.random() < 0.5 else _pick(rng, _OPEN, SENTENCE),
+        _single_word(rng) if rng.random() < 0.5 else _pick(rng, _CLOSED + _COUNTS, WORDS),
     ]
     opened = [Request(f"{_worded(rng, rng.choice(_OPENINGS))} {text}", most) for text, most in requests]
-    requests = [rng.choices(pair, (3, 1))[0] for pair in zip(requests, opened, strict=True)]
+    requests = [rng.choice(pair) for pair in zip(requests, opened, strict=True)]
     return [*requests, _multiple_choice(rng), _presence(rng), _presence(rng)]

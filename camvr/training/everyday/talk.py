@@ -1,6 +1,5 @@
 """The stock backbone's own answers, along which KL holds a fine-tuned model to its way of talking."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -16,12 +15,11 @@ Talk = tuple[Turn, ...]  # a turn, and perhaps its follow-up
 
 _BATCH = 32
 _PHOTOS_AT_ONCE = 64  # bounds the image features held
-_FOLLOWED = 0.15  # the share of sentence-long answers that get a follow-up
-_WHOLE_SENTENCES = re.compile(r".*[.!?](?=\s|$)", re.DOTALL)
+_FOLLOWED = 0.05  # the share of sentence-long answers that get a follow-up
 
 
 def backbones_answers(model: CamvrModel, asked: Sequence[tuple[Request, DialogueState]]) -> dict[int, Turn]:
-    """By position in `asked`. An answer that reaches its budget keeps its whole sentences, if it has any."""
+    """By position in `asked`. An answer may stop short, since a turn that is distilled teaches no end."""
     turns: dict[int, Turn] = {}
     with tqdm(desc="Answering", total=len(asked), unit="prompt", delay=2) as progress:
         for budget in sorted({request.budget for request, _ in asked}):
@@ -30,8 +28,6 @@ def backbones_answers(model: CamvrModel, asked: Sequence[tuple[Request, Dialogue
                 questions, states = [asked[index][0].text for index in batch], [asked[index][1] for index in batch]
                 replies = model.chat_batch(questions, states=states, max_new_tokens=budget)
                 for index, question, text in zip(batch, questions, (reply.text for reply in replies), strict=True):
-                    if len(model.backbone.answer_ids(text)) > budget:
-                        text = whole[0] if (whole := _WHOLE_SENTENCES.match(text)) else ""
                     if text:
                         turns[index] = Turn(question, (text,), kind="talk", extra={"distill": True})
                 progress.update(len(batch))
