@@ -38,7 +38,7 @@ _CONTROLS = (
 )
 _NO_TALK = "With the default backbone and scikit-image, this page also shows the adapter that comes with camvr."
 _PHOTO = "coffee.png"
-_TALK_TOKENS = 96  # so that the memory has to choose
+_TALK_TOKENS = 128  # so that the memory has to choose, and a whole answer is still one span
 _TALK = (
     "What is in this photo?",
     "I took it in Trieste, with my friend Ines.",

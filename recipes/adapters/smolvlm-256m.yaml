@@ -1,4 +1,4 @@
-# Makes the adapter in recipes/adapters/smolvlm-256m, whose README.md builds the data.
+# The training of the adapter in recipes/adapters/smolvlm-256m. docs/adapter.md builds the data.
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 train_data:
   # Most of a batch is pointing, which needs no decoder. The run sees the others about once, and half of MTIF.
