@@ -42,7 +42,8 @@ def shipped(dialogues, tmp_path, monkeypatch):
 def test_every_shipped_recipe_builds_on_the_meta_device(shipped, name, tmp_path):
     is_large = "7b" in name or "8b" in name or "13b" in name
     plan = dry_run(shipped(name), gpus=8 if is_large and "qlora" not in name else 1)
-    assert "memory and focus" in plan.trained and not (tmp_path / "out").exists()
+    modules = "memory" if name.startswith("memory") else "focus" if "focus" in name else "memory and focus"
+    assert modules in plan.trained and not (tmp_path / "out").exists()
     if is_large:
         assert plan.parameters > 7e9 and plan.global_batch == 32
         assert set(plan.trained) - {"memory and focus"} == ({"LoRA"} if "lora" in name else {"projector", "decoder"})
