@@ -152,7 +152,7 @@ class Backbone(nn.Module, ABC):
     def device(self) -> torch.device:
         return device_of(self.model.get_input_embeddings())
 
-    @property
+    @cached_property
     def stop_ids(self) -> list[int]:
         return [self.end_of_turn_id, *self.other_stop_ids]
 

@@ -70,5 +70,5 @@ def text_of(completion):
 
 def endless(model):
     """It never ends an answer."""
-    model.backbone.__class__ = type("Endless", (type(model.backbone),), {"stop_ids": [-1]})
+    model.backbone.stop_ids = [-1]
     return model

@@ -17,7 +17,7 @@ def measure(subject: Subject) -> Iterator[Figure]:
     model = subject.load(with_lora=True)
     dialogues = [replace(one, turns=one.turns[:2]) for one in ten_turn_dialogues(_BATCH)]
     model.features.cache(scratch_folder() / "features", [path for one in dialogues for path in one.image_paths()])
-    model.backbone.end_of_turn_id, model.backbone.other_stop_ids = -1, ()  # so that every answer has 32 tokens
+    model.backbone.stop_ids = [-1]  # so that every answer has 32 tokens
     every, context = range(len(dialogues)), Context.of(model.config)
 
     def at_a_time(size: int) -> Rival:
