@@ -90,7 +90,7 @@ def test_usage_is_what_stock_transformers_counts(pictures):
 
 def test_an_answer_that_the_model_ends_has_the_reason_stop():
     model = make_model(**OFF)
-    model.backbone.other_stop_ids = range(len(model.backbone.tokenizer))
+    model.backbone.stop_ids = list(range(len(model.backbone.tokenizer)))
     with serving(model) as served:
         choice = served.complete([user("Hi")]).choices[0]
     assert (choice.message.content, choice.finish_reason) == ("", "stop")
