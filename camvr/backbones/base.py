@@ -402,9 +402,9 @@ def _whole(projected: Tensor) -> ImageTokens:
 
 
 def _gates(prompt: Prompt) -> list[Tensor]:
-    """One for each of its grids. What is shown again is never gated."""
-    ungated = [*prompt.grids[len(prompt.gates) :], *(again.grid for again in prompt.again)]
-    return [*prompt.gates, *(torch.ones_like(grid[..., 0]) for grid in ungated)]
+    """One for each of its grids. Earlier pictures, and what is shown again, are never gated."""
+    earlier = [torch.ones_like(grid[..., 0]) for grid in prompt.grids[: len(prompt.grids) - len(prompt.gates)]]
+    return [*earlier, *prompt.gates, *(torch.ones_like(again.grid[..., 0]) for again in prompt.again)]
 
 
 def _thinned(prompt: Prompt, images: Iterator[ImageTokens]) -> Iterator[ImageTokens]:

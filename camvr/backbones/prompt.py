@@ -29,7 +29,7 @@ class Prompt:
     question: str
     history: Sequence[Exchange] = ()  # earlier turns that the decoder gets as text
     grids: Sequence[Tensor] = ()  # (H, W, G) for each image in view
-    gates: Sequence[Tensor] = ()  # (H, W) for each grid; empty unless the focus gates
+    gates: Sequence[Tensor] = ()  # (H, W) for the last grids; empty unless the focus gates
     maps: Sequence[Tensor] = ()  # (H, W) for the last grids, by which `keep_tokens` ranks their tokens
     image_age: int | Sequence[int] = 0  # how many turns ago the images arrived: all of them, or each, oldest first
     keep_tokens: float = 1.0

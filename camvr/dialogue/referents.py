@@ -48,5 +48,6 @@ def words_for(backbone: Backbone, embed: Embed, state: DialogueState, question: 
     ids, sources = list[int](), list[tuple[float, ...]]()
     for text, source in _texts(state, question, attention):
         own = [*backbone.word_ids(text), backbone.end_of_turn_id]
-        ids, sources = ids + own, sources + [source] * len(own)
+        ids += own
+        sources += [source] * len(own)
     return Words(embed(ids), torch.tensor(sources).view(-1, SOURCES))

@@ -161,7 +161,6 @@ class Steps:
             for place in set(places):
                 label = picture_label([number for number, at in zip(numbers, places, strict=False) if at == place])
                 messages[place] = messages[place]._replace(question=f"{label} {messages[place].question}")
-        ungated = [torch.ones_like(one.grid[..., 0]) for one in past.pictures] if guide.gates else []
         config, maps = self.config, guide.maps
         in_view = zip(state.grids, maps, strict=False)
         again = (shown_again(*one, form, config.again_tokens) for one in in_view if (form := config.focus_again))
@@ -169,7 +168,7 @@ class Steps:
             question=messages[-1].question,
             history=messages[:-1],
             grids=[*(one.grid for one in past.pictures), *state.grids],
-            gates=[*ungated, *guide.gates],
+            gates=guide.gates,
             maps=maps if config.keep_tokens < 1 else (),
             image_age=[len(turns) - place for place in places],
             keep_tokens=config.keep_tokens,

@@ -14,7 +14,6 @@ from torch.nn import functional as F
 
 _WIDTH = 128
 _CHANNELS = 32
-_NEVER = -1e4
 _FIRST_LEANING = (3.0, -1.0, 1.0, 0.0, 0.0)  # for each of a word's `sources`
 _FIRST_LEVEL = -2.0  # most of a picture is not what is asked about
 
@@ -36,7 +35,7 @@ class Focus(NamedTuple):
 SEEN = 4 + _WIDTH
 
 
-class BatchNorm(nn.BatchNorm2d):
+class _BatchNorm(nn.BatchNorm2d):
     def forward(self, input: Tensor) -> Tensor:
         assert self.weight is not None and self.bias is not None and self.momentum is not None
         # One image at global size has no batch statistics. The running ones stay float32 under DeepSpeed's bfloat16.
@@ -49,7 +48,7 @@ def convolutions(channels: int, norm: Literal["group", "batch"]) -> nn.Sequentia
     layers: list[nn.Module] = []
     for _ in range(2):
         layers.append(nn.Conv2d(channels, channels, kernel_size=3, padding=1, padding_mode="replicate"))
-        layers += [nn.GroupNorm(8, channels) if norm == "group" else BatchNorm(channels), nn.GELU()]
+        layers += [nn.GroupNorm(8, channels) if norm == "group" else _BatchNorm(channels), nn.GELU()]
     return nn.Sequential(*layers)
 
 
