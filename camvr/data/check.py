@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from camvr.data.boxes import check_boxes
 from camvr.data.download import download_image
 from camvr.data.image_store import ImageStore, on_disk
 from camvr.data.images import load_image
@@ -50,6 +51,16 @@ class CheckResult:
     def unused_keys(self) -> list[str]:
         """Those that are kept, and that no model reads."""
         return list(dict.fromkeys(key for extra in _extras(self.dialogues) for key in extra))
+
+    def box_faults(self) -> list[str]:
+        """The first of each dialogue. Only a run that trains a focus refuses them."""
+        faults = []
+        for dialogue in self.dialogues:
+            try:
+                check_boxes(dialogue)
+            except InputError as error:
+                faults.append(f"{self.path}: {error}")
+        return faults
 
     def accept(self, *, skip_bad: bool = False) -> list[Dialogue]:
         """The dialogues, or an error with the first problem. With `skip_bad`, the sound ones, and a log of the rest."""

@@ -9,12 +9,13 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
+from camvr.data.boxes import boxes_of, has_boxes
 from camvr.data.download import download_image
 from camvr.data.image_store import ImageStore
 from camvr.data.images import is_url
 from camvr.data.pages import data_url, render_page, thumbnail
 from camvr.data.readers import Entry, scan_dialogues
-from camvr.data.records import Dialogue
+from camvr.data.records import Dialogue, Turn
 from camvr.errors import InputError
 from camvr.files import StrPath, write_text
 
@@ -31,15 +32,16 @@ def _pick(entries: Iterable[Entry], count: int, seed: int | None) -> list[Entry]
     return [every[index] for index in sorted(Random(seed).sample(range(len(every)), min(count, len(every))))]
 
 
-def _boxed(picture: Image.Image, box: Any) -> str | None:
-    """A user's own key of that name may hold anything."""
-    if not (isinstance(box, list) and len(box) == 4 and all(type(v) in (int, float) and 0 <= v <= 1 for v in box)):
+def _boxed(picture: Image.Image, turn: Turn) -> str | None:
+    try:
+        boxes = boxes_of(turn) if has_boxes(turn) else []
+    except InputError:  # a user's own key of that name may hold anything
         return None
     small = thumbnail(picture, _BOXED_SIDE)
-    (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
-    corners = (left * small.width, top * small.height, right * small.width, bottom * small.height)
-    ImageDraw.Draw(small).rectangle(corners, outline="black", width=2)
-    return data_url(small)
+    for box in boxes:
+        corners = [share * side for share, side in zip(box, small.size * 2, strict=True)]
+        ImageDraw.Draw(small).rectangle(corners, outline="black", width=2)
+    return data_url(small) if boxes else None
 
 
 def _turns(dialogue: Dialogue, store: ImageStore, fetch_urls: bool) -> list[dict[str, Any]]:
@@ -56,7 +58,7 @@ def _turns(dialogue: Dialogue, store: ImageStore, fetch_urls: bool) -> list[dict
                 faults.append(str(error))
         shown = arrived if turn.images else in_view
         in_view = in_view if turn.probe else shown
-        box = _boxed(shown[0], turn.extra.get("box")) if shown else None
+        box = _boxed(shown[0], turn) if shown else None
         rows.append({"turn": turn, "images": list(map(data_url, arrived)), "faults": faults, "box": box})
     return rows
 

@@ -146,6 +146,7 @@ def test_system_prompts_and_probes_are_counted_kept_and_shown(camvr, pictures, t
     path = write_lines(tmp_path / "d.jsonl", {"id": "a", "turns": turns}, chat("b", system="Be <brief>."))
     found = json.loads(camvr("data", "check", path, "--json").out)
     assert (found["system_prompts"], found["probes"], found["unused_keys"]) == (1, 1, ["box"])
+    assert not found["problems"] and "turn 2: has a box, and no picture is in view" in found["box_faults"][0]
     assert "a system prompt: 1\nProbes, which no later turn sees: 1" in camvr("data", "check", path).out
     assert camvr("data", "convert", path, "--out", tmp_path / "o.jsonl").code == 0
     first, second = read_dialogues(tmp_path / "o.jsonl")

@@ -47,9 +47,11 @@ def _check(args: Namespace) -> int:
     unanswered = sum(not turn.answers for dialogue in result.dialogues for turn in dialogue.turns)
     for problem in result.problems:
         print(problem, file=sys.stderr)
+    for fault in (box_faults := result.box_faults()):
+        print(f"No focus can train on {fault}", file=sys.stderr)
     if args.json:
         details = {"bad_dialogues": len(result.skipped), "shapes": result.shapes, "turn_histogram": histogram}
-        others = {"unanswered_turns": unanswered, "unused_keys": result.unused_keys()}
+        others = {"unanswered_turns": unanswered, "unused_keys": result.unused_keys(), "box_faults": box_faults}
         context = {"system_prompts": result.system_prompts(), "probes": result.probes()}
         print_json({**counts, "problems": result.problems, **details, **others, **context})
     else:
