@@ -68,13 +68,10 @@ def check_labels(backbone: Backbone, dialogues: list[Dialogue]) -> None:
 def find_sample(samples: list[Sample], dialogue_id: str | None) -> Sample:
     """A dialogue whole again, if it was cut into stretches."""
     wanted = samples[0].dialogue.id if dialogue_id is None else dialogue_id
-    own = [sample for sample in samples if sample.dialogue.id == wanted]
-    if not own:
+    if not (found := next((sample for sample in samples if sample.dialogue.id == wanted), None)):
         known = (sample.dialogue.id for sample in samples)
         raise InputError(f"No training dialogue has the id '{wanted}'.{did_you_mean(wanted, known)}")
-    own = [sample for sample in own if sample.dialogue.turns[0] is own[0].dialogue.turns[0]]  # files may share ids
-    picks = itertools.zip_longest(*(sample.supervised for sample in own), fillvalue=False)
-    return Sample(own[-1].dialogue, list(map(any, picks)))
+    return found.whole or found
 
 
 def render_sample(model: CamvrModel, sample: Sample) -> list[RenderedTurn]:

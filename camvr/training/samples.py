@@ -15,6 +15,7 @@ class Sample:
     dialogue: Dialogue
     supervised: Sequence[bool]  # for each turn
     random_crop: bool = False
+    whole: "Sample | None" = None  # that of which this is a stretch
 
     def supervised_turns(self) -> list[Turn]:
         return [turn for turn, is_picked in zip(self.dialogue.turns, self.supervised, strict=True) if is_picked]
@@ -57,7 +58,7 @@ def stretches(whole: Sample, turns: int | None) -> list[Sample]:
         dialogue = replace(whole.dialogue, turns=[*before, *whole.dialogue.turns[start : start + turns]])
         picks = [False] * start + list(whole.supervised[start : start + turns])
         if any(picks) or any(map(teaches_focus, dialogue.turns[start:])):
-            samples.append(replace(whole, dialogue=dialogue, supervised=picks))
+            samples.append(replace(whole, dialogue=dialogue, supervised=picks, whole=whole))
     return samples
 
 
