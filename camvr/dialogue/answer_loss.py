@@ -12,15 +12,24 @@ from camvr.backbones import Backbone, Prompt
 from camvr.data import Turn
 from camvr.data.readers.cells import flag
 from camvr.dialogue import lora
+from camvr.dialogue.script import Place
 from camvr.errors import InputError
 from camvr.modules.modes import inference
+
+ALONE = "alone"  # the value of `distill` with which the backbone does not get the earlier turns
+
+
+def _is_alone(turn: Turn) -> bool:
+    return str(turn.extra.get("distill")).strip().lower() == ALONE
 
 
 def is_distilled(turn: Turn) -> bool:
     if (value := turn.extra.get("distill")) in (None, ""):
         return False
-    if (is_marked := flag(value)) is None:
-        raise InputError(f"'distill' is {value!r:.40} on the turn {turn.question!r:.60}, and must be true or false.")
+    if (is_marked := _is_alone(turn) or flag(value)) is None:
+        raise InputError(
+            f"'distill' is {value!r:.40} on the turn {turn.question!r:.60}, and must be true or false, or '{ALONE}'."
+        )
     return is_marked
 
 
@@ -29,15 +38,24 @@ def unguided(prompt: Prompt) -> Prompt:
     return replace(prompt, added=None, gates=(), maps=(), again=())
 
 
+def _for_backbone(prompt: Prompt, place: Place) -> Prompt:
+    if not _is_alone(place.turn):
+        return unguided(prompt)
+    turns = [place.dialogue.turns[step] for step in (*place.dialogue.earlier(place.step), place.step)]
+    in_view = next((len(turn.images) for turn in reversed(turns) if turn.images), 0)
+    return Prompt(place.question, grids=prompt.grids[len(prompt.grids) - in_view :], system=prompt.system)
+
+
 def _backbones_own(backbone: Backbone, prompts: Sequence[Prompt], answers: Sequence[list[int]]) -> Tensor:
     with inference(backbone), lora.disabled(backbone):
-        return backbone(list(map(unguided, prompts)), answers).float().log_softmax(dim=1)
+        return backbone(prompts, answers).float().log_softmax(dim=1)
 
 
 def answer_losses(
-    backbone: Backbone, prompts: Sequence[Prompt], turns: Sequence[Turn], fillers: int, distils: bool
+    backbone: Backbone, prompts: Sequence[Prompt], places: Sequence[Place], fillers: int, distils: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Their sum, and the logits and labels, of all but the last `fillers` turns."""
+    turns = [place.turn for place in places]
     answers = [backbone.answer_ids(turn.target) for turn in turns]
     counted = answers[: len(answers) - fillers]
     labels = torch.tensor([token for answer in counted for token in answer], dtype=torch.long, device=backbone.device)
@@ -49,7 +67,8 @@ def answer_losses(
     asked = list(marks)
     if asks and backbone.is_sharded:  # every process must run the same modules
         asked[next((row for row, prompt in enumerate(prompts) if prompt.grids), 0)] = True
-    own = _backbones_own(backbone, [*compress(prompts, asked)], [*compress(answers, asked)]) if any(asked) else None
+    plain = list(map(_for_backbone, compress(prompts, asked), compress(places, asked)))
+    own = _backbones_own(backbone, plain, [*compress(answers, asked)]) if plain else None
     logits = backbone(prompts, answers).float()[: len(labels)]
     labels, log_shares = labels.to(logits.device), logits.log_softmax(dim=1)
     losses = F.nll_loss(log_shares, labels, reduction="none")

@@ -31,7 +31,12 @@ class ImageFeatures:
         return self.batch([source])[0]
 
     def batch(self, sources: Sequence[ImageSource]) -> list[Tensor]:
-        images = [load_image(source) for source in sources]
+        """A source that is given again gets the same tensor, so the prompts that begin with it are packed together."""
+        distinct = {id(source): source for source in sources}
+        grids = dict(zip(distinct, self._grids([load_image(source) for source in distinct.values()]), strict=True))
+        return [grids[id(source)] for source in sources]
+
+    def _grids(self, images: Sequence[Image.Image]) -> list[Tensor]:
         if images and torch.is_grad_enabled() and encoder_trains(self.backbone):
             return self._encoded(images)
         with torch.no_grad():

@@ -244,8 +244,8 @@ class CamvrModel(nn.Module, PushToHub):
             return self._labels_alone(script, len(places) - fillers, detach_every, num_items_in_batch)
         grids = self.features.batch(script.pictures)
         prompts, loss = self._teach(script, grids, detach_every, len(places) - fillers, teaching)  # Eqs. 5-16
-        turns = [place.turn for place in places if place.is_decoded]
-        summed, logits, labels = answer_losses(self.backbone, prompts, turns, fillers, teaching.distils)  # Eqs. 17-21
+        decoded = [place for place in places if place.is_decoded]
+        summed, logits, labels = answer_losses(self.backbone, prompts, decoded, fillers, teaching.distils)  # Eqs. 17-21
         count = max(1, len(labels)) if num_items_in_batch is None else num_items_in_batch
         return CamvrOutput((summed + torch.as_tensor(loss).to(summed.device)) / count, logits, labels)
 
@@ -443,8 +443,8 @@ class CamvrModel(nn.Module, PushToHub):
             state = migration.from_shipped(self.steps, state, model_id)
         if state.model_id != model_id:
             raise InputError(
-                f"This state was made by another model or under other settings ({state.model_id}; this one is "
-                f"{model_id}). Load the checkpoint that made it"
+                f"This state was made by another model or under other settings, such as keep_tokens "
+                f"({state.model_id}; this one is {model_id}). Load the checkpoint that made it"
                 + (", and give both to this model's migrate," if can_migrate else ",")
                 + " or start a new dialogue."
             )

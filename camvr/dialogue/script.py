@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
@@ -51,7 +53,7 @@ class Script:
         cls, dialogues: Sequence[Dialogue], supervised: Sequence[Sequence[bool]] | None, *, for_focus: bool = False
     ) -> "Script":
         """`for_focus` adds the turns that teach the focus alone."""
-        script = cls(dialogues, [{} for _ in dialogues])
+        script, opened = cls(dialogues, [{} for _ in dialogues]), cache(load_image)
         for row, (dialogue, steps) in enumerate(zip(dialogues, script.asked, strict=True)):
             for step, turn in enumerate(dialogue.turns):
                 is_decoded = bool(turn.answers) and (not supervised or supervised[row][step])
@@ -60,7 +62,9 @@ class Script:
             for step, turn in enumerate(dialogue.turns[: max(steps, default=-1) + 1]):
                 if turn.images and (step in steps or not turn.probe):
                     script.brought[row, step] = slice(len(script.pictures), len(script.pictures) + len(turn.images))
-                    script.pictures += map(load_image, turn.images)
+                    script.pictures += (
+                        opened(one) if isinstance(one, Path) else load_image(one) for one in turn.images
+                    )
         return script
 
     @property

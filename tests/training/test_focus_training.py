@@ -12,9 +12,11 @@ from camvr import InputError
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.dialogue.answer_loss import is_distilled
 from camvr.dialogue.focus_loss import box_loss, covered
+from camvr.dialogue.script import Script
 from camvr.dialogue.teacher import Teaching
 from camvr.training import train
 from camvr.training.augment import speaks_of_position
+from camvr.training.labels import find_sample
 from camvr.training.samples import Sample, stretches
 from tests.helpers import ROOT, TINY, Stock, assert_close, make_model
 
@@ -92,8 +94,10 @@ def test_a_table_of_boxes_with_no_answers_trains_and_validates(recipe, pictures,
 
 
 def test_distill_is_read_as_any_flag_is():
-    marks = [is_distilled(Turn("?", extra={"distill": value})) for value in (True, "TRUE", "yes", 1, "", "no", 0)]
-    assert marks == [True] * 4 + [False] * 3
+    marks = [
+        is_distilled(Turn("?", extra={"distill": value})) for value in (True, "TRUE", "yes", 1, "Alone", "", "no", 0)
+    ]
+    assert marks == [True] * 5 + [False] * 3
     with pytest.raises(InputError, match="true or false"):
         is_distilled(Turn("?", extra={"distill": "maybe"}))
 
@@ -110,6 +114,7 @@ def test_a_dialogue_with_boxes_is_not_cropped_and_each_box_is_in_one_stretch(pic
     assert speaks_of_position(Dialogue("d", turns)) and not speaks_of_position(Dialogue("d", turns[:1]))
     parts = stretches(Sample(Dialogue("d", turns), [False] * 7), 3)
     assert [part.focus_turns() for part in parts] == [2, 3, 1]
+    assert find_sample(parts, "d").focus_turns() == 6
 
 
 def test_a_marked_turn_has_kl_from_stock_transformers_in_place_of_cross_entropy(pictures):
@@ -123,6 +128,32 @@ def test_a_marked_turn_has_kl_from_stock_transformers_in_place_of_cross_entropy(
     assert divergence > 0.01
     assert_close(output.loss, divergence + F.nll_loss(rest, output.labels[len(ids) :], reduction="sum"), 1e-3)
     assert all(weight.requires_grad for key, weight in model.named_parameters() if ".lora_" in key)
+
+
+@pytest.mark.parametrize("views", [(), (0,), (0, 1), (0, 2)])
+def test_a_turn_marked_alone_is_held_to_stock_transformers_with_no_earlier_turn(pictures, views):
+    model, texts = make_model(lora=True), ["What is it?", "A red star."]
+    shown = [pictures[views.index(step) :][:1] if step in views else () for step in range(3)]
+    turns = [Turn("Hi.", ["Hello."], shown[0]), Turn("Look.", ["OK."], shown[1])]
+    dialogue = Dialogue(
+        "d", [*turns, Turn(texts[0], texts[1:], shown[2], extra={"distill": "alone"})], system="Be brief."
+    )
+    with torch.no_grad():
+        output = model([dialogue], [[False, False, True]], num_items_in_batch=1, teaching=Teaching(distils=True))
+    stock, _ = Stock(TINY).answer_logits(texts, shown[views[-1]] if views else (), system="Be brief.")
+    divergence = F.kl_div(output.logits.log_softmax(dim=1), stock.softmax(dim=1), reduction="sum")
+    assert_close(output.loss, divergence, 1e-3)
+
+
+def test_probes_that_bring_one_picture_encode_it_once_and_score_as_they_do_apart(pictures):
+    model, probes = make_model(lora=True), [Turn(text, ["Red."], pictures[:1], probe=True) for text in ("Why?", "How?")]
+    encoded = []
+    model.backbone.encoder.register_forward_hook(lambda *_: encoded.append(1))
+    with torch.no_grad():
+        first, second = model.features.batch(Script.of([Dialogue("d", probes)], None).pictures)
+        assert first is second and len(encoded) == 1
+        apart = torch.cat([model([Dialogue("d", [probe])]).logits for probe in probes])
+        assert_close(model([Dialogue("d", probes)]).logits, apart, 1e-4)
 
 
 def test_with_no_backbone_to_ask_a_marked_answer_is_taught_without_its_end():
