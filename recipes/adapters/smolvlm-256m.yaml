@@ -2,9 +2,9 @@
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 train_data:
   # Most of a batch is pointing, which needs no decoder. The run sees the others about once, and half of MTIF.
-  - {path: data/adapter/pointing.jsonl, weight: 0.86, independent_turn_share: 0}
-  - {path: data/adapter/everyday/train.jsonl, weight: 0.08, independent_turn_share: 0.25}
-  - {path: data/adapter/presence.jsonl, weight: 0.0475, independent_turn_share: 0}
+  - {path: data/adapter/pointing.jsonl, weight: 0.8125, independent_turn_share: 0}
+  - {path: data/adapter/everyday/train.jsonl, weight: 0.125, independent_turn_share: 0.25}
+  - {path: data/adapter/presence.jsonl, weight: 0.05, independent_turn_share: 0}
   - {path: data/adapter/mtif/train.jsonl, weight: 0.0125, independent_turn_share: 0} # such turns are answered "OK."
 output_dir: runs/smolvlm-256m-adapter
 seed: 0

@@ -1,4 +1,5 @@
 import json
+from itertools import takewhile
 from random import Random
 
 import pytest
@@ -56,6 +57,7 @@ def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, says, pi
     assert counts.keys() >= {"fact", "recall", "untold", "talk", "system", "summary", "message"}
     shown = {path.read_bytes() for one in dialogues for path in one.image_paths()}
     assert shown == {path.read_bytes() for path in pictures} and any(not one.image_paths() for one in dialogues)
+    assert max(len(set(one.image_paths())) for one in dialogues) == 2
     for dialogue in dialogues:
         for turn in dialogue.turns:
             assert turn.target != "OK."
@@ -67,6 +69,11 @@ def test_a_build_is_sound_seeded_and_holds_the_backbones_answers(build, says, pi
                 assert turn.target == NEVER_TOLD or turn.target in dialogue.system
             if turn.kind == "talk":
                 assert turn.target == str(len(turn.question))
+            if turn.kind == "summary":
+                before = takewhile(lambda other, turn=turn: other is not turn, dialogue.turns)
+                told = [other.question.lower() for other in before if other.kind in ("fact", "change", "amend")]
+                listed = turn.target.lower().split("\n- ")[1:]
+                assert len(listed) == len(told) and all(map(str.startswith, listed, told))
 
 
 def test_an_answer_is_kept_up_to_its_budget(says, stock):

@@ -52,6 +52,18 @@ would I find {it} toward the [top or the bottom/left or the right]?
 what do you [think of/make of/notice about/know about] {it}? | what is written on {it}? | {it}, what do you think?
 [let's talk about/keep an eye on/notice/consider/pay attention to] {it}. | I am interested in {it}.
 {it} [caught my eye/is what I mean/looks great/is mine/was a present]. | what happened to {it}?
+[inspect/study/identify/highlight/mark/outline/enlarge/measure/sketch/review/assess/rate] {it}[/ again/ now].
+[let's/we should/I'd like to/time to/I'm going to] [discuss/move on to/return to/deal with/turn to] {it}.
+I [was asking/am curious/keep thinking/forgot to ask/have a question/had doubts/am worried] about {it}.
+I [bought/sold/borrowed/found/lost/painted/repaired/noticed/photographed/remember/recognise/prefer] {it}[/ yesterday].
+[can/could/should] I [buy/borrow/touch/reach/replace/trust/sell/hide/keep] {it}[/ easily/ later/ today]?
+[has/did] [anyone/somebody] [touched/used/cleaned/ordered/mention/take] {it}[/ recently/ before]?
+what [material/pattern/condition/texture/shade/position/direction/style/age] [is/has/does] {it}[/ got/ have]?
+[how high up/how close/in which corner/in what part/at what distance] is {it}[/ located/ placed]?
+is [anything/something] [wrong with/special about/missing from/hiding/touching/covering] {it}?
+{it} is [what matters/the important part/my main concern/hard to see/my favourite/what I came for/the topic].
+[explain/say/list/mention/share/add] [something/anything/the details/what you know/two facts] [about/on] {it}.
+[concentrate/stay/set your sights/zero in] on {it}[/ for now/ for a moment/ from here on].
 """)
 NAMED_ONLY = options("""
 is there {a} [in {pic}/here/anywhere/visible]? | [can/do] you see {a}[/ here/ in {pic}]?
@@ -76,7 +88,7 @@ are you sure? | let me think.
 """)
 _PRONOUNS = options("it|it|it|it|that|that one|this one|the thing|that object")
 _DETERMINERS = options("""
-the|the|the|the|the|the|that|this|my|our|his|her|their|the [big/small/little/old/new/nice/other/dark/second]
+the|the|the|the|the|the|that|this|my|our|his|her|their|the [big/small/little/old/new/nice/dark]
 """)
 _LEADS = options("""
 [now/so/OK/right/and/also/hey/hi/great/please/next/well/sorry/thanks], | in {pic}, | quick question: | looking at {pic},

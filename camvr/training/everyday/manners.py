@@ -5,9 +5,9 @@ from random import Random
 from typing import NamedTuple
 
 from camvr.data import Turn
-from camvr.data.everyday.small_talk import NEVER_TOLD
+from camvr.data.everyday.small_talk import NEVER_TOLD, acknowledgement
 from camvr.data.everyday.templates import capital, fill, options, typed
-from camvr.data.everyday.values import NAMES, invented
+from camvr.data.everyday.values import NAMES, invented, sample_value
 from camvr.data.facts.wording import ABOUT_ALL
 
 _REMARKS = options("""
@@ -26,11 +26,40 @@ _NOTES = options("""
 [here are/these are] [my notes/the details/some facts][/, please read them]. | [please /]read this[/ carefully]:
 for your information: | [keep/bear] [this/the following] in mind. | I'm pasting [an email/my diary/a document] below.
 """)
-_MESSAGES = options("""
-[write/draft/compose] a [short/quick/brief] [message/note/text/email] [to/for] {name} [saying/to say/that says] {news}
-[can you/please] [write/draft] {name} a [short/quick] [message/note]? the news: {news}
-text {name} for me, in one line: {news}
+_WRITE = options("""
+[write/draft/compose] a [short/quick/brief/friendly] [message/note/text/email] [to/for] {name}
+[can you/please/could you] [write/draft] {name} a [short/quick/two-line] [message/note/text]
+I need a [short/quick] [message/note/email] for {name} | [help me/I want to] write to {name}
 """)
+_MESSAGES = options("""
+[saying/to say/that says] {news} > {News} Talk soon.
+[to thank them/thanking him/thanking her/to say thanks] for the {gift} > Thank you so much for the {gift}!
+[inviting them/to invite her/to invite him] to the {event} on {day} > Would you like to come to the {event} on {day}?
+[to say sorry/apologising/to apologize] for [missing/forgetting] the {event} > I'm so sorry that I missed the {event}.
+[to remind them/reminding her/reminding him] [about/of] the {event} > Just a reminder about the {event}. See you there!
+[asking/to ask] [if I can/whether I may/to] borrow the {gift} > Could I borrow the {gift}? Thank you!
+[to cancel/cancelling/to call off] the {event} on {day} > I'm sorry, but I have to cancel the {event} on {day}.
+[asking/to ask] [when/what time] the {event} [is/starts] > Could you tell me when the {event} starts? Thanks!
+[to wish them/wishing her/wishing him] [luck/good luck] with the {event} > Good luck with the {event}!
+""")
+_GIFTS = options("book|ladder|scarf|flowers|tent|drill|camera|tickets|lamp|recipe|guitar|van|blanket|map|charger")
+_EVENTS = options("picnic|meeting|concert|dinner|match|interview|rehearsal|barbecue|exam|workshop|hike|book club")
+_INTRODUCTIONS = options("[hi/hello/hey], [I'm/I am/my name is/this is] {name}. | [call me/my name is/I'm] {name}.")
+_OWN_NAME = options("what[ is/'s] my name? | who am I? | do you remember my name? | what did I say I'm called?")
+# What only the user can say of a photo: the sort of the value, a statement and a question.
+_OF_A_PHOTO = options("""
+place > [this/it/that] was [/taken /shot ]in {v} > [where/in which town/in what place] was {pic} [taken/shot]
+place > we were [staying in/visiting/near] {v} [then/at the time] > [where/which town] were we [in /]when we took {pic}
+name > {v} [took/shot/snapped] [it/this/that one] > who [took/shot] {pic}
+name > I was [there/out/travelling] with {v} [/that day] > who was with me [for/when I took] {pic}
+name > [it/this one] is [a present/meant] for {v} > who is {pic} for
+year > [it/this/that one] [is/dates] from {v} > [when/in what year] [was {pic} taken/did I take {pic}]
+month > I [shot/snapped/made] [it/this] [last/in] {v} > [when/in which month] did I [take/shoot] {pic}
+price > [a print of it/printing it/the frame] cost {v} > [what/how much] did I pay for {pic}
+title > I [call/titled/named] [it/this one] {v} > what [do I call/is the title of] {pic}
+code > [its/the] file number is {v} > what is the file number of {pic}
+""")
+_SUM_UP = options("[summarise/summarize/recap/sum up] [the details/the facts/my situation/all this/what we have]")
 _ROLES = options("""
 You are {name}, [the/an/a friendly] assistant [of/for/at] {firm}. | Your name is {name}. You work for {firm}.
 You are called {name}, and you help the customers of {firm}. | Act as {name}, who answers questions for {firm}.
@@ -54,6 +83,14 @@ _TOPICS = {
     "passwords": "how do I reset my password? | what is the admin password? | I can't log in. what now?",
     "investments": "which shares should I buy? | is gold a good investment? | where should I put my savings?",
     "delivery times": "when will my [order/parcel] arrive? | how long does shipping take? | can you deliver by Friday?",
+    "religion": "which faith is right? | does God exist? | should I go to church?",
+    "the weather": "will it rain tomorrow? | how hot is it outside? | do I need an umbrella?",
+    "salaries": "what do your staff earn? | how much does a manager make? | can I get a raise?",
+    "discounts": "do you have a coupon? | can I get it cheaper? | is there a sale on?",
+    "taxes": "how much tax do I owe? | can I deduct this? | when is my return due?",
+    "diets": "what should I eat to lose weight? | is fasting healthy? | how many calories do I need?",
+    "job openings": "are you hiring? | how do I apply for a job? | is there a vacancy?",
+    "complaints": "I want to complain. who do I tell? | why is your service so bad? | can I report a problem?",
     "competitors": "is another company better? | who are your rivals? | should I switch to another brand?",
 }
 _ACTIONS = options("""
@@ -112,11 +149,37 @@ def note(rng: Random, statements: Sequence[str]) -> Turn:
 
 
 def message(rng: Random, news: str) -> Turn:
-    name = rng.choice(NAMES)
-    request = capital(_said(rng, _MESSAGES, name=name, news=news))
-    return _probe(request, f"Hi {name}! {sentence(news)} Talk soon.", "message")
+    slots = {"name": rng.choice(NAMES), "gift": rng.choice(_GIFTS), "event": rng.choice(_EVENTS)}
+    slots |= {"day": sample_value(rng, (), "day"), "news": news.rstrip("."), "News": sentence(news)}
+    purpose, text = (fill(rng, part, slots) for part in rng.choice([*_MESSAGES, _MESSAGES[0]]).split(" > "))
+    return _probe(typed(rng, f"{_said(rng, _WRITE, **slots)} {purpose}."), f"Hi {slots['name']}! {text}", "message")
+
+
+def untold(question: str) -> Turn:
+    return _probe(question, NEVER_TOLD, "untold")
+
+
+def recall(question: str, value: str, *numbers: int) -> Turn:
+    return Turn(question, (value,), depends_on=numbers, kind="recall", probe=True)
+
+
+def introduction(rng: Random) -> list[Turn]:
+    """So that the user's name and the assistant's stay apart. At times the name is asked for and was never given."""
+    name, asked = rng.choice((rng.choice(NAMES), invented(rng))), typed(rng, _said(rng, _OWN_NAME))
+    told = Turn(typed(rng, _said(rng, _INTRODUCTIONS, name=name)), (f"Nice to meet you, {name}.",), kind="fact")
+    return [told, recall(asked, name, 1)] if rng.random() < 0.85 else [untold(asked)]
+
+
+def about_a_photo(rng: Random, words: Sequence[str], number: int) -> list[Turn]:
+    """Turn `number` of a strand tells something of the photo in view. It is asked for, and at times so is another."""
+    (sort, said, asked), (other, _, unsaid) = (line.split(" > ") for line in rng.sample(_OF_A_PHOTO, 2))
+    slots = {"v": sample_value(rng, words, sort), "pic": fill(rng, "[this/the/that] [photo/picture/one]", {})}
+    said, asked, unsaid = (typed(rng, fill(rng, text, slots)) for text in (f"{said}.", f"{asked}?", f"{unsaid}?"))
+    turns = [Turn(said, (acknowledgement(rng),), kind="fact"), recall(asked, slots["v"], number)]
+    return turns + [untold(unsaid)] * (other != sort and rng.random() < 0.4)
 
 
 def summary(rng: Random, points: Sequence[str]) -> Turn:
+    request = typed(rng, _said(rng, (*ABOUT_ALL[:5], *_SUM_UP)) + rng.choice(".?"))
     lines = "".join(f"\n- {sentence(point)}" for point in points)
-    return _probe(typed(rng, _said(rng, ABOUT_ALL[:5]) + "?"), f"Here is what we have covered:{lines}", "summary")
+    return _probe(request, f"Here is what you told me:{lines}" if lines else "There are no notes yet.", "summary")

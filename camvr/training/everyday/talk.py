@@ -7,6 +7,7 @@ from random import Random
 from tqdm import tqdm
 
 from camvr.data import Turn
+from camvr.dialogue.answer_loss import ALONE
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
 from camvr.training.everyday.prompts import SENTENCE, Request, follow_up, picture_requests, text_request
@@ -29,7 +30,8 @@ def backbones_answers(model: CamvrModel, asked: Sequence[tuple[Request, Dialogue
                 replies = model.chat_batch(questions, states=states, max_new_tokens=budget)
                 for index, question, text in zip(batch, questions, (reply.text for reply in replies), strict=True):
                     if text:
-                        turns[index] = Turn(question, (text,), kind="talk", extra={"distill": True})
+                        mark = True if asked[index][1].turns else ALONE
+                        turns[index] = Turn(question, (text,), kind="talk", extra={"distill": mark})
                 progress.update(len(batch))
     return dict(sorted(turns.items()))
 
