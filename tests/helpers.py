@@ -57,6 +57,16 @@ def make_stored(backbone=TINY, *, lora=False, seed=0, **config):
     return scramble(model)
 
 
+class Scripted:
+    """A `Sampling` that picks each token from its logits with this function."""
+
+    def __init__(self, pick):
+        self.pick = pick
+
+    def choose(self, logits, *_):
+        return self.pick(logits)
+
+
 def first_logits(model, question, images=None, state=None):
     """What `chat` chooses its first token from, through transformers' `generate`."""
     seen = []

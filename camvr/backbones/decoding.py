@@ -1,6 +1,6 @@
 """Writes answers a token at a time, in a batch that an answer leaves as it ends and that others may join (Eq. 21)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -12,6 +12,7 @@ from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.key_values import Running, regroup
 from camvr.backbones.prefill import Front, Piece, keep_front, piece_of, prefill, run_decoder
 from camvr.backbones.prompt import Prompt
+from camvr.backbones.sampling import Sampling
 from camvr.errors import InputError
 
 
@@ -21,8 +22,8 @@ class Answer:
 
     max_new_tokens: int
     min_new_tokens: int = 0
-    choose: Callable[[Tensor], int] | None = None  # a token from the logits; None takes the likeliest
-    prompt_tokens: int = 0
+    sampling: Sampling | None = None  # None takes the likeliest token
+    prompt_ids: list[int] = field(default_factory=list)
     ids: list[int] = field(default_factory=list)  # without the end-of-turn token
     is_whole: bool = False  # the model ended it, and not the limit
     front: Front | None = None
@@ -39,6 +40,7 @@ class Decoding:
         self.backbone, self.kept = backbone, kept
         self._stop_ids = backbone.stop_ids
         self._waiting: dict[Answer, Piece] = {}
+        self._begun: list[tuple[list[Answer], Running]] = []  # whose prompts have run
         self._rows: list[Answer | None] = []  # None for one that has left
         self._running: Running | None = None
 
@@ -54,7 +56,7 @@ class Decoding:
     def prepare(self, prompt: Prompt, answer: Answer) -> Piece:
         """The first half of `add`, for a caller that wants to know the prompt's length before it joins."""
         piece = piece_of(self.backbone, prompt, self.kept, answer.max_new_tokens)
-        answer.prompt_tokens = piece.past_length + len(piece.ids)
+        answer.prompt_ids = list(piece.all_ids)
         return piece
 
     def join(self, piece: Piece, answer: Answer) -> None:
@@ -67,16 +69,23 @@ class Decoding:
             self._rows, self._running = [], None
 
     @torch.no_grad()
+    def begin(self, answers: Sequence[Answer]) -> None:
+        """Run these waiting answers' prompts, just before a `step`, which otherwise does. A failure changes nothing."""
+        parts = prefill(self.backbone, [self._waiting[answer] for answer in answers])
+        self._begun += [([answers[row] for row in rows], part) for rows, part in parts]
+        for answer in answers:
+            del self._waiting[answer]
+
+    @torch.no_grad()
     def step(self) -> list[Answer]:
         """Give every answer one more token. Returns those that have ended."""
+        self.begin(list(self._waiting))
+        begun, self._begun = self._begun, []
         staying = [row for row, answer in enumerate(self._rows) if answer]
         answers = [answer for answer in self._rows if answer]
         parts = [self._advance(regroup([(self._running, staying)]), answers)] if self._running else []
-        waiting, pieces = list(self._waiting), list(self._waiting.values())
-        self._waiting.clear()
-        for rows, part in prefill(self.backbone, pieces):
-            answers += [waiting[row] for row in rows]
-            parts.append(part)
+        answers += [answer for own, _ in begun for answer in own]
+        parts += [part for _, part in begun]
         if not parts:
             return []
         self._running = regroup([(part, range(len(part.mask))) for part in parts])
@@ -104,4 +113,7 @@ class Decoding:
             if len(answer.ids) < answer.min_new_tokens:
                 logits[row, self._stop_ids] = -torch.inf
         likeliest = logits.argmax(dim=-1).tolist()  # the step's one wait for a GPU
-        return [one.choose(logits[row]) if one.choose else likeliest[row] for row, one in enumerate(answers)]
+        return [
+            one.sampling.choose(logits[row], one.prompt_ids, one.ids) if one.sampling else likeliest[row]
+            for row, one in enumerate(answers)
+        ]

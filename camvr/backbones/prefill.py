@@ -37,6 +37,7 @@ class Piece(NamedTuple):
     prompt: Prompt | None = None  # for its vectors, which all lie in what is left
     past: Tensor | None = None  # (layers, 2, 1, heads, earlier tokens, d)
     front: Front | None = None
+    all_ids: Sequence[int] = ()  # of the whole prompt
 
     @property
     def past_length(self) -> int:
@@ -60,7 +61,7 @@ def piece_of(backbone: Backbone, prompt: Prompt, kept: ImageCache, coming: int) 
     positions = backbone.position_ids(ids[None], torch.ones_like(ids[None]), images).to(backbone.device)
     values = [image.values for image in images]
     if prompt.gates or prompt.maps or not _may_reuse(backbone):
-        return Piece(ids, positions, values, prompt)
+        return Piece(ids, positions, values, prompt, all_ids=ids.tolist())
     is_image = ids == backbone.image_token_id
     shared = len(ids) - 1 if prompt.added is None else backbone.added_places(prompt, len(ids)).start
     own = values[: len(prompt.grids)]  # the rest is shown again, and belongs to the question
@@ -80,7 +81,7 @@ def piece_of(backbone: Backbone, prompt: Prompt, kept: ImageCache, coming: int) 
         past = kept.get(prompt.grids, tuple(ids[:end].tolist()), lambda: _stacked(_run(backbone, [opening]).cache))
     start = 0 if past is None else past.shape[-2]
     done = sum(size <= int(is_image[:start].sum()) for size in accumulate(map(len, values)))
-    return Piece(ids[start:], positions[..., start:], values[done:], prompt, past, front)
+    return Piece(ids[start:], positions[..., start:], values[done:], prompt, past, front, ids.tolist())
 
 
 def _stacked(cache: Cache) -> Tensor:

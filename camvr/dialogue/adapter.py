@@ -27,6 +27,16 @@ class Guidance(NamedTuple):
         return list(map(torch.sigmoid, self.logits))  # Eq. 15
 
 
+def new_vcmu(config: CamvrConfig, encoders: Encoders) -> VCMU:
+    return VCMU(
+        text_dim=encoders.text_dim,
+        picture_dim=encoders.picture_dim,
+        dim=config.memory_dim,
+        initial_slots=1 if config.recalls_sources else config.memory_slots,
+        learned_initial=config.initial_memory == "learned",
+    )
+
+
 class Adapter(nn.Module):
     """Every weight here is new. The backbone is passed in, not held, so that the two are saved apart."""
 
@@ -39,13 +49,7 @@ class Adapter(nn.Module):
         self.outward = nn.Linear(dim, text_dim, bias=False)  # Proj_C
         nn.init.zeros_(self.outward.weight)  # so the model starts as its backbone, as with LoRA
         if encoders:
-            self.vcmu = VCMU(
-                text_dim=encoders.text_dim,
-                picture_dim=encoders.picture_dim,
-                dim=dim,
-                initial_slots=1 if config.recalls_sources else config.memory_slots,
-                learned_initial=config.initial_memory == "learned",
-            )
+            self.vcmu = new_vcmu(config, encoders)
         self.gates = config.focus_gate
         if config.use_focus:
             widths = {"text_dim": text_dim, "grid_dim": grid_dim, "context_dim": dim}

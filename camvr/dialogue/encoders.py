@@ -52,6 +52,7 @@ class Encoders:
         self._revisions = [(recorded.get(kind) or {}).get("revision") for kind in ("text", "picture")]
         self._device, self._hub = device, hub
         self._kept: OrderedDict[bytes | str, Tensor] = OrderedDict()  # by a picture's digest, or by a query
+        self._most_kept = _KEPT
         self.text_dim: int = sentence_source(config.text_encoder, self._revisions[0], **hub).config["hidden_size"]
         try:
             name = config.picture_encoder
@@ -81,6 +82,10 @@ class Encoders:
             "picture": {"revision": picture.revision, "digest": picture.digest} if picture else None,
         }
 
+    def keep_nothing(self) -> None:
+        """For callers who must not learn, from the time taken, what another has sent."""
+        self._most_kept = self.text.kept_bytes = 0
+
     def differing(self, recorded: Mapping[str, Any]) -> list[str]:
         """The settings whose encoders have other weights than those of this `identity`."""
         digests = [{kind: one["digest"] for kind, one in own.items() if one} for own in (self.identity(), recorded)]
@@ -108,6 +113,6 @@ class Encoders:
 
     def _once(self, key: bytes | str, make: Callable[[], Tensor]) -> Tensor:
         self._kept[key] = value = self._kept.pop(key) if key in self._kept else make()
-        if len(self._kept) > _KEPT:
+        if len(self._kept) > self._most_kept:
             self._kept.popitem(last=False)
         return value

@@ -15,6 +15,7 @@ from camvr.backbones.decoding import Answer, Decoding
 from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.likelihood import log_likelihoods
 from camvr.backbones.parts import parameters_of, part_names
+from camvr.backbones.sampling import Sampling
 from camvr.backbones.source import hub_arguments
 from camvr.data import Dialogue, ImageSource, load_image
 from camvr.data.fields import require_whole_characters
@@ -335,10 +336,12 @@ class CamvrModel(nn.Module, PushToHub):
         return Recollection(reading.recalled, reading.picture_turns)
 
     def _answers(self, prompts: Sequence[Prompt], most: int, options: dict[str, Any]) -> list[str]:
-        if options.keys() - {"min_new_tokens"}:
+        others = {key: value for key, value in options.items() if key != "min_new_tokens"}
+        sampling = Sampling.of_generate(others, self.backbone.model.generation_config)
+        if others and not sampling:
             return self.backbone.generate(prompts, max_new_tokens=most, **options)
-        decoding = Decoding(self.backbone, self.image_cache)
-        answers = [decoding.add(prompt, Answer(most, options.get("min_new_tokens") or 0)) for prompt in prompts]
+        decoding, least = Decoding(self.backbone, self.image_cache), options.get("min_new_tokens") or 0
+        answers = [decoding.add(prompt, Answer(most, least, sampling)) for prompt in prompts]
         while decoding:
             decoding.step()
         return [self.backbone.decode(answer.ids) for answer in answers]

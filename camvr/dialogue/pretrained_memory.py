@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+from torch import Tensor
+
 from camvr.backbones import tiny
 from camvr.dialogue.checkpoint import WEIGHTS_FILE, Checkpoint
 from camvr.dialogue.config import SHIPPED
@@ -17,6 +19,11 @@ _PREFIX = "vcmu."
 logger = logging.getLogger(__name__)
 
 
+def vcmu_weights(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    weights, _ = read_tensors(checkpoint.folder / WEIGHTS_FILE)
+    return {key.removeprefix(_PREFIX): weight for key, weight in weights.items() if key.startswith(_PREFIX)}
+
+
 def start_from(unit: MemoryUnit, name: str) -> None:
     """Take the VCMU of a checkpoint, which may be for any backbone."""
     config, checkpoint = unit.config, Checkpoint.open(SHIPPED_FOLDER if name == SHIPPED else name)
@@ -24,8 +31,7 @@ def start_from(unit: MemoryUnit, name: str) -> None:
         raise InputError(f"memory_from, {name}, has no memory of today's kind. Name a checkpoint that has one.")
     differing = unit.encoders.differing(checkpoint.encoders)
     differing += ["memory_dim"] * (config.memory_dim != checkpoint.config.memory_dim)
-    weights, _ = read_tensors(checkpoint.folder / WEIGHTS_FILE)
-    own = {key.removeprefix(_PREFIX): weight for key, weight in weights.items() if key.startswith(_PREFIX)}
+    own = vcmu_weights(checkpoint)
     if differing == ["picture_encoder"] and not config.picture_encoder:  # its weights would only ever meet zeros
         differing = []
     if differing and name != SHIPPED:

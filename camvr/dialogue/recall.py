@@ -116,6 +116,12 @@ def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
     return Past(sorted(fill(spans, order, room.ruler, budget)), pictures, is_whole=False)
 
 
+def revisions(links: Links) -> dict[int, int]:
+    """Each slot that a later span has revised, with the slot of the last that did."""
+    later, places = (links.openings > LEAST_OPENING).nonzero(as_tuple=True)
+    return dict(sorted(zip(links.slots[later, places].tolist(), later.tolist(), strict=True)))
+
+
 def _needed(links: Links, ranked: Sequence[int], shares: Sequence[float]) -> list[int]:
     """The best span and those near it, less any that a far better one revised: a small decoder takes the old value."""
     needed, floors = list[int](), dict[int, float]()

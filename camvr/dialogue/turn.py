@@ -42,6 +42,12 @@ def memory_of(state: DialogueState) -> Memory:
     return state.memory
 
 
+def sources_of(state: DialogueState) -> list[tuple[int, str]]:
+    """The turn, from 1, and the text of each slot that has them."""
+    spans = state.memory.spans if isinstance(state.memory, Memory) else []
+    return [(span.turn + 1, f"{span.question.strip()}\n{span.answer.strip()}".strip()) for span in spans]
+
+
 def window_of(state: DialogueState) -> dict[int, Exchange]:
     """The turns that the decoder gets whatever the memory recalls."""
     return dict(enumerate(state.history, start=state.turns - len(state.history)))
@@ -95,9 +101,7 @@ class Steps:
         return self.backbone.embed(torch.tensor(ids, dtype=torch.long))
 
     def sources(self, state: DialogueState) -> list[tuple[int, str]]:
-        """The turn, from 1, and the text of each slot that has them."""
-        spans = state.memory.spans if isinstance(state.memory, Memory) else []
-        return [(span.turn + 1, f"{span.question.strip()}\n{span.answer.strip()}".strip()) for span in spans]
+        return sources_of(state)
 
     def turn_tokens(self, said: Exchange) -> int:
         """As `Reading.recalled_tokens` would count the whole of it."""

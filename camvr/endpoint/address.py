@@ -26,16 +26,16 @@ def _origin(url: str) -> tuple[str, str, int] | None:
 
 
 class Address:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, flag: str = "--endpoint", key_variable: str = KEY_VARIABLE) -> None:
         if (origin := _origin(url.strip())) is None:
-            raise InputError(f"--endpoint must be like http://localhost:8000/v1, with any key in {KEY_VARIABLE}.")
+            raise InputError(f"{flag} must be like http://localhost:8000/v1, with any key in {key_variable}.")
         parts = urlsplit(url.strip())
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self.base = parts._replace(path=path, query="", fragment="").geturl()  # safe to show: a query may hold a key
         self.query = dict(parse_qsl(parts.query, keep_blank_values=True))
         named = os.environ.get("OPENAI_BASE_URL", "").strip() if os.environ.get(OPENAI_KEY_VARIABLE) else ""
         self.gets_openai_account = origin in (_OPENAI, _origin(named))
-        self.key_variable = OPENAI_KEY_VARIABLE if self.gets_openai_account else KEY_VARIABLE
+        self.key_variable = OPENAI_KEY_VARIABLE if self.gets_openai_account else key_variable
         self.key = os.environ.get(self.key_variable, "").strip()
         if not (self.key.isascii() and self.key.isprintable()):
             raise InputError(f"{self.key_variable} holds a character that a key cannot have. Set it again.")

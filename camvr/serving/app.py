@@ -11,10 +11,8 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from camvr.dialogue.model import CamvrModel
 from camvr.errors import InputError
-from camvr.serving.chat_routes import chat_routes
-from camvr.serving.engine import Engine
+from camvr.serving.chat_routes import Answerer, chat_routes
 from camvr.serving.guard import Guard
 from camvr.serving.refusals import Refusal
 from camvr.serving.search_routes import search_routes
@@ -31,18 +29,17 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return Refusal.of(error).response()
 
 
-def create_app(model: CamvrModel, name: str, settings: ServeSettings, searcher: Searcher | None = None) -> Guard:
-    """An ASGI application. While it runs, nothing else may use the model."""
-    engine = Engine(model, settings)
+def create_app(answerer: Answerer, settings: ServeSettings, searcher: Searcher | None = None) -> Guard:
+    """An ASGI application."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with engine.running():
+        async with answerer.running():
             yield
 
     handlers: dict[Any, Any] = dict.fromkeys((InputError, HTTPException, Exception), _refuse)
     app = FastAPI(lifespan=lifespan, openapi_url=None, exception_handlers=handlers)  # its docs page loads from a CDN
-    app.include_router(chat_routes(engine, name, settings))
+    app.include_router(chat_routes(answerer, settings))
     if searcher:
         app.include_router(search_routes(searcher, settings))
     page = StaticFiles(packages=[("camvr.serving", "page")])
@@ -54,8 +51,8 @@ def create_app(model: CamvrModel, name: str, settings: ServeSettings, searcher: 
 
     @app.get("/health")
     async def health() -> Response:
-        offers = {"search": searcher is not None, "needs_key": bool(settings.api_key)}
-        return JSONResponse({"status": "ok", **offers, **engine.status()})
+        offers = {"search": searcher is not None, "needs_key": bool(settings.api_keys)}
+        return JSONResponse({"status": "ok", **offers, **answerer.status()})
 
     return Guard(app, settings)
 

@@ -1,116 +1,101 @@
-"""The one thread that runs the model. Jobs join its batch, and leave it, at any token."""
+"""The OpenAI-compatible server that the memory stands in front of. Only two of its routes are ever called."""
 
+import asyncio
+import json
 import logging
-import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from queue import SimpleQueue
-from threading import Thread
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
 
-from camvr.backbones.decoding import Decoding
-from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
-from camvr.serving.job import Job
-from camvr.serving.settings import ServeSettings
-from camvr.serving.states import StateCache
+import openai
 
-_PREPARING_SECONDS = 0.1  # between two tokens of the answers under way
+from camvr.endpoint import Address
+from camvr.errors import InputError, first_line
+from camvr.serving.refusals import Refusal
+
+KEY_VARIABLE = "CAMVR_ENGINE_KEY"
+
+_CONNECTING_SECONDS = 10
+
+Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
 
 
 class Engine:
-    def __init__(self, model: CamvrModel, settings: ServeSettings) -> None:
-        self.model, self.batch_size, self.batch_tokens = model.eval(), settings.batch_size, settings.batch_tokens
-        self.states = StateCache(model, settings.cache_mb * 2**20)
-        self.counts = {"generated_tokens": 0, "largest_batch": 0}
-        self._decoding = Decoding(model.backbone, model.image_cache)
-        self._arrivals: SimpleQueue[Job | None] = SimpleQueue()  # the guard bounds it
-        self._waiting: deque[tuple[Job, Iterator[None]]] = deque()
-        self._ready: deque[Job] = deque()
-        self._running: list[Job] = []
+    def __init__(self, url: str, model: str, timeout: float) -> None:
+        """`timeout` is the longest that it may be silent, in seconds."""
+        self.address, self.model, self.timeout = Address(url, "--engine", KEY_VARIABLE), model, timeout
+        self._http: Any = None
 
-    def submit(self, job: Job) -> None:
-        self._arrivals.put(job)
-
-    def status(self) -> dict[str, int]:
-        waiting = len(self._waiting) + len(self._ready) + self._arrivals.qsize()
-        return {"running": len(self._running), "waiting": waiting, "cached_bytes": self.states.size, **self.counts}
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        (thread := Thread(target=self._run, name="camvr-engine", daemon=True)).start()
-        try:
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        key, waits = self.address.key, openai.Timeout(None, connect=_CONNECTING_SECONDS)
+        headers = {"User-Agent": "camvr", "Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {key}"} if key else {}
+        )
+        # The package's own HTTP client, whichever library that is. A redirect would take the dialogue elsewhere.
+        async with openai.DefaultAsyncHttpxClient(headers=headers, timeout=waits, follow_redirects=False) as self._http:
             yield
-        finally:
-            self._arrivals.put(None)
-            thread.join()
 
-    def _run(self) -> None:
-        while self._take_arrivals():
-            self._waiting = deque(pair for pair in self._waiting if not pair[0].is_cancelled)
-            self._ready = deque(job for job in self._ready if not job.is_cancelled)
-            for job in [job for job in self._running if job.is_cancelled]:
-                self._end(job)
-            self._prepare()
-            self._admit()
-            if self._running:
-                self._step()
-
-    def _take_arrivals(self) -> bool:
-        """Waits while there is nothing to do. False is the sign to stop."""
-        while not (self._waiting or self._ready or self._running) or not self._arrivals.empty():
-            if (job := self._arrivals.get()) is None:
-                return False
-            self._waiting.append((job, job.prepare(self.states, self._decoding)))
-        return True
-
-    def _prepare(self) -> None:
-        """The first in the queue take steps in turn, as many of them as the batch has room for."""
-        deadline = time.monotonic() + _PREPARING_SECONDS
-        while self._waiting and time.monotonic() < deadline:
-            if not (room := self.batch_size - len(self._running) - len(self._ready)):
-                return
-            job, steps = self._waiting.popleft()
-            try:
-                next(steps)
-                self._waiting.insert(room - 1, (job, steps))
-            except StopIteration:
-                self._ready.append(job)
-            except Exception as error:
-                self._fail([job], error)
-
-    def _admit(self) -> None:
-        """In order, while the batch's keys and values stay in bounds. Every row is padded to the longest."""
-        while self._ready:
-            batch = [*self._running, self._ready[0]]
-            if self._running and len(batch) * max(job.longest for job in batch) > self.batch_tokens:
-                return
-            self._ready.popleft().start(self._decoding)
-            self._running = batch
-
-    def _step(self) -> None:
-        self.counts["largest_batch"] = max(self.counts["largest_batch"], len(self._running))
+    async def in_time(self, step: Awaitable[Result]) -> Result:
+        """One wait for the engine. What went wrong, with its address, is for the operator's log alone."""
         try:
-            ended = self._decoding.step()
-        except Exception as error:  # such as a GPU out of memory: the next requests start afresh
-            return self._fail(list(self._running), error)
-        self.counts["generated_tokens"] += len(self._running)
-        for job in list(self._running):
-            try:
-                if job.advance(is_last=job.answer in ended):
-                    self._end(job)
-            except Exception as error:
-                self._fail([job], error)
+            return await asyncio.wait_for(step, self.timeout)
+        except TimeoutError as error:
+            logger.warning("%s sent nothing for %g s.", self.address.base, self.timeout)
+            raise Refusal(
+                f"The engine sent nothing for {self.timeout:g} seconds. Send the request again.", status=504
+            ) from error
+        except Exception as error:
+            logger.warning(
+                "%s: %s",
+                self.address.base,
+                self.address.without_secrets(f"{type(error).__name__}: {first_line(error)}"),
+            )
+            raise Refusal("The engine cannot be reached, or broke off. Send the request again.", status=502) from error
 
-    def _end(self, job: Job) -> None:
-        self._decoding.drop(job.answer)
-        self._running = [other for other in self._running if other is not job]
+    @asynccontextmanager
+    async def _response(self, method: str, route: str, content: bytes | None = None) -> AsyncIterator[Any]:
+        """With its body unread. Leaving closes the connection, at which an engine stops its work."""
+        url = f"{self.address.base}/{route}"
+        # A connection of its own: one that the engine closed while it was idle would fail a sound request.
+        request = self._http.build_request(
+            method, url, params=self.address.query, content=content, headers={"Connection": "close"}
+        )
+        response = await self.in_time(self._http.send(request, stream=True))
+        try:
+            yield response
+        finally:
+            await response.aclose()
 
-    def _fail(self, jobs: list[Job], error: Exception) -> None:
-        if not isinstance(error, InputError):
-            logger.error("A request failed", exc_info=error)
-        for job in jobs:
-            self._end(job)
-            job.emit(error)
+    @asynccontextmanager
+    async def completion(self, content: bytes) -> AsyncIterator[Any]:
+        async with self._response("POST", "chat/completions", content) as response:
+            if (
+                response.status_code == 401 or 300 <= response.status_code < 400
+            ):  # no fault of the client's, or its key's
+                logger.error(
+                    "%s answered %d. Check --engine and %s.",
+                    self.address.base,
+                    response.status_code,
+                    self.address.key_variable,
+                )
+                raise Refusal("The engine refused this server's key or address. Its log has the cause.", status=502)
+            yield response
+
+    async def check(self) -> None:
+        """Refuses a wrong address or key. An engine that is not up yet may be so by the first request."""
+        base = self.address.base
+        try:
+            async with self.connected(), self._response("GET", "models") as response:
+                status, content = response.status_code, await self.in_time(response.aread())
+        except Refusal:
+            return logger.warning("The engine does not answer yet. Until it does, requests get 502.")
+        if status in (401, 403):
+            raise InputError(f"{base}: denies access. Set {self.address.key_variable} to the engine's key.")
+        if 300 <= status < 500:
+            raise InputError(f"{base}: answers {status} for /models. Check --engine, which mostly ends in /v1.")
+        with suppress(ValueError, KeyError, TypeError):
+            if self.model not in (names := [one["id"] for one in json.loads(content)["data"]]):
+                logger.warning("The engine does not list the model %s. It has %.300s.", self.model, names)

@@ -1,6 +1,7 @@
 """What every request passes before a route sees it: who asks, how large it is, and whether there is room."""
 
 import asyncio
+import hashlib
 import re
 import secrets
 
@@ -28,6 +29,8 @@ class Guard:
     def __init__(self, app: ASGIApp, settings: ServeSettings) -> None:
         self.app, self.settings = app, settings
         self.names = {*_LOCAL_NAMES, settings.host.lower(), *map(_name, settings.allow_hosts)}
+        keys = (key.encode() for key in settings.api_keys)
+        self.callers = {key: hashlib.scrypt(key, salt=b"camvr", n=2**12, r=8, p=1, dklen=16).hex() for key in keys}
         self.admitted = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -40,24 +43,31 @@ class Guard:
             await send(message)
 
         try:
-            self._check_caller(scope["path"], Headers(scope=scope))
+            self._check_site(Headers(scope=scope))
+            scope["caller"] = self._caller(Headers(scope=scope)) if scope["path"].startswith("/v1") else ""
             handle = self._admit if scope["method"] == "POST" else self.app
             await handle(scope, receive, send_with_headers)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send_with_headers)
 
-    def _check_caller(self, path: str, headers: Headers) -> None:
+    def _check_site(self, headers: Headers) -> None:
         # Another site can point its own name at this machine, or have a visitor's browser post to it.
-        host, origin, key = headers.get("host", ""), headers.get("origin"), self.settings.api_key
+        host, origin = headers.get("host", ""), headers.get("origin")
         if (self.settings.is_loopback or self.settings.allow_hosts) and _name(host) not in self.names:
             raise Refusal("This server does not answer to that Host header. Its operator may add --allow_host.")
         sender = (origin or "").partition("://")[2].lower()
         if origin is not None and sender != host.lower() and _name(sender) not in map(_name, self.settings.allow_hosts):
             raise Refusal("Requests from the pages of other sites are refused.", status=403)
+
+    def _caller(self, headers: Headers) -> str:
+        """What stands for its key: the same in every process, and no way to the key."""
+        if not self.callers:
+            return ""
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        is_known = not key or (scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), key.encode()))
-        if path.startswith("/v1") and not is_known:
+        known = [caller for key, caller in self.callers.items() if secrets.compare_digest(given.encode(), key)]
+        if scheme.lower() != "bearer" or not known:
             raise Refusal("The API key is missing or wrong.", status=401, code="invalid_api_key")
+        return known[0]
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A request holds its place from before its body is read until its answer ends."""

@@ -1,11 +1,14 @@
 """Where a turn looked, and which slots it read and wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch.nn import functional as F
 
+from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.recall import revisions
+from camvr.dialogue.slots import Memory
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.turn import Reading
 from camvr.serving.turns import Said
@@ -26,22 +29,29 @@ def describe_focus(model: CamvrModel, turns: Sequence[Said], reading: Reading) -
 
 
 def describe_memory(
-    model: CamvrModel, reading: Reading, before: DialogueState, after: DialogueState
+    config: CamvrConfig,
+    sources: Callable[[DialogueState], list[tuple[int, str]]],
+    read: Sequence[int],
+    before: DialogueState,
+    after: DialogueState,
 ) -> dict[str, Any] | None:
     """Slots are numbered as they stand after the turn. A vector has no text, and is read in part by every word."""
     if before.memory is None or after.memory is None:
         return None
-    if not model.config.recalls_words:
+    if not config.recalls_words:
         change = (after.memory.vectors - before.memory.vectors).norm(dim=-1)
         wrote = [{"slot": slot} for slot in (change > _WRITTEN_SHARE * change.max()).nonzero()[:, 0].tolist()]
-        return {"slots": len(change), "held": len(change), "read": None, "wrote": wrote}
-    old, new = model.steps.sources(before), model.steps.sources(after)
+        return {"slots": len(change), "held": len(change), "read": None, "wrote": wrote, "outdated": []}
+    old, new = sources(before), sources(after)
     places = {source: slot for slot, source in enumerate(new)}
+    held = [{"slot": slot, "turn": turn, "text": text} for slot, (turn, text) in enumerate(new)]
+    revised = revisions(after.memory.links) if isinstance(after.memory, Memory) else {}
     return {
-        "slots": model.config.memory_slots,
+        "slots": config.memory_slots,
         "held": len(new),
-        "read": [{"slot": places.get(old[slot]), "turn": old[slot][0], "text": old[slot][1]} for slot in reading.slots],
-        "wrote": [
-            {"slot": slot, "turn": turn, "text": text} for slot, (turn, text) in enumerate(new) if turn > before.turns
+        "read": [{"slot": places.get(old[slot]), "turn": old[slot][0], "text": old[slot][1]} for slot in read],
+        "wrote": [one for one, (turn, _) in zip(held, new, strict=True) if turn > before.turns],
+        "outdated": [
+            held[slot] | {"by": new[later][0]} for slot, later in revised.items() if new[later][0] > new[slot][0]
         ],
     }

@@ -1,12 +1,13 @@
 """A request's pictures. Their addresses never reach `load_image`, which would take them for paths."""
 
-import asyncio
 import base64
 import binascii
 import hashlib
 import io
 import re
+from collections.abc import Mapping
 from http.client import HTTPException
+from typing import Any
 from urllib.parse import urlsplit
 
 from PIL import Image
@@ -30,12 +31,18 @@ class Picture:
         self.content, self.param, self.digest = content, param, hashlib.sha256(content).hexdigest()
         try:
             with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+                self.media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype()
                 if image.width * image.height > max_pixels:
                     raise Image.DecompressionBombError
         except Image.DecompressionBombError as error:
             raise Refusal(f"{param}: has over {max_pixels:,} pixels, the limit. Scale it down.", param=param) from error
         except (OSError, SyntaxError, ValueError) as error:
             raise Refusal(f"{param}: is not a picture in {', '.join(_FORMATS)}.", param=param) from error
+
+    def part(self, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """For an engine, which so never fetches an address that a client gave."""
+        url = f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"
+        return {"type": "image_url", "image_url": {**(options or {}), "url": url}}
 
     def upright_size(self) -> tuple[int, int]:
         with Image.open(io.BytesIO(self.content)) as image:
@@ -58,7 +65,7 @@ def _is_allowed(url: str, hosts: tuple[str, ...]) -> bool:
     return is_plain and parts.netloc.lower() in map(str.lower, hosts)
 
 
-async def open_picture(url: str, param: str, settings: ServeSettings) -> Picture:
+def open_picture(url: str, param: str, settings: ServeSettings) -> Picture:
     if start := _DATA_URL.match(url):
         try:
             content = base64.b64decode("".join(url[start.end() :].split()), validate=True)
@@ -66,7 +73,7 @@ async def open_picture(url: str, param: str, settings: ServeSettings) -> Picture
             raise Refusal(f"{param}: is not valid base64.", param=param) from error
     elif _is_allowed(url, settings.image_hosts):
         try:
-            content = await asyncio.to_thread(fetch, url, settings.max_body_mb * 2**20, follows_redirects=False)
+            content = fetch(url, settings.max_body_mb * 2**20, follows_redirects=False)
         except (OSError, ValueError, HTTPException) as error:
             raise Refusal(f"{param}: cannot be fetched ({first_line(error)}).", param=param) from error
     else:

@@ -1,15 +1,17 @@
-"""Errors in OpenAI's shape."""
+"""Reads a request's body, and gives errors in OpenAI's shape."""
 
+import json
 from typing import Any, TypeVar
 
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
 
 from camvr.errors import InputError
 
 Body = TypeVar("Body", bound=BaseModel)
 
-_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error", 502: "server_error"}
+_TYPES = {401: "authentication_error", 429: "rate_limit_error"} | dict.fromkeys((500, 502, 504), "server_error")
 
 
 class Refusal(InputError):
@@ -44,11 +46,36 @@ class Closed(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def parse_body(kind: type[Body], content: bytes) -> Body:
+def event_of(value: Any) -> str:
+    """One of a stream's."""
+    return f"data: {json.dumps(value)}\n\n"
+
+
+def _has_more_values(content: bytes, most: int) -> bool:
+    """Without parsing, which takes seconds and gigabytes for a body of tiny values. A string counts as one."""
+    unescaped = content.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * most:  # each value may be a string, and have a key
+        return True
+    between_strings = b"".join(unescaped.split(b'"')[::2])
+    return sum(map(between_strings.count, (b",", b"[", b"{"))) > most
+
+
+def read_json(content: bytes, most_values: int) -> Any:
+    if len(content) > most_values and _has_more_values(content, most_values):
+        raise Refusal(f"The body holds over {most_values:,} values, the limit. Send fewer messages.", status=413)
     try:
-        return kind.model_validate_json(content)
+        return from_json(content, allow_inf_nan=False)
+    except ValueError as error:
+        raise Refusal(f"The body: is not JSON ({error}).") from error
+
+
+def validated(kind: type[Body], body: Any) -> Body:
+    if not isinstance(body, dict):
+        raise Refusal("The body: must be a JSON object.")
+    try:
+        return kind.model_validate(body)
     except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
+        fault = error.errors(include_input=False, include_url=False)[0]
         param = ".".join(map(str, fault["loc"]))[:200] or None
         cause = "is not supported. Remove it" if fault["type"] == "extra_forbidden" else fault["msg"]
         raise Refusal(f"{param or 'The body'}: {cause.removeprefix('Value error, ')}.", param=param) from error

@@ -8,11 +8,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from camvr.data.pages import thumbnail
 from camvr.errors import InputError
 from camvr.serving.pictures import Picture, open_picture
-from camvr.serving.refusals import Closed, Refusal, parse_body
+from camvr.serving.refusals import Closed, Refusal, read_json, validated
 from camvr.serving.searcher import Searcher
 from camvr.serving.settings import MAX_RESULTS, MAX_ROUNDS, MAX_SEARCHES, ServeSettings
 
@@ -34,25 +35,30 @@ def search_routes(searcher: Searcher, settings: ServeSettings) -> APIRouter:
     # Bounds of their own, so that slow searches leave room for chat, and large photos are decoded a few at a time.
     places, painters = asyncio.Semaphore(MAX_SEARCHES), ThreadPoolExecutor(2, "camvr-pictures")
 
-    async def answer(request: SearchRequest, reference: str | Picture | None = None, weight: float = 0.0) -> Response:
+    def parse(kind: type[SearchRequest], content: bytes) -> tuple[SearchRequest, str | Picture | None, float]:
+        request = validated(kind, read_json(content, settings.max_values))
+        if not isinstance(request, ComposedRequest):
+            return request, None, 0.0
+        given = request.reference
+        reference = searcher.path(given) if isinstance(given, int) else open_picture(given, "reference", settings)
+        return request, reference, request.reference_weight
+
+    async def answer(kind: type[SearchRequest], http: Request) -> Response:
+        request, reference, weight = await run_in_threadpool(parse, kind, await http.body())
         if places.locked():
             raise Refusal.queue_full()
         async with places:
-            body = await asyncio.wrap_future(
-                worker.submit(searcher.run, request.rounds, request.top, reference, weight)
-            )
+            asked = (http.scope["caller"], request.rounds, request.top, reference, weight)
+            body = await asyncio.wrap_future(worker.submit(searcher.run, *asked))
         return Response(json.dumps(body), media_type="application/json")  # escaped, as a file's name may not be UTF-8
 
     @router.post("/v1/search")
     async def search(http: Request) -> Response:
-        return await answer(parse_body(SearchRequest, await http.body()))
+        return await answer(SearchRequest, http)
 
     @router.post("/v1/search/composed")
     async def composed(http: Request) -> Response:
-        request = parse_body(ComposedRequest, await http.body())
-        given = request.reference
-        reference = searcher.path(given) if isinstance(given, int) else await open_picture(given, "reference", settings)
-        return await answer(request, reference, request.reference_weight)
+        return await answer(ComposedRequest, http)
 
     @router.get("/v1/pictures/{row:int}")
     async def picture(row: int) -> Response:
@@ -61,7 +67,7 @@ def search_routes(searcher: Searcher, settings: ServeSettings) -> APIRouter:
         try:
             small = await asyncio.wrap_future(painters.submit(thumbnail, path, _PICTURE_SIDE))
         except InputError as error:
-            raise Refusal(f"Picture {row} is gone or unreadable. Run `camvr index` again.", status=404) from error
+            raise searcher.gone(path) from error
         small.save(encoded := io.BytesIO(), "JPEG", quality=85, comment=b"")
         return Response(encoded.getvalue(), media_type="image/jpeg")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from camvr.backbones.encoders.base import check_text
+from camvr.data import load_image
 from camvr.errors import InputError
 from camvr.retrieval.composed import ComposedResult, UnusableReply, composed_search
 from camvr.retrieval.index import Hit, ImageIndex
@@ -37,11 +38,17 @@ class Searcher:
             raise Refusal(f"The index has no picture {row}.", status=404)
         return self.index.path(row)
 
-    def run(self, rounds: Sequence[str], top: int, reference: str | Picture | None, weight: float) -> dict[str, Any]:
+    def gone(self, path: str) -> Refusal:
+        name = Path(path).relative_to(self.index.root).as_posix()
+        return Refusal(f"{name} was moved or changed after it was indexed. Run `camvr index` again.", status=404)
+
+    def run(
+        self, caller: str, rounds: Sequence[str], top: int, reference: str | Picture | None, weight: float
+    ) -> dict[str, Any]:
         for text in rounds:
             check_text(text)
         origin = reference.digest if isinstance(reference, Picture) else reference or ""
-        key, results = key_after(b"", origin, str(weight), str(top)), list[SearchResult]()
+        key, results = key_after(b"", caller, origin, str(weight), str(top)), list[SearchResult]()
         for text in rounds:
             result = self._kept.pop(key := key_after(key, text), None)
             if result is None and reference and not results:
@@ -58,6 +65,11 @@ class Searcher:
 
     def _compose(self, reference: str | Picture, change: str, top: int, weight: float) -> ComposedResult:
         picture = reference.decoded() if isinstance(reference, Picture) else reference
+        if isinstance(reference, str):
+            try:
+                load_image(reference)
+            except InputError as error:  # or the reasoner would get the blame
+                raise self.gone(reference) from error
         try:
             return composed_search(
                 self.model, self.index, self.reasoner, picture, change, top=top, reference_weight=weight

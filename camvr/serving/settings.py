@@ -6,11 +6,12 @@ from ipaddress import ip_address
 from camvr.errors import InputError
 from camvr.settings import require_at_least
 
-MAX_CHARACTERS = 20_000  # of one message
 MAX_IMAGES, MAX_TURN_IMAGES = 64, 8  # in one request, and in one of its turns
 MAX_SEARCHES = 8  # under way or waiting
 MAX_ROUNDS, MAX_RESULTS = 50, 100  # of a search
-DEFAULT_TOKENS = 256
+DEFAULT_TOKENS, MODEL_TOKENS = 256, 1024  # of an answer from a model that camvr runs: unless asked, and at most
+
+_VALUES_PER_TURN, _OTHER_VALUES = 40, 20_000  # in a body; the others are for tools' schemas
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class ServeSettings:
     host: str = "127.0.0.1"
     allow_hosts: tuple[str, ...] = ()  # further names that a Host header may hold
     image_hosts: tuple[str, ...] = ()  # as `host` or `host:port`: where pictures may be fetched from
-    api_key: str | None = field(default=None, repr=False)
+    api_keys: tuple[str, ...] = field(default=(), repr=False)
     batch_size: int = 32
     batch_tokens: int = 32_768
     queue_size: int = 64
@@ -26,15 +27,24 @@ class ServeSettings:
     max_body_mb: int = 20
     max_pixels: int = 25_000_000
     max_turns: int = 2000
-    max_tokens: int = 1024
+    max_characters: int = 100_000
+    max_tokens: int | None = None
 
     def __post_init__(self) -> None:
         require_at_least(self, batch_size=1, batch_tokens=1, max_body_mb=1, max_pixels=1, max_turns=1, max_tokens=1)
-        require_at_least(self, queue_size=0, cache_mb=0)
-        if self.api_key is not None and not (self.api_key.isascii() and self.api_key.split() == [self.api_key]):
+        require_at_least(self, queue_size=0, cache_mb=0, max_characters=1)
+        if not all(key.isascii() and key.split() == [key] for key in self.api_keys):
             raise InputError("The API key must be ASCII text with no spaces, and not empty.")
         if wrong := next((name for name in (*self.allow_hosts, *self.image_hosts) if set(name) & set("/@*? ")), None):
             raise InputError(f"'{wrong}' is not a host's name. Write it as example.com.")
+
+    @property
+    def has_several_keys(self) -> bool:
+        return len(set(self.api_keys)) > 1
+
+    @property
+    def max_values(self) -> int:
+        return _VALUES_PER_TURN * self.max_turns + _OTHER_VALUES
 
     @property
     def is_loopback(self) -> bool:

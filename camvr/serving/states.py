@@ -1,4 +1,4 @@
-"""Dialogue states, kept under a digest of all that was said before them."""
+"""Dialogue states, kept under a digest of the caller and of all that was said before them."""
 
 import hashlib
 import json
@@ -6,12 +6,16 @@ from collections import Counter, OrderedDict
 from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
+from camvr.backbones import Exchange
 from camvr.dialogue.model import CamvrModel
+from camvr.dialogue.standalone import StandaloneMemory
 from camvr.dialogue.state import DialogueState
-from camvr.serving.turns import Said
+from camvr.serving.pictures import Picture
+from camvr.serving.turns import Conversation
 
 _ENTRY_BYTES = 1000  # Python's own objects, so that states with no memory count too
 _STEP_CHARACTERS = 1000  # of the turns that are written together
+_STEPS_APART = 32  # a long rebuild keeps a state this often, so that a client that gave up need not start again
 
 
 def key_after(key: bytes, *said: str) -> bytes:
@@ -31,7 +35,7 @@ class Reached(NamedTuple):
 class StateCache:
     """Past `limit` bytes, the least recently used go. What states share counts once. For one thread."""
 
-    def __init__(self, model: CamvrModel, limit: int) -> None:
+    def __init__(self, model: CamvrModel | StandaloneMemory, limit: int) -> None:
         self.model, self.limit, self.size = model, limit, 0
         self._states: OrderedDict[bytes, DialogueState] = OrderedDict()
         self._holders: Counter[int] = Counter()
@@ -53,36 +57,44 @@ class StateCache:
             if not self._holders[part]:
                 del self._holders[part]
 
-    def reach(self, turns: Sequence[Said]) -> Generator[None, None, Reached]:
+    def write(self, reached: Reached, said: Exchange, *, keeps: bool = True) -> DialogueState:
+        """The state after the turn that was asked in `reached`."""
+        after = self.model.remember_turns([said], reached.state)
+        if keeps:
+            self.put(key_after(reached.key, "turn", *said), after)
+        return after
+
+    def reach(self, conversation: Conversation) -> Generator[None, None, Reached]:
         """The state that the last turn is asked in, from the longest start that is kept. The decoder does not run.
 
-        It yields after each step, so that a long dialogue need not hold up the others.
+        It has no system prompt, which front ends change from turn to turn. It yields after each step, so that a long
+        dialogue need not hold up the others.
         """
-        steps, keys = list[tuple[Said, bool]](), [key_after(b"", "system", turns[0].system)]
-        for turn in turns:
-            if turn.pictures:
-                steps.append((turn, False))
-                keys.append(key_after(keys[-1], "pictures", *(picture.digest for picture in turn.pictures)))
-            if turn.answer is not None:
-                steps.append((turn, True))
-                keys.append(key_after(keys[-1], "turn", turn.question, turn.answer))
+        steps: list[Exchange | Sequence[Picture]] = []
+        keys = [key_after(b"", "caller", conversation.caller)]
+        for turn in conversation.turns:
+            if pictures := turn.pictures:
+                steps.append(pictures)
+                keys.append(key_after(keys[-1], "pictures", *(picture.digest for picture in pictures)))
+            if turn is not conversation.turns[-1]:
+                steps.append(turn.exchange)
+                keys.append(key_after(keys[-1], "turn", *turn.exchange))
         done = next((place for place in range(len(steps), 0, -1) if keys[place] in self._states), 0)
-        state = self._states[keys[done]] if done else self.model.show(system=turns[0].system)
+        state = self._states[keys[done]] if done else self.model.show()
         if done:
             self._states.move_to_end(keys[done])
-        unwritten: list[tuple[str, str]] = []
-        for place, (turn, is_said) in enumerate(steps[done:], start=done + 1):
-            if is_said:
-                backbone, answer = self.model.backbone, turn.answer or ""
-                backbone.require_fit(len(backbone.word_ids(answer)), "An assistant's message")
-                unwritten.append((turn.question, answer))
-                is_more = place < len(steps) and steps[place][1]
+        unwritten, taken = list[Exchange](), 0
+        for place, step in enumerate(steps[done:], start=done + 1):
+            if isinstance(step, Exchange):
+                unwritten.append(step)
+                is_more = place < len(steps) and isinstance(steps[place], Exchange)
                 if is_more and sum(len(text) for said in unwritten for text in said) < _STEP_CHARACTERS:
                     continue
                 state, unwritten = self.model.remember_turns(unwritten, state), []
             else:
-                state = self.model.show([picture.decoded() for picture in turn.pictures], state)
-            if not is_said or place == len(steps):  # not every turn, or one long dialogue would push all others out
+                state = self.model.show([picture.decoded() for picture in step], state)
+            # Not every turn, or one long dialogue would push all others out.
+            if (taken := taken + 1) % _STEPS_APART == 0 or place == len(steps) or not isinstance(step, Exchange):
                 self.put(keys[place], state)
             yield
-        return Reached(keys[-1], state, sum(is_said for _, is_said in steps[done:]))
+        return Reached(keys[-1], state, sum(isinstance(step, Exchange) for step in steps[done:]))

@@ -1,21 +1,57 @@
 """The turns that a request's messages make."""
 
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from camvr.serving.chat_request import ChatMessage
+from camvr.backbones import Exchange
+from camvr.serving.chat_request import ChatMessage, ChatRequest
 from camvr.serving.pictures import Picture, open_picture
 from camvr.serving.refusals import Refusal
-from camvr.serving.settings import MAX_CHARACTERS, MAX_IMAGES, MAX_TURN_IMAGES, ServeSettings
+from camvr.serving.settings import MAX_IMAGES, MAX_TURN_IMAGES, ServeSettings
+
+_SYSTEM_ROLES = ("system", "developer")
+_UNSAID_PARTS = ("refusal", "reasoning", "thinking", "tool_use", "tool_call")  # that clients leave in an answer
+
+
+class Message(NamedTuple):
+    role: str
+    text: str
+    calls: str = ""  # of tools, as text
+    pictures: Sequence[Picture] = ()
+    sent: Mapping[str, Any] = {}  # as it came, but with each picture's own bytes in place of its address
+
+    @property
+    def words(self) -> str:
+        return joined([self.text, self.calls])
+
+
+def joined(texts: Sequence[str]) -> str:
+    return "\n".join(filter(None, texts))
 
 
 @dataclass
 class Said:
-    """One turn. The last has no answer."""
+    """One turn. Calls of tools and their results belong to its question, since they come before its answer."""
 
-    question: str = ""
-    pictures: list[Picture] = field(default_factory=list)
-    answer: str | None = None
-    system: str = ""  # the dialogue's system prompt, on its first turn
+    asking: list[Message] = field(default_factory=list)
+    answering: list[Message] = field(default_factory=list)
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        return Exchange(*(joined([one.words for one in side]) for side in (self.asking, self.answering)))
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [picture for message in self.asking for picture in message.pictures]
+
+
+class Conversation(NamedTuple):
+    system: str
+    turns: Sequence[Said]  # the last is being asked, and has an answer only if the client has begun it
+    caller: str = ""  # stands for the API key
 
 
 def _check_size(messages: list[ChatMessage], settings: ServeSettings) -> None:
@@ -26,34 +62,60 @@ def _check_size(messages: list[ChatMessage], settings: ServeSettings) -> None:
             raise Refusal(f"messages: hold {count:,} {name}, and the limit is {most:,}.", param="messages")
 
 
-async def turns_of(messages: list[ChatMessage], settings: ServeSettings) -> list[Said]:
-    """System messages at the start are the system prompt. All else between two answers is one turn, a greeting too."""
-    _check_size(messages, settings)
-    turns = [Said()]
-    opening = next((number for number, one in enumerate(messages) if one.role in ("user", "assistant")), len(messages))
-    for number, message in enumerate(messages):
-        turn, texts, where = turns[-1], [], f"messages.{number}"
-        for place, part in enumerate(message.content):
-            param = f"{where}.content.{place}"
-            if part.type == "text" and part.text is not None:
-                texts.append(part.text.strip())
-            elif part.type == "image_url" and part.image_url and message.role != "assistant":
-                turn.pictures.append(await open_picture(part.image_url.url, param, settings))
-            else:
-                raise Refusal(f"{param}: needs its {part.type}, and an assistant's must be text.", param=param)
-        if number < opening:
-            turn.system = "\n".join(filter(None, [turn.system, *texts]))
-        elif message.role != "assistant" or number == opening:
-            turn.question = "\n".join(filter(None, [turn.question, *texts]))
-        elif turn.question or turn.pictures:
-            turn.answer = "\n".join(texts)
-            turns.append(Said())
+def _message(message: ChatMessage, sent: dict[str, Any], where: str, settings: ServeSettings) -> Message:
+    texts, pictures, parts = list[str](), list[Picture](), list[dict[str, Any]]()
+    for place, part in enumerate(message.content):
+        param = f"{where}.content.{place}"
+        if part.type == "text" and part.text is not None:
+            texts.append(part.text.strip())
+            parts.append({"type": "text", "text": part.text})
+        elif part.type == "image_url" and part.image_url and message.role not in ("assistant", *_SYSTEM_ROLES):
+            pictures.append(open_picture(part.image_url.url, param, settings))
+            parts.append(pictures[-1].part(part.image_url.model_extra))
+        elif not (message.role == "assistant" and part.type in _UNSAID_PARTS):
+            raise Refusal(f"{param}: must be a text, or in a user's or a tool's message, an image_url.", param=param)
+    called = [
+        *(call.get("function", call) for call in message.tool_calls or ()),
+        *filter(None, [message.function_call]),
+    ]
+    calls = joined([json.dumps(call, ensure_ascii=False) for call in called]) if message.role == "assistant" else ""
+    content = {"content": parts or ""} if isinstance(sent.get("content"), list) else {}
+    return Message(message.role, joined(texts), calls, pictures, sent | content)
+
+
+def conversation_of(request: ChatRequest, body: dict[str, Any], caller: str, settings: ServeSettings) -> Conversation:
+    """System messages, wherever they stand, are the system prompt. All else up to an answer is one turn."""
+    _check_size(request.messages, settings)
+    system, turns, size = list[str](), [Said()], {"system": 0, "question": 0, "answer": 0}
+    for number, (parsed, sent) in enumerate(zip(request.messages, body["messages"], strict=True)):
+        message = _message(parsed, sent, where := f"messages.{number}", settings)
+        if message.role in _SYSTEM_ROLES:
+            side = "system"
+            system.append(message.text)
+        elif (
+            message.role == "assistant"
+            and not message.calls
+            and any(one.role != "assistant" for one in turns[-1].asking)
+        ):
+            side = "answer"
+            turns[-1].answering.append(message)
+        elif turns[-1].answering and message.role == "user" and not (message.text or message.pictures):
+            continue  # it says nothing, and asks the assistant to go on
         else:
-            raise Refusal(f"{where}: an assistant's message must follow a user's text or picture.", param=where)
-        if len(turn.pictures) > MAX_TURN_IMAGES:
+            side = "question"
+            if turns[-1].answering and message.role == "user":
+                turns.append(Said())
+                size |= {"question": 0, "answer": 0}
+            turns[-1].asking += [*turns[-1].answering, message]  # what was said before a call was not the answer yet
+            turns[-1].answering = []
+        size[side] += len(message.words)
+        if message.pictures and len(turns[-1].pictures) > MAX_TURN_IMAGES:
             raise Refusal(f"{where}: brings its turn to over {MAX_TURN_IMAGES} pictures, the limit.", param=where)
-        if max(len(turn.system), len(turn.question), len(turn.answer or "")) > MAX_CHARACTERS:
-            raise Refusal(f"{where}: is over {MAX_CHARACTERS:,} characters, the limit.", param=where)
-    if not (turns[-1].question or turns[-1].pictures) or messages[-1].role == "assistant":
+        if size[side] > settings.max_characters:
+            name = side.replace("system", "system prompt")
+            raise Refusal(
+                f"{where}: The {name} is over {settings.max_characters:,} characters, the limit.", param=where
+            )
+    if not any(one.role != "assistant" and (one.text or one.pictures) for one in turns[-1].asking):
         raise Refusal("messages: must end with a user's message that holds some text or a picture.", param="messages")
-    return turns
+    return Conversation(joined(system), turns, caller)

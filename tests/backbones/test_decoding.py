@@ -15,7 +15,7 @@ from camvr.backbones.image_cache import ImageCache
 from camvr.backbones.prompt import Thread
 from camvr.evaluation import Context
 from camvr.evaluation.past import asked_turns, read
-from tests.helpers import OFF, TINY, make_model, scramble
+from tests.helpers import OFF, TINY, Scripted, make_model, scramble
 
 FORMS = {
     "default": {"lora": True},
@@ -48,7 +48,9 @@ def test_rows_that_join_and_leave_at_random_get_the_logits_of_a_plain_pass(name,
 
     def add(prompt):
         logits = []
-        answer = Answer(rng.randint(1, 6), choose=lambda row: logits.append(row.clone()) or int(row.argmax()))
+        answer = Answer(
+            rng.randint(1, 6), sampling=Scripted(lambda row: logits.append(row.clone()) or int(row.argmax()))
+        )
         seen[answer], asked[answer] = logits, prompt
         decoding.add(prompt, answer)
 
@@ -97,7 +99,7 @@ def test_nothing_is_reused_once_the_weights_change(pictures):
     def logits():
         model.fingerprint()
         decoding, rows = Decoding(model.backbone, model.image_cache), []
-        decoding.add(Prompt("What?", grids=[grid]), Answer(1, choose=lambda row: rows.append(row) or 0))
+        decoding.add(Prompt("What?", grids=[grid]), Answer(1, sampling=Scripted(lambda row: rows.append(row) or 0)))
         decoding.step()
         return rows[0]
 
@@ -150,3 +152,20 @@ def test_merged_lora_answers_alike_keeps_states_and_checkpoints_and_refuses_to_t
         torch.testing.assert_close(after, before, atol=1e-3, rtol=0)
     with pytest.raises(InputError, match="merge_lora"):
         model(dialogues)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"temperature": 0.7, "top_k": 5}, {"top_p": 0.6, "top_k": None}, {"min_p": 0.5, "repetition_penalty": 3.0}],
+)
+def test_sampling_gives_transformers_answer_and_keeps_the_pictures_cache(pictures, options):
+    model, lengths = make_model(**OFF), []
+    state, asked = model.show(pictures[0]), {"max_new_tokens": 12, "do_sample": True, **options}
+    torch.manual_seed(3)
+    (expected,) = model.backbone.generate([model.read(["What?"], [state])[0].prompt], **asked)
+    assert expected != model.chat("What?", state=state, max_new_tokens=12).text
+    model.backbone.model.register_forward_pre_hook(
+        lambda _, __, inputs: lengths.append(inputs["inputs_embeds"].shape[1]), with_kwargs=True
+    )
+    torch.manual_seed(3)
+    assert model.chat("What?", state=state, **asked).text == expected and max(lengths) == 1

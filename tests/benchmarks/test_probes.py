@@ -12,7 +12,7 @@ from camvr.backbones.decoding import Decoding
 from camvr.data import Dialogue, Turn, write_dialogues
 from eval.benchmarks.memory import dropping, focus, harm, manners, map_time
 from eval.benchmarks.memory.scoring import share
-from tests.helpers import FIXTURES, TINY
+from tests.helpers import FIXTURES, TINY, Scripted
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def reply_with(monkeypatch, text):
 
     def add_scripted(self, prompt, answer):
         ids = self.backbone.answer_ids(text(prompt.question))
-        answer.max_new_tokens, answer.choose = len(ids), lambda _: ids.pop(0)
+        answer.max_new_tokens, answer.sampling = len(ids), Scripted(lambda _: ids.pop(0))
         return add(self, Prompt("?"), answer)
 
     monkeypatch.setattr(Decoding, "add", add_scripted)

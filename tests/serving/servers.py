@@ -1,14 +1,19 @@
 """The real server, on a free loopback port in this process."""
 
 import base64
+import gc
 import time
 from contextlib import contextmanager
 from threading import Thread
 
 import httpx2 as httpx
 import openai
+import torch
 
 from camvr.serving.app import create_app, listen, server_for
+from camvr.serving.completions import Completions
+from camvr.serving.engine import Engine
+from camvr.serving.relay import Relay
 from camvr.serving.settings import ServeSettings
 
 
@@ -18,8 +23,8 @@ class Served:
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
         self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0, http_client=self.http)
 
-    def complete(self, messages, camvr=None, **options):
-        options = {"model": "any", "max_tokens": 5, "extra_body": {"camvr": camvr or {}}} | options
+    def complete(self, messages, camvr=None, more=None, **options):
+        options = {"model": "any", "max_tokens": 5, "extra_body": {"camvr": camvr or {}, **(more or {})}} | options
         return self.client.chat.completions.create(messages=messages, **options)
 
     def health(self):
@@ -34,11 +39,17 @@ class Served:
 
 
 @contextmanager
-def serving(model, searcher=None, **settings):
-    server = server_for(create_app(model, "mine/tiny", ServeSettings(**settings), searcher))
+def serving(model, searcher=None, *, engine=None, timeout=60, **settings):
+    """With the URL of an `engine`, the model is a `StandaloneMemory`."""
+    settings = ServeSettings(**settings)
+    if engine:
+        answerer = Relay(model, Engine(engine, "mine/tiny", timeout), settings)
+    else:
+        answerer = Completions(model, "mine/tiny", settings)
+    server = server_for(create_app(answerer, settings, searcher))
     with listen("127.0.0.1", 0) as socket:
         (thread := Thread(target=server.run, args=([socket],))).start()
-        served = Served(socket.getsockname()[1], settings.get("api_key", "unused"))
+        served = Served(socket.getsockname()[1], (*settings.api_keys, "unused")[0])
         try:
             yield served
         finally:
@@ -72,3 +83,9 @@ def endless(model):
     """It never ends an answer."""
     model.backbone.stop_ids = [-1]
     return model
+
+
+def tensor_bytes():
+    gc.collect()
+    tensors = (one for one in gc.get_objects() if type(one) is torch.Tensor and one.device.type == "cpu")
+    return sum({one.untyped_storage().data_ptr(): one.untyped_storage().nbytes() for one in tensors}.values())

@@ -1,19 +1,24 @@
 """The official client against the real server, beside `model.chat`."""
 
-import gc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from threading import Barrier
+from threading import Barrier, Semaphore
 
 import openai
 import pytest
 import torch
 
 from camvr import CamvrModel
+from camvr.backbones import Prompt
 from camvr.dialogue.streaming import TextStream
+from camvr.serving.batcher import Batcher
+from camvr.serving.chat_request import ModelRequest
+from camvr.serving.job import Job
+from camvr.serving.settings import ServeSettings
 from camvr.serving.states import StateCache
-from tests.helpers import FIXTURES, OFF, TINY, Stock, make_model, talk
-from tests.serving.servers import assistant, endless, serving, text_of, user
+from camvr.serving.turns import Conversation, Message, Said
+from tests.helpers import FIXTURES, OFF, TINY, Stock, first_logits, make_model, talk
+from tests.serving.servers import assistant, endless, serving, tensor_bytes, text_of, user
 
 FORMS = {"tight": {"recall_tokens": 40}, "vectors": {"recall_tokens": 0}, "text": OFF | {"history_window": None}}
 
@@ -245,12 +250,6 @@ def test_32_dialogues_at_once_each_get_the_answers_of_a_run_alone(model, picture
             state = reply.state
 
 
-def tensor_bytes():
-    gc.collect()
-    tensors = (one for one in gc.get_objects() if type(one) is torch.Tensor and one.device.type == "cpu")
-    return sum({one.untyped_storage().data_ptr(): one.untyped_storage().nbytes() for one in tensors}.values())
-
-
 @pytest.mark.slow
 def test_memory_is_flat_over_1000_turns(pictures, monkeypatch):
     import psutil
@@ -283,3 +282,106 @@ def test_a_fault_of_the_model_ends_one_request_and_not_the_server():
 def test_an_opening_greeting_joins_the_first_question(served):
     greeted, joined = (served.complete(one) for one in ([assistant("Hello"), user("Hi")], [user("Hello\nHi")]))
     assert (text_of(greeted), greeted.usage) == (text_of(joined), joined.usage)
+
+
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"tools": TOOLS, "tool_choice": "auto", "parallel_tool_calls": True},
+        {"functions": [TOOLS[0]["function"]], "function_call": "none"},
+        {"service_tier": "auto", "store": True, "reasoning_effort": "low", "user": "a", "metadata": {}, "chat_id": 7},
+        {"presence_penalty": 0, "frequency_penalty": None, "top_k": -1, "min_p": 0, "n": 1, "logprobs": False},
+        {"stop": [""], "logit_bias": {}, "response_format": {"type": "text"}, "stream_options": None},
+        {"temperature": 1, "top_k": 1},
+        {"temperature": 1, "min_p": 1},
+    ],
+)
+def test_what_clients_send_by_habit_changes_nothing(served, more):
+    assert text_of(served.complete([user("Hi")], more=more)) == text_of(served.complete([user("Hi")]))
+
+
+@pytest.mark.parametrize("penalty", ["presence_penalty", "frequency_penalty"])
+def test_a_penalty_and_a_bias_are_taken_off_the_logits_as_openai_defines_them(served, model, penalty):
+    token = model.backbone.word_ids("red")[0]
+
+    def by_hand(ids, scores):
+        written = ids[0, start:].tolist()
+        for one in set(written):
+            scores[0, one] -= 2 * (written.count(one) if penalty == "frequency_penalty" else 1)
+        scores[0, token] += bias
+        return scores
+
+    logits = first_logits(model, "Hi")
+    start, bias = served.complete([user("Hi")]).usage.prompt_tokens, float(logits.max() - logits[token]) + 1
+    expected = model.chat("Hi", max_new_tokens=12, logits_processor=[by_hand]).text
+    biased, both = (
+        served.complete([user("Hi")], max_tokens=12, logit_bias={token: bias}, **own) for own in ({}, {penalty: 2})
+    )
+    assert text_of(biased) != text_of(both) == expected
+
+
+def test_max_tokens_is_capped_by_the_server_and_by_the_context():
+    model = endless(make_model())
+    with serving(model, max_tokens=9) as served:
+        assert {served.complete([user("Hi")], max_tokens=most).usage.completion_tokens for most in (4096, -1)} == {9}
+    model.backbone.max_length = 60
+    with serving(model) as served:
+        assert served.complete([user("Hi")], max_tokens=4096).usage.total_tokens == 60
+
+
+def test_any_system_message_is_the_system_prompt_and_a_new_one_rebuilds_nothing(served, model):
+    said, system = [user("My cat is Tom."), assistant("OK.")], {"role": "system", "content": "Be brief."}
+    served.complete([*said, user("Who?")])
+    served.complete([user("Give this chat a title: My cat is Tom.")])
+    late = served.complete([system, *said, {"role": "developer", "content": "It is noon."}, user("Who?")])
+    state = model.remember("My cat is Tom.", "OK.")
+    expected = model.chat("Who?", state=state, system="Be brief.\nIt is noon.", max_new_tokens=5).text
+    assert (text_of(late), late.camvr["rebuilt_turns"]) == (expected, 0)
+
+
+def test_a_tools_result_and_an_answer_in_two_messages_are_read_as_text(served, model):
+    call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    asked = [
+        user("Hi"),
+        assistant("a"),
+        user(""),
+        assistant("b"),
+        user("Rain?"),
+        assistant(None) | {"tool_calls": [call]},
+    ]
+    found = served.complete([*asked, {"role": "tool", "tool_call_id": "1", "content": "No."}])
+    question = 'Rain?\n{"name": "f", "arguments": "{}"}\nNo.'
+    assert text_of(found) == model.chat(question, state=model.remember("Hi", "a\nb"), max_new_tokens=5).text
+
+
+def test_a_prompt_that_runs_out_of_memory_fails_alone():
+    def refuse_long(_, __, inputs):
+        if inputs["inputs_embeds"].shape[1] > longest:
+            raise torch.OutOfMemoryError
+
+    own, questions = endless(make_model(lora=True)), ["Hi", "Hi you", "Hi " * 12, "Ho"]
+    longest, batcher = len(own.backbone.prompt_ids(Prompt("Hi you"), [])), Batcher(own, ServeSettings())
+    own.backbone.model.register_forward_pre_hook(refuse_long, with_kwargs=True)
+    events = [[] for _ in questions]
+
+    def submit(row):
+        request, said = ModelRequest(messages=[user("-")]), Conversation("", [Said([Message("user", questions[row])])])
+        batcher.submit(Job(request, said, 30, lambda event: emit(row, event)))
+
+    def emit(row, event):
+        events[row].append(event)
+        for other in range(1, 4) if (row, len(events[row])) == (0, 1) else ():  # they join one that is under way
+            submit(other)
+        if not isinstance(event, str):
+            ended.release()
+
+    ended = Semaphore(0)
+    with batcher.running():
+        submit(0)
+        assert all(ended.acquire(timeout=60) for _ in questions)
+    assert [type(one) for one in events.pop(2)] == [torch.OutOfMemoryError]
+    expected = [own.chat(question, max_new_tokens=30).text for question in ("Hi", "Hi you", "Ho")]
+    assert ["".join(one[:-1]) for one in events] == expected

@@ -6,12 +6,14 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
+from threading import Event, Thread
 
 import openai
 import pytest
 from PIL import Image
 
+from camvr.serving.pictures import Picture
+from camvr.serving.refusals import Refusal, read_json
 from tests.helpers import assert_refused, make_model
 from tests.serving.servers import assistant, data_url, endless, serving, user
 
@@ -53,11 +55,12 @@ def encoded(size, kind):
         ({"messages": [user(" ")]}, "messages", "some text"),
         ({"messages": [user("a"), assistant("b")]}, "messages", "must end with a user's"),
         ({"messages": [assistant("b")]}, "messages", "must end with a user's"),
-        ({"messages": [user("a"), assistant("b"), assistant("c"), user("a")]}, "messages.2", "must follow"),
-        ({"messages": [{"role": "tool", "content": "a"}]}, "messages.0.role", "'user'"),
-        ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages.0.content.0", "needs its text"),
+        ({"messages": [user("a"), assistant("b"), user(" ")]}, "messages", "some text"),
+        ({"messages": [{"role": "judge", "content": "a"}]}, "messages.0.role", "'user'"),
+        ({"messages": [{"role": "user", "content": [{"type": "video_url"}]}]}, "messages.0.content.0", "a text"),
+        ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages.0.content.0", "must be a text"),
         ({"messages": [*[user("a"), assistant("b")] * 3, user("a")]}, "messages", "4 turns"),
-        ({"messages": [user("a" * 20_001)]}, "messages.0", "20,000 characters"),
+        ({"messages": [user("a" * 100_001)]}, "messages.0", "question is over 100,000 characters"),
         ({"messages": [user("a b " * 4000)]}, None, "tokens"),
         ({"messages": [user("a", *[encoded((2, 2), "PNG")] * 65)]}, "messages", "65 pictures"),
         ({"messages": [user("a", *[encoded((2, 2), "PNG")] * 9)]}, "messages.0", "over 8 pictures"),
@@ -66,12 +69,17 @@ def encoded(size, kind):
         ({"messages": [user("a", encoded((2, 2), "EPS"))]}, "messages.0.content.0", "not a picture"),
         ({"messages": [user("a", encoded((20, 20), "BMP")[:-99])]}, "messages.0.content.0", "cannot be decoded"),
         ({"messages": [user("a", "data:image/png;base64,é")]}, "messages.0.content.0", "base64"),
-        ({"max_tokens": 51}, "max_tokens", "limit is 50"),
         ({"max_completion_tokens": 0}, "max_completion_tokens", "greater than"),
-        ({"n": 2}, "n", "1"),
-        ({"stop": [""]}, "stop.0", "at least 1"),
-        ({"presence_penalty": 1}, "presence_penalty", ": only 0 is supported"),
-        ({"top_logprobs": 2}, "top_logprobs", "not supported"),
+        ({"n": 2}, "n", "one answer"),
+        ({"stop": ["a" * 101]}, "stop.0", "at most 100"),
+        ({"presence_penalty": 3}, "presence_penalty", "less than"),
+        ({"logprobs": True}, "logprobs", "plain text"),
+        ({"logit_bias": {10**6: 1}}, "logit_bias", "tokens are 0 to"),
+        ({"tool_choice": "required"}, "tool_choice", "calls no tool"),
+        ({"tool_choice": {"type": "function", "function": {"name": "f"}}}, "tool_choice", "calls no tool"),
+        ({"response_format": {"type": "json_object"}}, "response_format", "plain text"),
+        ({"more": {"guided_json": {"type": "object"}}}, "guided_json", "plain text"),
+        ({"camvr": {"memroy": False}}, "camvr.memroy", "not supported"),
     ],
 )
 @pytest.mark.parametrize("stream", [False, True])
@@ -83,7 +91,7 @@ def test_a_bad_request_is_400_in_openais_shape(served, options, param, phrase, s
 
 
 @pytest.mark.parametrize(
-    "body", [b"", b"[]", b"\xff", b"[" * 10**5, b'{"messages":[{"role":"user","content":"\\ud800"}]}']
+    "body", [b"", b"[]", b"\xff", b"[" * 10**4, b'{"messages":[{"role":"user","content":"\\ud800"}]}']
 )
 def test_a_body_that_is_no_request(served, body):
     response = served.http.post(CHAT, content=body)
@@ -93,6 +101,54 @@ def test_a_body_that_is_no_request(served, body):
 def test_a_large_body_is_refused_with_or_without_its_length(served):
     for content in (b" " * (2**20 + 1), iter([b" " * 2**19] * 3)):
         assert served.http.post(CHAT, content=content).status_code == 413
+
+
+@pytest.mark.parametrize("path", [CHAT, "/v1/search"])
+@pytest.mark.parametrize("item", [b'{"role":"user","content":"a"}', b"{}", b"0", b'"\\\\"', b"[[[[]]]]"])
+def test_a_body_of_tiny_values_is_refused_unparsed(path, item, searcher, monkeypatch):
+    monkeypatch.setattr("camvr.serving.refusals.from_json", lambda *_, **__: 1 / 0)
+    with serving(make_model(), searcher) as served:
+        response = served.http.post(path, content=b'{"messages":[' + b",".join([item] * 550_000) + b"]}")
+    assert response.status_code == 413 and "100,000 values" in response.json()["error"]["message"]
+
+
+def test_brackets_and_quotes_within_a_text_are_not_counted_as_values():
+    body = {"messages": [user('{"a": [1, 2]}, \\' * 1000), user("\\")]}
+    assert read_json(json.dumps(body).encode(), 7) == body
+    with pytest.raises(Refusal, match="over 6 values"):
+        read_json(json.dumps(body).encode(), 6)
+
+
+def test_a_request_that_is_being_parsed_holds_up_no_other(served, monkeypatch):
+    begun, may_end, plain = Event(), Event(), Picture.__init__
+
+    def slow(*arguments):
+        begun.set()
+        assert may_end.wait(60)
+        plain(*arguments)
+
+    monkeypatch.setattr(Picture, "__init__", slow)
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.submit(served.complete, [user("Hi", encoded((2, 2), "PNG"))])
+        assert begun.wait(60) and served.complete([user("Hi")]).choices and not held.done()
+        may_end.set()
+        assert held.result().choices
+
+
+def test_each_key_has_caches_of_its_own(pictures, monkeypatch):
+    model, calls = make_model(), []
+    monkeypatch.setattr(model.encoders.text, "kept_bytes", 2**26)  # the encoder is shared, so this is put back
+    parts = (model.backbone.encoder, model.encoders.text.model)
+    hooks = [part.register_forward_hook(lambda *_: calls.append(1)) for part in parts]
+    messages, found = [user("Look.", pictures[0]), assistant("Yes."), user("Well?")], []
+    with serving(model, api_keys=("one", "two")) as served:
+        for key in ("one", "two", "one"):
+            served.client = served.client.with_options(api_key=key)
+            found.append((served.complete(messages).camvr["rebuilt_turns"], len(calls)))
+            calls.clear()
+    for hook in hooks:
+        hook.remove()
+    assert found[0] == found[1] > found[2] and found[2][0] == 0
 
 
 def test_no_file_is_read_and_no_address_fetched(served, pictures, picture_host):
@@ -135,7 +191,7 @@ def test_other_sites_are_kept_out(served, headers, status):
 
 
 def test_the_key_guards_every_route_of_the_api():
-    with serving(make_model(), api_key="open-sesame", allow_hosts=("lab.example",)) as served:
+    with serving(make_model(), api_keys=("open-sesame",), allow_hosts=("lab.example",)) as served:
         assert served.complete([user("Hi")]).choices
         with pytest.raises(openai.AuthenticationError):
             served.client.with_options(api_key="open").models.list()
@@ -190,3 +246,7 @@ def test_the_command_refuses_before_it_loads_a_model(camvr, served):
     assert_refused(camvr(*start, "--batch_size", 0), "at least 1")
     assert_refused(camvr(*start, "--reasoner", "x"), "--index")
     assert_refused(camvr(*start, "--image_host", "http://a.example"), "example.com")
+    assert_refused(camvr(*start, "--memory_from", "x"), "without --engine")
+    assert_refused(camvr(*start, "--engine", f"{served.url}/v1", "--backbone", "x"), "with --engine")
+    assert_refused(camvr(*start, "--port", 0, "--engine", "localhost:1"), "--engine must be like")
+    assert_refused(camvr(*start, "--port", 0, "--engine", served.url), "answers 404", "/v1")

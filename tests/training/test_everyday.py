@@ -13,7 +13,7 @@ from camvr.training.everyday import views
 from camvr.training.everyday.build import weave
 from camvr.training.everyday.prompts import Request
 from camvr.training.everyday.talk import backbones_answers
-from tests.helpers import OFF, TINY, assert_refused
+from tests.helpers import OFF, TINY, Scripted, assert_refused
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def says(monkeypatch):
     def set_text(text):
         def scripted(self, prompt, answer):
             ids = self.backbone.answer_ids(text(prompt))
-            answer.choose = lambda _: ids.pop(0)
+            answer.sampling = Scripted(lambda _: ids.pop(0))
             return add(self, prompt, answer)
 
         monkeypatch.setattr(Decoding, "add", scripted)

@@ -11,7 +11,16 @@ export async function call(path, body, signal) {
   }
   if (response.ok) return response;
   const fault = await response.json().catch(() => null);
-  throw new Error(fault?.error?.message ?? `The server answered ${response.status}.`);
+  throw faultOf(fault) ?? new Error(`The server answered ${response.status}.`);
+}
+
+// Without the key of the request that it begins with, which means nothing on this page. Engines' shapes vary.
+function faultOf(body) {
+  const { message, param } = body?.error ?? body ?? {}, text = message ?? body?.error;
+  if (typeof text !== "string") return null;
+  const rest = text.startsWith(`${param}: `) ? text.slice(param.length + 2) : text;
+  const subject = /^messages\.\d+\.content/.test(param) ? "A photo" : param === "messages" ? "The messages" : "The request";
+  return new Error(rest !== text && /^[a-z]/.test(rest) ? `${subject} ${rest}` : rest);
 }
 
 // Calls onText with each piece of the answer, and resolves to its last chunk.
@@ -21,11 +30,11 @@ export async function streamAnswer(body, onText, signal) {
   for (let rest = "", read; !(read = await reader.read()).done; ) {
     const events = (rest + read.value).split("\n\n");
     rest = events.pop();
-    for (const event of events) {
-      const chunk = JSON.parse(event.slice("data: ".length));
-      if (chunk.error) throw new Error(chunk.error.message);
-      if (chunk.choices[0].finish_reason) return chunk;
-      onText(chunk.choices[0].delta.content);
+    for (const event of events.filter(event => /^data: ?\{/.test(event))) {
+      const chunk = JSON.parse(event.slice("data:".length)), choice = chunk.choices?.[0];
+      if (chunk.error) throw faultOf(chunk) ?? new Error("The answer failed.");
+      if (choice?.delta?.content) onText(choice.delta.content);
+      if (choice?.finish_reason) return chunk;
     }
   }
   throw new Error("The answer was cut off.");

@@ -18,7 +18,7 @@ tabs.forEach((tab, index) => {
   tab.onclick = () => open(tab);
   tab.onkeydown = ({ key }) => { if (key === "ArrowLeft" || key === "ArrowRight") open(tabs[1 - index]); };
 });
-startTalk();
+await startTalk();
 try {
   const health = await (await call("/health")).json();
   byId("key-field").hidden = !health.needs_key;

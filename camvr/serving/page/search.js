@@ -4,70 +4,105 @@ import { byId, make, refill } from "./dom.js";
 
 const TOP = 12;
 
-let steps = [], shown = -1, isBusy = false;
-const pictures = new Map();
+// A step names the one that it refines. `before` holds what Undo goes back to.
+let steps = [], shown = -1, underWay = null;
+const before = [], pictures = new Map();
 
-// Fetched, since an <img> could not send the API key.
-function load(image, url) {
+const complain = text => { byId("search-error").textContent = text; };
+
+// Fetched, since an <img> could not send the API key. `fault` shows why there is none.
+function load(image, url, fault) {
   if (!pictures.has(url)) pictures.set(url, call(url).then(response => response.blob()).then(URL.createObjectURL));
-  pictures.get(url).then(source => { image.src = source; }, () => pictures.delete(url));
+  image.removeAttribute("src");
+  [image.hidden, image.dataset.url, fault.textContent] = [false, url, ""];
+  pictures.get(url).then(source => { if (image.dataset.url === url) image.src = source; }, error => {
+    pictures.delete(url);
+    if (image.dataset.url === url) [image.hidden, fault.textContent] = [true, error.message];
+  });
   return image;
 }
 
-function movement(result, place, before) {
-  if (!before) return "";
-  const was = before.results.findIndex(({ id }) => id === result.id);
+function movement(result, place, parent) {
+  if (!parent) return "";
+  const was = parent.results.findIndex(({ id }) => id === result.id);
   return was < 0 ? " · new" : was === place ? "" : ` · was ${was + 1}`;
 }
 
+function label({ rounds, like, parent }, index) {
+  const start = like && rounds.length === 1 ? `Like ${like.path}, but ` : "";
+  return `${index + 1}. ${start}${rounds.at(-1)}${parent >= 0 && parent !== index - 1 ? ` (after ${parent + 1})` : ""}`;
+}
+
+function card(result, place) {
+  const fault = make("p", { className: "error" });
+  const open = () => {
+    byId("whole-title").textContent = result.path;
+    load(byId("whole-photo"), result.url, byId("whole-error"));
+    byId("whole").showModal();
+  };
+  return make("li", {},
+    make("button", { className: "open", name: `open-${result.id}`, onclick: open }, load(make("img", { alt: result.path }), result.url, fault)),
+    fault,
+    make("p", {}, `${place + 1}. ${result.path}`),
+    make("p", { className: "hint" }, result.score.toFixed(3) + movement(result, place, steps[steps[shown].parent])),
+    make("button", { name: `like-${result.id}`, disabled: Boolean(underWay), onclick: () => askForChange(result) }, "Like this, but…"));
+}
+
 function draw() {
-  const step = steps[shown], before = step?.rounds.length > 1 && steps[shown - 1];
-  refill(byId("rounds"), steps.map(({ rounds, like }, index) => make("li", {},
-    make("button", { name: `round-${index}`, ariaCurrent: index === shown, onclick: () => { shown = index; draw(); } },
-      `${index + 1}. ${like && rounds.length === 1 ? `Like ${like.path}, but ` : ""}${rounds.at(-1)}`))));
+  const step = steps[shown], isBusy = Boolean(underWay);
+  refill(byId("rounds"), steps.map((one, index) => make("li", {},
+    make("button", { name: `round-${index}`, ariaCurrent: index === shown, onclick: () => { shown = index; draw(); } }, label(one, index)))));
   byId("reasoning").replaceChildren(...Object.entries(step?.reasoning ?? {}).filter(([, text]) => text).flatMap(([part, text]) =>
     [make("dt", {}, part[0].toUpperCase() + part.slice(1).replace("_", " ")), make("dd", {}, text)]));
-  refill(byId("results"), (step?.results ?? []).map((result, place) => make("li", {},
-    load(make("img", { alt: result.path }), result.url),
-    make("p", {}, `${place + 1}. ${result.path}`),
-    make("p", { className: "hint" }, result.score.toFixed(3) + movement(result, place, before)),
-    make("button", { name: `like-${result.id}`, disabled: isBusy, onclick: () => askForChange(result) }, "Like this, but…"))));
-  byId("results").ariaBusy = isBusy;
-  byId("undo-round").disabled = byId("new-search").disabled = isBusy || !step;
+  refill(byId("results"), (step?.results ?? []).map(card));
+  byId("results").ariaBusy = byId("find").disabled = isBusy;
+  byId("stop-search").hidden = !isBusy;
+  byId("undo-round").disabled = isBusy || !before.length;
+  byId("new-search").disabled = isBusy;
   byId("round").placeholder = step ? "Add a detail" : "Describe the picture";
   byId("search-status").textContent = isBusy ? "Searching…"
     : !step ? "Describe a picture, and then narrow it down round by round."
     : step.results.length ? "" : "Nothing was found.";
 }
 
-// A search from an earlier round replaces the later ones.
-async function search(rounds, like) {
-  const kept = steps.slice(0, shown + 1);
-  isBusy = true;
-  byId("search-error").textContent = "";
+// The field's text is taken at once, so that the next can be typed, and is given back if the search fails.
+async function search(field, parent, like) {
+  const text = field.value.trim(), rounds = [...steps[parent]?.rounds ?? [], text];
+  const { signal } = underWay = new AbortController();
+  complain(field.value = "");
   draw();
   try {
-    const response = await call(like ? "/v1/search/composed" : "/v1/search", { rounds, top: TOP, reference: like?.id });
-    steps = [...kept, { rounds, like, ...await response.json() }];
-    shown = kept.length;
-    byId("round").value = "";
+    const response = await call(like ? "/v1/search/composed" : "/v1/search", { rounds, top: TOP, reference: like?.id }, signal);
+    const found = await response.json();
+    before.push([steps, shown]);
+    steps = [...steps, { rounds, like, parent, ...found }];
+    shown = steps.length - 1;
   } catch (error) {
-    byId("search-error").textContent = error.message;
+    complain(signal.aborted ? "Stopped." : error.message);
+    field.value = `${text} ${field.value}`.trim();
   }
-  isBusy = false;
+  underWay = null;
   draw();
   byId("round").focus();
 }
 
 function askForChange(result) {
-  load(byId("like-photo"), result.url);
+  load(byId("like-photo"), result.url, byId("like-error"));
   byId("like-form").onsubmit = event => {
     event.preventDefault();
+    if (!byId("change").value.trim()) return void (byId("like-error").textContent = "Say what should be different.");
     byId("like").close();
-    search([byId("change").value], result);
+    search(byId("change"), -1, result);
   };
   byId("like").showModal();
   byId("change").select();
+}
+
+function goTo(state) {
+  [steps, shown] = state;
+  complain("");
+  draw();
+  byId("round").focus();
 }
 
 export function startSearch(hasIndex) {
@@ -75,15 +110,18 @@ export function startSearch(hasIndex) {
   byId("searching").hidden = !hasIndex;
   byId("refine").onsubmit = event => {
     event.preventDefault();
-    if (!isBusy) search([...steps[shown]?.rounds ?? [], byId("round").value], steps[shown]?.like);
+    if (!byId("round").value.trim()) complain("Type something to search for.");
+    else if (!underWay) search(byId("round"), shown, steps[shown]?.like);
   };
-  const keep = count => { steps = steps.slice(0, count); shown = count - 1; draw(); byId("round").focus(); };
-  byId("undo-round").onclick = () => keep(steps.length - 1);
+  byId("stop-search").onclick = () => underWay?.abort();
+  byId("undo-round").onclick = () => goTo(before.pop());
   byId("new-search").onclick = () => {
     for (const picture of pictures.values()) picture.then(URL.revokeObjectURL, () => {});
     pictures.clear();
-    keep(0);
+    if (steps.length) before.push([steps, shown]);
+    goTo([[], -1]);
   };
   byId("like-cancel").onclick = () => byId("like").close();
+  byId("whole").onclick = ({ target }) => target === byId("whole") && target.close();
   draw();
 }

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 
 from camvr import CamvrModel
-from camvr.serving.chat_request import ChatRequest
-from camvr.serving.engine import Engine
+from camvr.serving.batcher import Batcher
+from camvr.serving.chat_request import ModelRequest
 from camvr.serving.job import Ending, Event, Job
 from camvr.serving.pictures import Picture
 from camvr.serving.settings import ServeSettings
-from camvr.serving.turns import Said
+from camvr.serving.turns import Conversation, Message, Said
 from eval.benchmarks.speed.subject import PICTURE
 
 
@@ -27,17 +27,18 @@ class Server:
     def __init__(self, model: CamvrModel, batch_size: int) -> None:
         settings = ServeSettings(batch_size=batch_size)
         PICTURE.save(file := io.BytesIO(), "PNG")
-        self.engine, self.picture = Engine(model, settings), Picture(file.getvalue(), "picture", settings.max_pixels)
+        self.batcher, self.picture = Batcher(model, settings), Picture(file.getvalue(), "picture", settings.max_pixels)
 
     @property
     def largest_batch(self) -> int:
-        return self.engine.status()["largest_batch"]
+        return self.batcher.status()["largest_batch"]
 
     def answer(self, questions: Sequence[str], tokens: int) -> list[str]:
         """Each is the first turn of a dialogue about the picture, and all arrive at once."""
         replies = [SimpleQueue[Event]() for _ in questions]
         for question, events in zip(questions, replies, strict=True):
-            request = ChatRequest.model_validate({"messages": [{"role": "user", "content": question}]})
-            self.engine.submit(Job(request, [Said(question, [self.picture])], tokens, events.put))
-        with self.engine.running():
+            request = ModelRequest.model_validate({"messages": [{"role": "user", "content": question}]})
+            said = Conversation("", [Said([Message("user", question, pictures=[self.picture])])])
+            self.batcher.submit(Job(request, said, tokens, events.put))
+        with self.batcher.running():
             return list(map(_text, replies))

@@ -1,0 +1,28 @@
+// Keeps a tab's dialogues in the browser. Photos are too large for sessionStorage, which so holds only the tab's name.
+const KEPT_MS = 7 * 24 * 60 * 60 * 1000;
+
+const done = request => new Promise((resolve, reject) => Object.assign(request, {
+  onsuccess: () => resolve(request.result),
+  onerror: () => reject(request.error),
+}));
+
+let database, tab;
+
+export async function restore() {
+  tab = sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const opening = indexedDB.open("camvr", 1);
+  opening.onupgradeneeded = () => opening.result.createObjectStore("tabs").createIndex("saved", "saved");
+  database = await done(opening);
+  const tabs = database.transaction("tabs", "readwrite").objectStore("tabs");
+  const own = await done(tabs.get(tab));
+  for (const old of await done(tabs.index("saved").getAllKeys(IDBKeyRange.upperBound(Date.now() - KEPT_MS)))) tabs.delete(old);
+  return own?.value;
+}
+
+export function keep(value) {
+  return new Promise((resolve, reject) => {
+    const transaction = database.transaction("tabs", "readwrite");
+    transaction.objectStore("tabs").put({ value, saved: Date.now() }, tab);
+    Object.assign(transaction, { oncomplete: resolve, onabort: () => reject(transaction.error) }).commit();
+  });
+}
