@@ -28,6 +28,8 @@ _LIMITS = {
     "max_body_mb": "(default: 20)",
     "max_pixels": "of a picture (default: 25000000)",
     "max_turns": "of a dialogue (default: 2000)",
+    "max_pictures": "of a dialogue (default: 256)",
+    "max_turn_pictures": "(default: 16)",
     "max_characters": "of a question, an answer or the system prompt (default: 100000)",
     "max_tokens": "of an answer (default: 1024, and with --engine, the engine's own)",
 }

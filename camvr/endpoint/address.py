@@ -34,7 +34,7 @@ class Address:
         self.base = parts._replace(path=path, query="", fragment="").geturl()  # safe to show: a query may hold a key
         self.query = dict(parse_qsl(parts.query, keep_blank_values=True))
         named = os.environ.get("OPENAI_BASE_URL", "").strip() if os.environ.get(OPENAI_KEY_VARIABLE) else ""
-        self.gets_openai_account = origin in (_OPENAI, _origin(named))
+        self.gets_openai_account = key_variable == KEY_VARIABLE and origin in (_OPENAI, _origin(named))
         self.key_variable = OPENAI_KEY_VARIABLE if self.gets_openai_account else key_variable
         self.key = os.environ.get(self.key_variable, "").strip()
         if not (self.key.isascii() and self.key.isprintable()):

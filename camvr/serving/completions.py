@@ -60,9 +60,7 @@ class Completions:
     async def respond(self, http: Request, request: ModelRequest, body: dict[str, Any], said: Conversation) -> Response:
         request.require_possible(self._vocabulary)
         if said.turns[-1].answering:
-            raise Refusal(
-                "messages: must end with a user's message that holds some text or a picture.", param="messages"
-            )
+            raise Refusal.nothing_asked()
         events = self._events(http, request, said)
         await anext(events)  # until then, a refusal can still have its own status
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": self.name}

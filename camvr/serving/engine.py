@@ -16,6 +16,7 @@ from camvr.serving.refusals import Refusal
 KEY_VARIABLE = "CAMVR_ENGINE_KEY"
 
 _CONNECTING_SECONDS = 10
+_DENIALS = (401, 403)
 
 Result = TypeVar("Result")
 
@@ -41,7 +42,8 @@ class Engine:
     async def in_time(self, step: Awaitable[Result]) -> Result:
         """One wait for the engine. What went wrong, with its address, is for the operator's log alone."""
         try:
-            return await asyncio.wait_for(step, self.timeout)
+            async with asyncio.timeout(self.timeout):  # Python 3.11's wait_for can swallow a cancellation
+                return await step
         except TimeoutError as error:
             logger.warning("%s sent nothing for %g s.", self.address.base, self.timeout)
             raise Refusal(
@@ -72,15 +74,9 @@ class Engine:
     @asynccontextmanager
     async def completion(self, content: bytes) -> AsyncIterator[Any]:
         async with self._response("POST", "chat/completions", content) as response:
-            if (
-                response.status_code == 401 or 300 <= response.status_code < 400
-            ):  # no fault of the client's, or its key's
-                logger.error(
-                    "%s answered %d. Check --engine and %s.",
-                    self.address.base,
-                    response.status_code,
-                    self.address.key_variable,
-                )
+            # These are no fault of the client's, or of its key.
+            if (status := response.status_code) in _DENIALS or 300 <= status < 400:
+                logger.error("%s answered %d. Check --engine and %s.", self.address.base, status, KEY_VARIABLE)
                 raise Refusal("The engine refused this server's key or address. Its log has the cause.", status=502)
             yield response
 
@@ -92,8 +88,8 @@ class Engine:
                 status, content = response.status_code, await self.in_time(response.aread())
         except Refusal:
             return logger.warning("The engine does not answer yet. Until it does, requests get 502.")
-        if status in (401, 403):
-            raise InputError(f"{base}: denies access. Set {self.address.key_variable} to the engine's key.")
+        if status in _DENIALS:
+            raise InputError(f"{base}: denies access. Set {KEY_VARIABLE} to the engine's key.")
         if 300 <= status < 500:
             raise InputError(f"{base}: answers {status} for /models. Check --engine, which mostly ends in /v1.")
         with suppress(ValueError, KeyError, TypeError):

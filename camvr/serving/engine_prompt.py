@@ -122,7 +122,10 @@ def recalled_messages(conversation: Conversation, memory: Memory, past: Past) ->
         front = [] if is_new else [pictures[one - 1].part() for one in numbers]
         front += _parts(picture_label(numbers)) if numbers and is_labelled else []
         own = _as_sent(turns[-1:]) if is_new else _recalled(turns[number], spans[number])
-        if front or (own and own[0]["role"] != "user" and not is_new):
+        lacks_question = own and own[0]["role"] != "user" and not is_new
+        if lacks_question and messages and messages[-1]["role"] == "user":  # or this answer would seem to be that one's
+            messages.append({"role": "assistant", "content": LEFT_OUT})
+        if front or lacks_question:
             messages.append({"role": "user", "content": front or LEFT_OUT})
         messages += own
     return [*_system(conversation), *_alternating(messages)]

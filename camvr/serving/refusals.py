@@ -30,6 +30,10 @@ class Refusal(InputError):
     def queue_full(cls) -> "Refusal":
         return cls("The queue is full. Try again shortly.", status=429, code="rate_limit_exceeded")
 
+    @classmethod
+    def nothing_asked(cls) -> "Refusal":
+        return cls("messages: must end with a user's message that holds some text or a picture.", param="messages")
+
     def body(self) -> dict[str, Any]:
         kind = _TYPES.get(self.status, "invalid_request_error")
         message = str(self).encode(errors="backslashreplace").decode()  # it may name a file that is not UTF-8

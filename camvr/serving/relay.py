@@ -3,9 +3,9 @@
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Generator
+from collections.abc import AsyncIterator, Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
@@ -18,6 +18,7 @@ from camvr.dialogue.recall import Past
 from camvr.dialogue.standalone import StandaloneMemory
 from camvr.dialogue.turn import memory_of, sources_of
 from camvr.serving.chat_request import ChatRequest
+from camvr.serving.disconnects import UntilClientGoes
 from camvr.serving.engine import Engine
 from camvr.serving.engine_prompt import Sent, forgetful_messages, recalled_messages, whole_messages
 from camvr.serving.inspection import describe_memory
@@ -32,25 +33,6 @@ _PASSED_HEADERS = ("content-type", "retry-after")
 _EVENTS = "text/event-stream"
 
 logger = logging.getLogger(__name__)
-
-
-class _UntilClientGoes(Response):
-    """Runs what sends the response, and cancels it if the client disconnects."""
-
-    def __init__(self, work: Callable[[Scope, Receive, Send], Awaitable[None]]) -> None:
-        super().__init__()
-        self.work = work
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The body has been read, so all that can still be received is a disconnect.
-        work, gone = tasks = asyncio.ensure_future(self.work(scope, receive, send)), asyncio.ensure_future(receive())
-        try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            gone.cancel()
-            work.cancel()
-        with suppress(asyncio.CancelledError):
-            await work
 
 
 def _first_choice(reply: Any) -> dict[str, Any]:
@@ -103,7 +85,7 @@ class Relay:
             finally:
                 self._under_way -= 1
 
-        return _UntilClientGoes(work)
+        return UntilClientGoes(work)
 
     def later(self, task: Callable[[], Result]) -> Future[Result]:
         return self._thread.submit(task)

@@ -9,9 +9,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Scope, Send
 
 from camvr.data.pages import thumbnail
 from camvr.errors import InputError
+from camvr.serving.disconnects import UntilClientGoes
 from camvr.serving.pictures import Picture, open_picture
 from camvr.serving.refusals import Closed, Refusal, read_json, validated
 from camvr.serving.searcher import Searcher
@@ -45,12 +47,17 @@ def search_routes(searcher: Searcher, settings: ServeSettings) -> APIRouter:
 
     async def answer(kind: type[SearchRequest], http: Request) -> Response:
         request, reference, weight = await run_in_threadpool(parse, kind, await http.body())
-        if places.locked():
-            raise Refusal.queue_full()
-        async with places:
-            asked = (http.scope["caller"], request.rounds, request.top, reference, weight)
-            body = await asyncio.wrap_future(worker.submit(searcher.run, *asked))
-        return Response(json.dumps(body), media_type="application/json")  # escaped, as a file's name may not be UTF-8
+        asked = (http.scope["caller"], request.rounds, request.top, reference, weight)
+
+        async def work(scope: Scope, receive: Receive, send: Send) -> None:
+            if places.locked():
+                raise Refusal.queue_full()
+            async with places:
+                body = await asyncio.wrap_future(worker.submit(searcher.run, *asked))
+            # Escaped, as a file's name may not be UTF-8.
+            await Response(json.dumps(body), media_type="application/json")(scope, receive, send)
+
+        return UntilClientGoes(work)
 
     @router.post("/v1/search")
     async def search(http: Request) -> Response:

@@ -6,7 +6,6 @@ from ipaddress import ip_address
 from camvr.errors import InputError
 from camvr.settings import require_at_least
 
-MAX_IMAGES, MAX_TURN_IMAGES = 64, 8  # in one request, and in one of its turns
 MAX_SEARCHES = 8  # under way or waiting
 MAX_ROUNDS, MAX_RESULTS = 50, 100  # of a search
 DEFAULT_TOKENS, MODEL_TOKENS = 256, 1024  # of an answer from a model that camvr runs: unless asked, and at most
@@ -27,12 +26,14 @@ class ServeSettings:
     max_body_mb: int = 20
     max_pixels: int = 25_000_000
     max_turns: int = 2000
+    max_pictures: int = 256
+    max_turn_pictures: int = 16
     max_characters: int = 100_000
     max_tokens: int | None = None
 
     def __post_init__(self) -> None:
         require_at_least(self, batch_size=1, batch_tokens=1, max_body_mb=1, max_pixels=1, max_turns=1, max_tokens=1)
-        require_at_least(self, queue_size=0, cache_mb=0, max_characters=1)
+        require_at_least(self, queue_size=0, cache_mb=0, max_characters=1, max_pictures=0, max_turn_pictures=0)
         if not all(key.isascii() and key.split() == [key] for key in self.api_keys):
             raise InputError("The API key must be ASCII text with no spaces, and not empty.")
         if wrong := next((name for name in (*self.allow_hosts, *self.image_hosts) if set(name) & set("/@*? ")), None):

@@ -1,6 +1,7 @@
 """The turns that a request's messages make."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from camvr.backbones import Exchange
 from camvr.serving.chat_request import ChatMessage, ChatRequest
 from camvr.serving.pictures import Picture, open_picture
 from camvr.serving.refusals import Refusal
-from camvr.serving.settings import MAX_IMAGES, MAX_TURN_IMAGES, ServeSettings
+from camvr.serving.settings import ServeSettings
 
 _SYSTEM_ROLES = ("system", "developer")
 _UNSAID_PARTS = ("refusal", "reasoning", "thinking", "tool_use", "tool_call")  # that clients leave in an answer
@@ -57,7 +58,7 @@ class Conversation(NamedTuple):
 def _check_size(messages: list[ChatMessage], settings: ServeSettings) -> None:
     turns = 1 + sum(message.role == "assistant" for message in messages)
     pictures = sum(part.type == "image_url" for message in messages for part in message.content)
-    for count, most, name in ((turns, settings.max_turns, "turns"), (pictures, MAX_IMAGES, "pictures")):
+    for count, most, name in ((turns, settings.max_turns, "turns"), (pictures, settings.max_pictures, "pictures")):
         if count > most:
             raise Refusal(f"messages: hold {count:,} {name}, and the limit is {most:,}.", param="messages")
 
@@ -83,39 +84,41 @@ def _message(message: ChatMessage, sent: dict[str, Any], where: str, settings: S
     return Message(message.role, joined(texts), calls, pictures, sent | content)
 
 
+def _has_question(turn: Said) -> bool:
+    return any(one.role != "assistant" and (one.text or one.pictures) for one in turn.asking)
+
+
 def conversation_of(request: ChatRequest, body: dict[str, Any], caller: str, settings: ServeSettings) -> Conversation:
-    """System messages, wherever they stand, are the system prompt. All else up to an answer is one turn."""
+    """System messages are the system prompt, unless the last is all that is asked. The rest make the turns."""
     _check_size(request.messages, settings)
-    system, turns, size = list[str](), [Said()], {"system": 0, "question": 0, "answer": 0}
+    system, turns, size = list[str](), [Said()], Counter[str]()
     for number, (parsed, sent) in enumerate(zip(request.messages, body["messages"], strict=True)):
-        message = _message(parsed, sent, where := f"messages.{number}", settings)
+        message, turn = _message(parsed, sent, where := f"messages.{number}", settings), turns[-1]
+        is_last = number == len(request.messages) - 1
+        if message.role in _SYSTEM_ROLES and is_last and (turn.answering or not _has_question(turn)):
+            message = message._replace(role="user", sent={**message.sent, "role": "user"})
+        is_answer = (
+            message.role == "assistant" and not message.calls and any(one.role != "assistant" for one in turn.asking)
+        )
+        asks_for_more = message.role == "user" and turn.answering and not (message.text or message.pictures)
         if message.role in _SYSTEM_ROLES:
-            side = "system"
+            side = "system prompt"
             system.append(message.text)
-        elif (
-            message.role == "assistant"
-            and not message.calls
-            and any(one.role != "assistant" for one in turns[-1].asking)
-        ):
+        elif is_answer or asks_for_more:
             side = "answer"
-            turns[-1].answering.append(message)
-        elif turns[-1].answering and message.role == "user" and not (message.text or message.pictures):
-            continue  # it says nothing, and asks the assistant to go on
+            turn.answering.append(message)
         else:
             side = "question"
-            if turns[-1].answering and message.role == "user":
-                turns.append(Said())
-                size |= {"question": 0, "answer": 0}
-            turns[-1].asking += [*turns[-1].answering, message]  # what was said before a call was not the answer yet
-            turns[-1].answering = []
+            if turn.answering and message.role == "user":
+                turns.append(turn := Said())
+                size["question"] = size["answer"] = 0
+            turn.asking += [*turn.answering, message]  # what was said before a call was not the answer yet
+            turn.answering = []
         size[side] += len(message.words)
-        if message.pictures and len(turns[-1].pictures) > MAX_TURN_IMAGES:
-            raise Refusal(f"{where}: brings its turn to over {MAX_TURN_IMAGES} pictures, the limit.", param=where)
-        if size[side] > settings.max_characters:
-            name = side.replace("system", "system prompt")
-            raise Refusal(
-                f"{where}: The {name} is over {settings.max_characters:,} characters, the limit.", param=where
-            )
-    if not any(one.role != "assistant" and (one.text or one.pictures) for one in turns[-1].asking):
-        raise Refusal("messages: must end with a user's message that holds some text or a picture.", param="messages")
+        if message.pictures and len(turn.pictures) > (most := settings.max_turn_pictures):
+            raise Refusal(f"{where}: The turn has over {most} pictures, the limit.", param=where)
+        if size[side] > (most := settings.max_characters):
+            raise Refusal(f"{where}: The {side} is over {most:,} characters, the limit.", param=where)
+    if not _has_question(turns[-1]):
+        raise Refusal.nothing_asked()
     return Conversation(joined(system), turns, caller)

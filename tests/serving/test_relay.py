@@ -11,7 +11,10 @@ import pytest
 
 from camvr import CamvrModel, InputError
 from camvr.backbones import Exchange
+from camvr.dialogue.recall import Past
 from camvr.dialogue.standalone import StandaloneMemory
+from camvr.serving.engine_prompt import recalled_messages
+from camvr.serving.turns import Conversation, Message, Said
 from tests.helpers import FIXTURES, make_model
 from tests.serving.servers import assistant, data_url, serving, tensor_bytes, text_of, user
 from tests.serving.stand_in_engine import USAGE, answer_to
@@ -49,6 +52,32 @@ def test_a_dialogue_that_fits_goes_as_it_came_with_every_option_and_takes_no_sta
     assert engine.last == {"model": "mine/tiny", "messages": messages, "max_tokens": 4096, **more}
     assert (text_of(completion), completion.usage.to_dict()) == (answer_to(messages), USAGE)
     assert served.health()["cached_bytes"] == 0
+
+
+def test_a_system_message_that_is_all_that_is_asked_is_the_question_and_an_empty_message_stays(served, engine):
+    said = [user("Hi"), assistant("Hello."), user(""), assistant("Well?")]
+    for before in ([], [SYSTEM], said):
+        served.complete([*before, {"role": "system", "content": "Give this a title."}])
+        assert engine.last["messages"] == [*before, user("Give this a title.")]
+
+
+def test_a_recalled_answer_never_follows_another_turns_question(memory):
+    said = [Exchange(f"Ask {n} once. " * 9, f"Say {n} once. " * 9) for n in range(2)]
+    turns = [
+        Said(
+            *(
+                [Message(role, text.strip(), sent={"role": role})]
+                for role, text in zip(("user", "assistant"), one, strict=True)
+            )
+        )
+        for one in said
+    ]
+    held = memory.remember_turns([turn.exchange for turn in turns], memory.show()).memory
+    asked = Conversation("", [*turns, Said([Message("user", "And?", sent=user("And?"))])])
+    first, last = held.spans[0], held.spans[-1]
+    assert not first.answer and not last.question
+    expected = [user(first.question.strip()), assistant("..."), user("..."), assistant(last.answer), user("And?")]
+    assert recalled_messages(asked, held, Past([0, len(held.spans) - 1])) == expected
 
 
 def test_the_standalone_memory_reads_as_that_of_its_checkpoint(memory, memory_folder):
@@ -138,7 +167,9 @@ def test_an_answer_is_written_as_it_ends_and_can_be_inspected(served, engine, pi
 
 
 def test_the_keys_are_separate_and_callers_are_kept_apart(memory, engine, monkeypatch):
-    monkeypatch.setenv("CAMVR_ENGINE_KEY", "the-engines-key")
+    variables = {"CAMVR_ENGINE_KEY": "the-engines-key", "OPENAI_BASE_URL": engine.url, "OPENAI_API_KEY": "other"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setattr(memory.encoders.text, "kept_bytes", 2**26)  # the encoder is shared, so this is put back
     with serving(memory, engine=engine.url, api_keys=("first-key", "second-key"), max_tokens=3) as served:
         found = []

@@ -17,8 +17,8 @@ function showFocus(map, details) {
   byId("focus-switch").hidden = !isDrawn;
   canvas.hidden = byId("legend").hidden = !isDrawn || !byId("show-focus").checked;
   byId("focus-note").textContent = !map ? (details ? "This model has no focus map." : "")
-    : isWhole ? "The model looks at the whole picture. Ask about one thing in it to see a focus."
-    : peak < FAINT ? "The focus is faint: the model is not sure that what you ask about is there." : "";
+    : peak < FAINT ? "The focus is faint: it finds nothing in the picture that the question names."
+    : isWhole ? "The model looks at the whole picture. Ask about one thing in it to see a focus." : "";
   if (!isDrawn) return;
   byId("legend-low").textContent = `Passed over (${least.toFixed(2)})`;
   byId("legend-high").textContent = `Looked at (${peak.toFixed(2)})`;

@@ -122,6 +122,6 @@ export function startSearch(hasIndex) {
     goTo([[], -1]);
   };
   byId("like-cancel").onclick = () => byId("like").close();
-  byId("whole").onclick = ({ target }) => target === byId("whole") && target.close();
+  byId("whole").onclick = ({ target }) => { if (target === byId("whole")) target.close(); };
   draw();
 }

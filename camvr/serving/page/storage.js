@@ -9,12 +9,14 @@ const done = request => new Promise((resolve, reject) => Object.assign(request, 
 let database, tab;
 
 export async function restore() {
-  tab = sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  // A duplicated tab has its original's name, under which it must read and never write.
+  const former = sessionStorage.tab ?? "", isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+  tab = sessionStorage.tab = isReload && former || crypto.getRandomValues(new Uint32Array(4)).join("-");
   const opening = indexedDB.open("camvr", 1);
   opening.onupgradeneeded = () => opening.result.createObjectStore("tabs").createIndex("saved", "saved");
   database = await done(opening);
   const tabs = database.transaction("tabs", "readwrite").objectStore("tabs");
-  const own = await done(tabs.get(tab));
+  const own = await done(tabs.get(former));
   for (const old of await done(tabs.index("saved").getAllKeys(IDBKeyRange.upperBound(Date.now() - KEPT_MS)))) tabs.delete(old);
   return own?.value;
 }

@@ -5,7 +5,7 @@ import { showMemory, showPhotos } from "./inspector.js";
 import { onFiles, photoOf, thumbnail } from "./photos.js";
 import { keep, restore } from "./storage.js";
 
-const MOST_PHOTOS = 8; // of a turn, as in the server
+const MOST_PHOTOS = 16; // of a turn, which is the server's default
 
 // A turn names its parent by its place in `turns`. `aside` holds drafts that made way for another text.
 const blank = () => ({ turns: [], last: -1, draft: "", photos: [], aside: [] });
