@@ -10,7 +10,8 @@ from camvr import CamvrModel, InputError
 from camvr.backbones import Prompt
 from camvr.backbones.decoding import Decoding
 from camvr.data import Dialogue, Turn, write_dialogues
-from eval.benchmarks.memory import dropping, focus, harm, manners, map_time
+from camvr.data.objects.naming import OTHER_NAMES
+from eval.benchmarks.memory import dropping, focus, harm, manners, map_time, other_words
 from eval.benchmarks.memory.scoring import share
 from tests.helpers import FIXTURES, TINY, Scripted
 
@@ -113,6 +114,11 @@ def test_both_run_on_a_stored_checkpoint(probe, photos, pictures, tmp_path):
     assert probe(focus, "--backbone", TINY, "--data", data, model=model)["scores"]["all"]["hits"]["value"] == 1
     flags = ("--images", photos, "--aokvqa", photos.parent / "aokvqa.json", "--max_new_tokens", 1, "--split", "test")
     assert list(probe(harm, "--backbone", TINY, *flags, model=model, out="harm.json")["scores"]) == ["first", "later"]
+
+
+def test_no_builder_teaches_the_names_that_the_probe_calls_new():
+    taught = {name.lower().removesuffix("s") for noun, others in OTHER_NAMES.items() for name in (noun, *others)}
+    assert not taught & {name.lower().removesuffix("s") for name in other_words.NAMES.values()}
 
 
 def test_focus_stands_beside_the_centre_and_the_decoder_and_asks_in_other_words(probe, pictures, tmp_path):

@@ -1,38 +1,14 @@
 """Ways to name an object and to ask about it, from which a focus learns whose noun matters. They are model-written."""
 
+from pathlib import Path
 from random import Random
 
 from camvr.data.everyday.templates import fill, options, typed
+from camvr.yaml_file import read_yaml
 
-_OTHER_NAMES = """
-person: man, woman, people, guy, lady, child, kid, boy, girl, player, human, men, women, someone
-bicycle: bike, cycle, bicycles, bikes, road bike | car: cars, automobile, sedan, vehicle, taxi, SUV
-motorcycle: motorbike, scooter, motorcycles, dirt bike | airplane: plane, jet, aircraft, airplanes, planes
-bus: buses, coach, double decker | train: trains, locomotive, tram | truck: trucks, lorry, pickup, van
-boat: boats, ship, sailboat, canoe, ferry | traffic light: traffic lights, traffic signal, stoplight
-fire hydrant: hydrant | stop sign: stop signs | parking meter: meter | bench: benches, park bench
-bird: birds, pigeon, seagull, duck | cat: cats, kitten, kitty | dog: dogs, puppy, pup, hound
-horse: horses, pony, stallion | sheep: lamb, lambs, ram | cow: cows, cattle, bull, calf | elephant: elephants
-bear: bears | zebra: zebras | giraffe: giraffes | backpack: backpacks, rucksack, school bag, bag
-umbrella: umbrellas, parasol, sunshade | handbag: handbags, purse, bag, tote | tie: ties, necktie, bow tie
-suitcase: suitcases, luggage, baggage | frisbee: Frisbee, disc, flying disc | skis: ski, pair of skis
-snowboard: snowboards | sports ball: ball, balls, football, soccer ball, tennis ball | kite: kites
-baseball bat: bat, bats | baseball glove: glove, mitt, catcher's mitt | skateboard: skateboards, skate board
-surfboard: surfboards, surf board | tennis racket: racket, racquet, rackets | bottle: bottles, water bottle, flask
-wine glass: wine glasses, glass of wine, goblet | cup: cups, mug, coffee cup, drink | fork: forks | knife: knives, blade
-spoon: spoons, ladle | bowl: bowls, dish | banana: bananas | apple: apples | sandwich: sandwiches, burger, sub
-orange: oranges | broccoli: piece of broccoli | carrot: carrots | hot dog: hot dogs, hotdog, sausage
-pizza: pizzas, slice of pizza | donut: donuts, doughnut | cake: cakes, birthday cake, cupcake, dessert
-chair: chairs, seat, stool, armchair | couch: sofa, couches, settee | potted plant: plant, plants, houseplant
-bed: beds, mattress | dining table: table, tables, dinner table | toilet: toilets, loo
-tv: TV, television, monitor, screen | laptop: laptops, computer, notebook computer | mouse: computer mouse
-remote: remote control, controller, remotes | keyboard: keyboards
-cell phone: phone, mobile phone, smartphone, cellphone | microwave: microwave oven | oven: stove, cooker, ovens
-sink: sinks, basin | refrigerator: fridge, freezer | book: books, novel | clock: clocks, wall clock | vase: vases
-scissors: pair of scissors, shears | teddy bear: teddy, stuffed animal, plush toy, teddy bears | hair drier: hair dryer
-toothbrush: toothbrushes
-"""
-_NAMES = {noun: others.split(", ") for noun, others in (one.split(": ") for one in options(_OTHER_NAMES))}
+OTHER_NAMES = {
+    noun: others.split(", ") for noun, others in read_yaml(Path(__file__).with_name("other_names.yaml")).items()
+}
 
 ABOUT = options("""
 [what/which] [color/colour] [is/was] {it}? | where[ is/'s/ exactly is] {it}?
@@ -101,7 +77,7 @@ It matters to me. | I need to know for tomorrow. | Take your time. | Use a singl
 
 
 def other_name(rng: Random, noun: str) -> str:
-    return rng.choice(_NAMES[noun]) if noun in _NAMES and rng.random() < 0.5 else noun
+    return rng.choice(OTHER_NAMES[noun]) if noun in OTHER_NAMES and rng.random() < 0.6 else noun
 
 
 def worded(rng: Random, templates: tuple[str, ...], name: str | None, *, is_reply: bool = False) -> str:

@@ -21,7 +21,7 @@ _WORDINGS = {
         Has it been moved, do you reckon? | Circle it for me.
     """),
 }
-_NAMES = dict(
+NAMES = dict(
     one.split(": ")
     for one in options("""
         person: individual | bicycle: mountain bike | car: hatchback | motorcycle: moped | airplane: airliner
@@ -44,7 +44,7 @@ def reworded(dialogue: Dialogue, *, names: bool) -> Dialogue:
         if turn.kind not in _WORDINGS:
             return turn
         noun = turn.extra["object"]
-        question = rng.choice(_WORDINGS[turn.kind]).format(_NAMES.get(noun, noun) if names else noun)
-        return replace(turn, question=question, extra={} if names and noun not in _NAMES else turn.extra)
+        question = rng.choice(_WORDINGS[turn.kind]).format(NAMES.get(noun, noun) if names else noun)
+        return replace(turn, question=question, extra={} if names and noun not in NAMES else turn.extra)
 
     return replace(dialogue, turns=list(map(other, dialogue.turns)))
