@@ -3,13 +3,24 @@
 import hashlib
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
+from pillow_heif import register_heif_opener
 
-from camvr.data.limits import MAX_PIXELS
+from camvr.data.limits import MAX_DECODED_JPEG_PIXELS, MAX_JPEG_PIXELS, MAX_PIXELS
 from camvr.errors import InputError, first_line
+
+register_heif_opener(thumbnails=False)
+
+_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+# Bits that decode to something else than zeros do, after whichever restart marker is due.
+_NOISE = b"".join(b"\xb5" * 32 + bytes([0xFF, 0xD0 + number % 8]) for number in range(9))
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image
 
@@ -30,8 +41,52 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
+@contextmanager
+def open_image(source: str | os.PathLike[str] | bytes) -> Iterator[Image.Image]:
+    """With only its header read."""
+    file: BinaryIO
+    with io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb") as file:
+        is_jpeg = file.read(len(_JPEG_START)) == _JPEG_START
+        file.seek(0)
+        # Image.open would refuse a phone's largest photos, which are never decoded at their full size.
+        with JpegImageFile(file) if is_jpeg else Image.open(file) as image:
+            if image.width * image.height > (MAX_JPEG_PIXELS if is_jpeg else MAX_PIXELS):
+                raise Image.DecompressionBombError
+            yield image
+
+
+def _reduced(image: Image.Image) -> Image.Image:
+    """A JPEG can be decoded at a half or a quarter of its sides, in as much less memory."""
+    factor = next(
+        one for one in (1, 2, 4) if image.width * image.height <= MAX_DECODED_JPEG_PIXELS * one**2 or one == 4
+    )
+    if isinstance(image, JpegImageFile) and factor > 1:
+        image.draft(None, (image.width // factor, image.height // factor))
+    return image
+
+
+def _decoded(source: str | os.PathLike[str] | bytes) -> Image.Image:
+    with open_image(source) as image:
+        return _to_rgb(ImageOps.exif_transpose(_reduced(image)))
+
+
+def _decoded_whole(source: str | os.PathLike[str] | bytes) -> Image.Image:
+    """Some phones leave out a JPEG's end marker. Such a file is whole if nothing put before that marker shows."""
+    try:
+        return _decoded(source)
+    except OSError:
+        with open_image(source) as image:
+            is_jpeg = isinstance(image, JpegImageFile)
+        if is_jpeg:
+            content = source if isinstance(source, bytes) else Path(source).expanduser().read_bytes()
+            content = content.removesuffix(_JPEG_END[:1])
+            if (picture := _decoded(content + _JPEG_END)) == _decoded(content + _NOISE + _JPEG_END):
+                return picture
+        raise
+
+
 def load_image(source: ImageSource) -> Image.Image:
-    """Decode a path, bytes or a PIL image in full, applying EXIF rotation and putting transparency on white."""
+    """Decode a path, bytes or a PIL image, applying EXIF rotation and putting transparency on white."""
     if isinstance(source, Image.Image):
         return _to_rgb(ImageOps.exif_transpose(source))
     if not isinstance(source, str | os.PathLike | bytes):
@@ -42,17 +97,15 @@ def load_image(source: ImageSource) -> Image.Image:
             f"{name} is a URL, and URLs are not fetched. Download it, or for a data file pass --fetch_urls."
         )
     try:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser()) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            return _to_rgb(ImageOps.exif_transpose(image))
+        return _decoded_whole(source)
     except FileNotFoundError as error:
         raise InputError(f"{name} does not exist. Check the path.") from error
     except Image.DecompressionBombError as error:
-        raise InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.") from error
+        limits = f"{MAX_PIXELS:,} pixels, or as a JPEG {MAX_JPEG_PIXELS:,}"
+        raise InputError(f"{name} has more than {limits}. Scale it down.") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is not in a known picture format. Replace it.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:  # the last two are libheif's
         raise InputError(f"{name} cannot be decoded ({first_line(error)}). Replace it.") from error
 
 
@@ -62,12 +115,12 @@ def pixels_digest(image: Image.Image, prefix: bytes = b"") -> str:
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    """The width and height of a file that has been checked, from its header and before any EXIF rotation."""
-    with Image.open(Path(path).expanduser()) as image:
-        return image.size
+    """The width and height at which a file that has been checked is decoded, before any EXIF rotation."""
+    with open_image(path) as image:
+        return _reduced(image).size
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:
-    """The width and height that `load_image` gives a file that has just been opened."""
+    """The full width and height, after EXIF rotation, of a file that has just been opened."""
     is_sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     return (image.height, image.width) if is_sideways else image.size

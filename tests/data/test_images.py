@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from PIL import Image
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn, load_image
+from camvr.data.images import image_size
 from camvr.retrieval.index import ImageIndex, build_index
 from camvr.training.augment import crop_images
 from tests.helpers import make_model
@@ -54,6 +56,41 @@ def test_training_chat_and_an_index_see_every_orientation_upright(pictures, tmp_
     build_index(folder, tmp_path / "index", tiny())
     vectors = ImageIndex.open(tmp_path / "index").vectors(range(8))
     np.testing.assert_allclose(vectors, vectors[[0] * 8], atol=1e-5)
+
+
+def test_a_heic_is_indexed_and_comes_out_upright(tmp_path):
+    upright, exif = np.zeros((64, 32, 3), np.uint8), Image.Exif()
+    upright[:32, :, 0], exif[0x0112] = 255, 6
+    (folder := tmp_path / "photos").mkdir()
+    Image.fromarray(STORED[6](upright).copy()).save(folder / "phone.HEIC", exif=exif.tobytes(), quality=-1, chroma=444)
+    np.testing.assert_allclose(load_image(folder / "phone.HEIC"), upright, atol=4)
+    (folder / "cut.heic").write_bytes(encoded(Image.fromarray(upright), "HEIF")[:-20])
+    report = build_index(folder, tmp_path / "index", tiny())
+    assert report.images == 1 and [path for path, _ in report.unreadable] == [str(folder / "cut.heic")]
+
+
+@pytest.mark.parametrize(
+    ("size", "decoded"), [((4000, 3000), (4000, 3000)), ((8064, 6048), (4032, 3024)), ((16320, 12240), (4080, 3060))]
+)
+def test_a_phones_large_jpeg_is_decoded_at_a_reduced_size(size, decoded, tmp_path, recwarn):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("L", size, 90).save(path := tmp_path / "large.jpg", exif=exif)
+    picture = load_image(path)
+    assert (picture.size, picture.getpixel((0, 0)), image_size(path)) == (decoded[::-1], (90, 90, 90), decoded)
+    assert not recwarn
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"optimize": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_picture(options):
+    noise = np.random.default_rng(0).integers(256, size=(48, 48, 3), dtype=np.uint8)
+    content = encoded(Image.fromarray(noise), "JPEG", **options)
+    assert load_image(content[:-2]) == load_image(content[:-1]) == load_image(content)
+    last_scan = content.rindex(b"\xff\xda") + 14
+    at_restarts = [found.start() for found in re.finditer(b"\xff[\xd0-\xd7]", content)]
+    for end in (*range(last_scan, len(content) - 8, 37), *at_restarts):
+        with pytest.raises(InputError, match="cannot be decoded"):
+            load_image(content[:end])
 
 
 @pytest.mark.parametrize(

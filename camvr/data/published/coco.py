@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from PIL import ExifTags, Image
 
+from camvr.data.images import open_image
 from camvr.data.published.record import Record
 from camvr.errors import InputError, first_line
 from camvr.files import read_json
@@ -103,7 +104,7 @@ def find_photo(folder: Path, name: str) -> Path | None:
 def is_as_boxed(path: Path, width: float, height: float) -> bool:
     """A resized photo still fits its boxes. With EXIF rotation, nothing says which way up it was annotated."""
     try:
-        with Image.open(path) as image:
+        with open_image(path) as image:
             is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) in (0, 1)
             return is_upright and abs(image.width * height / (image.height * width) - 1) < 0.02
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:

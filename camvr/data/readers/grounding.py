@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from camvr.data.fields import tidy_text
-from camvr.data.images import load_image, upright_size
+from camvr.data.images import load_image, open_image, upright_size
 from camvr.data.readers.cells import as_list, flag, unpacked
 from camvr.data.readers.draft import Draft
 from camvr.data.readers.names import folded
@@ -33,7 +33,7 @@ class _Box(NamedTuple):
 
 def _picture_size(file: Path | str) -> tuple[int, int]:
     try:
-        with Image.open(file) as image:
+        with open_image(file) as image:
             return upright_size(image)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return load_image(file).size  # which names the fault
