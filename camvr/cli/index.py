@@ -18,6 +18,11 @@ def register(commands: Commands) -> None:
         "--encoder", metavar="NAME", help="a BLIP, CLIP or SigLIP folder or Hub id (default: the index's, or SigLIP)"
     )
     parser.add_argument("--approximate", action="store_true", help="search with faiss even if the index is small")
+    parser.add_argument(
+        "--forget_missing",
+        action="store_true",
+        help="erase at once the vectors of subfolders that are missing or empty",
+    )
     parser.add_argument("--batch_size", type=positive, default=16, help="(default: %(default)s)")
     add_dtype_option(parser)
     add_json_option(parser)
@@ -26,9 +31,10 @@ def register(commands: Commands) -> None:
 
 def _run(args: Namespace) -> None:
     from camvr.retrieval.index import build_index
+    from camvr.retrieval.index.building import KEPT_DAYS
 
     options = {"approximate": args.approximate, "batch_size": args.batch_size, "dtype": args.dtype}
-    report = build_index(args.folder, args.out, args.encoder, **options)
+    report = build_index(args.folder, args.out, args.encoder, forget_missing=args.forget_missing, **options)
     if args.json:
         print_json(asdict(report) | {"unreadable": [entry._asdict() for entry in report.unreadable]})
         return
@@ -36,6 +42,14 @@ def _run(args: Namespace) -> None:
         print(f"{path}: {reason}", file=sys.stderr)
     if len(report.unreadable) > _SHOWN:
         print(f"And {len(report.unreadable) - _SHOWN:,} more, which --json lists.", file=sys.stderr)
+    if report.away:
+        more = f" and {len(report.away) - 1:,} more" if len(report.away) > 1 else ""
+        print(
+            f"Missing or empty: {next(iter(report.away))}{more}. In case a drive is not mounted, "
+            f"{sum(report.away.values()):,} of the vectors stay for up to {KEPT_DAYS} days, and are not searched. "
+            "--forget_missing erases them now.",
+            file=sys.stderr,
+        )
     print(
         f"{args.out} holds {report.images:,} picture{'s' * (report.images != 1)}: {report.added:,} added, "
         f"{report.changed:,} changed, {report.removed:,} removed, {report.unchanged:,} unchanged."

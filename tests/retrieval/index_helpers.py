@@ -53,12 +53,11 @@ def part(folder, kind):
 
 
 def put(folder, vectors, *, without=(), approximate_from=0):
-    """Add vectors to an index as rows of their own, and drop the rows `without`."""
+    """Add vectors to an index as rows of their own, and set the rows `without` aside, as a folder that is away does."""
     with writing(folder, EncoderIdentity("given", None, "given", vectors.shape[1]), str(folder)) as writer:
         slots = rows_in(writer.snapshot())
         for number, vector in enumerate(vectors, len(writer.by_content)):
             slots[f"{number:06}"] = writer.add(number.to_bytes(16), number.to_bytes(16), vector)
-        for row in without:
-            del slots[f"{row:06}"]
-        writer.publish(slots, approximate_from)
+        away = {f"{row:06}": slots.pop(f"{row:06}") for row in without}
+        writer.publish(slots, approximate_from, away)
     return ImageIndex.open(folder)

@@ -94,7 +94,7 @@ def test_an_untidy_folder(tmp_path):
         report = build_index(root, root / "index", tiny())
         assert (report.images, report.other_files, report.hidden) == (6, 3, 3)
     reasons = {Path(path).name: reason for path, reason in report.unreadable}
-    expected = {"camera.CR2": "RAW", "phone.HEIC": "HEIC", "empty.png": "format", "cut.png": "decoded"}
+    expected = {"camera.CR2": "RAW", "phone.HEIC": "format", "empty.png": "format", "cut.png": "decoded"}
     expected |= {"pipe.png": "regular", "dead.png": "link", "self.png": "link"}
     assert reasons.keys() == expected.keys() and all(word in reasons[name] for name, word in expected.items())
     index = assert_true_to_its_files(root / "index", sorted([*keys, "linked/far.png"]))
@@ -139,6 +139,69 @@ def test_what_is_out_of_reach_stays_in_the_index(photos, out, tmp_path, monkeypa
         report = build_index(photos, out)
     assert counts(report) == (0, 0, 0, 10, 0)
     assert [Path(path).name for path, _ in report.unreadable] == ["drive", "private"]
+
+
+def holds(out, vector):
+    return any(vector.tobytes() in content for content in contents(out).values())
+
+
+def test_a_deleted_or_edited_pictures_vector_leaves_the_disk(photos, out):
+    build_index(photos, out, approximate=True)
+    deleted, edited, kept = ImageIndex.open(out).vectors([0, 1, 2])
+    (photos / "000.png").unlink()
+    draw(photos / "001.png", 100)
+    assert counts(build_index(photos, out, tiny())) == (0, 1, 1, 6, 1)
+    assert [holds(out, vector) for vector in (deleted, edited, kept)] == [False, False, True]
+    assert json.loads((out / "camvr_index.json").read_text())["faiss"]["rows"] == 7
+
+
+@pytest.fixture
+def drive(photos, out):
+    """Three pictures in a subfolder, which are in the index."""
+    for number, key in enumerate(("a.png", "b.png", "deep/c.png"), 100):
+        draw(photos / "drive" / key, number)
+    build_index(photos, out, tiny())
+    return photos / "drive"
+
+
+@pytest.mark.parametrize("left", [None, "", ".DS_Store"])
+def test_a_subfolder_that_is_away_is_not_searched_and_needs_no_encoding_on_its_return(
+    photos, out, drive, tmp_path, left
+):
+    drive.rename(tmp_path / "unplugged")
+    if left is not None:
+        drive.mkdir()
+        (drive / left).touch()
+    for number in range(2):  # each deletion numbers the slots anew
+        (photos / f"{number:03}.png").unlink()
+        assert build_index(photos, out).away == {str(drive): 3}
+        assert len(assert_true_to_its_files(out)) == 7 - number
+    shutil.rmtree(drive, ignore_errors=True)
+    (tmp_path / "unplugged").rename(drive)
+    (drive / "b.png").unlink()
+    report = build_index(photos, out)
+    assert (counts(report), report.away) == ((2, 0, 0, 6, 0), {})
+    assert part(out, "vectors").stat().st_size == assert_true_to_its_files(out).vectors(slice(None)).nbytes
+
+
+@pytest.mark.parametrize(
+    ("days", "flags", "is_kept"), [(29, [], True), (31, [], False), (0, ["--forget_missing"], False)]
+)
+def test_a_deleted_subfolders_vectors_go_in_time_or_when_asked(camvr, photos, out, drive, days, flags, is_kept):
+    vector, path = ImageIndex.open(out).vectors([8]), out / "camvr_index.json"
+    shutil.rmtree(drive)
+    assert f"Missing or empty: {drive}. " in camvr("index", photos, "--out", out).err
+    manifest = json.loads(path.read_text())
+    manifest["away_since"] = {folder: since - days * 86400 for folder, since in manifest["away_since"].items()}
+    path.write_text(json.dumps(manifest))
+    assert camvr("index", photos, "--out", out, *flags).code == 0
+    assert holds(out, vector) == is_kept
+
+
+def test_a_renamed_subfolder_is_not_away(photos, out, drive):
+    drive.rename(photos / "holiday")
+    report = build_index(photos, out)
+    assert (counts(report), report.away) == ((3, 0, 3, 8, 0), {})
 
 
 def test_a_picture_that_breaks_is_dropped(photos, out):
@@ -228,7 +291,8 @@ def test_what_a_kill_leaves_is_ignored_and_cleared(photos, out):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 3}, "upgrade"),
+        ({"away_since": {"drive": "May"}}, "not as camvr wrote it"),
         ({"encoder": "clip"}, "not as camvr wrote it"),
         ({"vectors": None}, "not as camvr wrote it"),
         ({"vectors": {"file": "../a.bin", "rows": 8}}, "not as camvr wrote it"),
@@ -282,3 +346,11 @@ def test_v1_index_opens_searches_and_updates(tmp_path):
         scores, rows = index.search(embed(*(photos / key for key in keys)), 2, exact=exact)
         assert rows[:, 0].tolist() == [0, 1, 2, 3] and scores[:, 0] == pytest.approx(1, abs=1e-4)
     assert counts(build_index(photos, shutil.copytree(stored, tmp_path / "index"))) == (0, 0, 0, 4, 0)
+
+
+def test_v2_index_opens_and_has_the_vectors_of_a_folder_that_was_away(tmp_path):
+    stored = FIXTURES / "v2" / "index"
+    assert ImageIndex.open(stored).keys == ["blue.png", "red.png"]
+    out = shutil.copytree(stored, tmp_path / "index")
+    assert counts(build_index(FIXTURES / "v1" / "index-photos", out)) == (2, 0, 0, 2, 0)
+    assert_true_to_its_files(out)

@@ -27,7 +27,7 @@ def assert_brute_force(found, vectors, queries, top):
 
 
 @pytest.mark.parametrize("exact", [True, False, None])
-def test_search_through_additions_and_deletions(tmp_path, data, exact, monkeypatch):
+def test_search_through_additions_and_rows_that_are_away(tmp_path, data, exact, monkeypatch):
     monkeypatch.setattr(search, "_SCORES_AT_ONCE", 20_000)  # several blocks of queries
     vectors, queries = data
     assert_brute_force(put(tmp_path, vectors[:5000]).search(queries, 5, exact=exact), vectors[:5000], queries, 5)

@@ -1,6 +1,8 @@
 """Makes an index of a folder, or brings it up to date."""
 
 import os
+import time
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +17,9 @@ from camvr.retrieval.index.entries import Unreadable
 from camvr.retrieval.index.image_index import load_recorded
 from camvr.retrieval.index.manifest import Manifest
 from camvr.retrieval.index.walking import Listing, walk
-from camvr.retrieval.index.writer import require_store_or_unused, rows_in, writing
+from camvr.retrieval.index.writer import away_in, require_store_or_unused, rows_in, writing
+
+KEPT_DAYS = 30  # the vectors of a folder that is missing or empty
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class IndexReport:
     other_files: int
     hidden: int  # files and folders; the folders are not entered
     unreadable: list[Unreadable]
+    away: dict[str, int]  # for each folder that is missing or empty, how many of its pictures' vectors are kept
     encoder: str
     approximate: bool  # whether there is a faiss file
 
@@ -41,11 +46,13 @@ def build_index(
     encoder: Encoder | StrPath | None = None,
     *,
     approximate: bool = False,
+    forget_missing: bool = False,
     batch_size: int = BATCH_SIZE,
     **loading: Any,
 ) -> IndexReport:
     """`encoder` defaults to the index's own. `approximate` makes a faiss file even for a small index.
 
+    `forget_missing` erases at once the vectors of subfolders that are missing or empty.
     `loading` is for `load_encoder`. An index's own encoder is loaded only if a picture needs it.
     """
     root, folder = Path(os.path.realpath(Path(images_folder).expanduser())), Path(out).expanduser().absolute()
@@ -84,7 +91,10 @@ def build_index(
         listing.closed |= {keys[number]: reason for number, reason in outcome.out_of_reach.items()}
         after = {key: slot for key, slot in before.items() if listing.closed and listing.is_out_of_reach(key)}
         after |= {keys[number]: slot for number, slot in outcome.slots.items()}
-        writer.publish(after, 0 if approximate else APPROXIMATE_FROM, root=str(root), encoder=identity)
+        gone = {} if forget_missing else away_in(writer.snapshot()) | before
+        away, since = _away(gone, after, listing, writer.manifest.away_since)
+        changes: dict[str, Any] = {"root": str(root), "encoder": identity, "away_since": since}
+        writer.publish(after, 0 if approximate else APPROXIMATE_FROM, away, **changes)
 
     added, unchanged = len(after.keys() - before.keys()), sum(before.get(key) == slot for key, slot in after.items())
     reasons |= listing.unsupported | listing.closed
@@ -98,9 +108,26 @@ def build_index(
         other_files=listing.other_files,
         hidden=listing.hidden,
         unreadable=[Unreadable(str(root / key), reason) for key, reason in sorted(reasons.items())],
+        away=dict(Counter(str(root / (listing.gap_at(key) or "")) for key in sorted(away))),
         encoder=identity.name,
         approximate=writer.manifest.faiss is not None,
     )
+
+
+def _away(
+    known: Mapping[str, int], found: Mapping[str, int], listing: Listing, since: Mapping[str, float]
+) -> tuple[dict[str, int], dict[str, float]]:
+    """The pictures that may come back with their folders, and since when each one's own folder has been missed.
+
+    A picture that has turned up under another name was moved.
+    """
+    now, used, away, dates = time.time(), set(found.values()), {}, {}
+    for key, slot in known.items():
+        if slot not in used and listing.gap_at(key):
+            folder = key.rpartition("/")[0]
+            if now - (date := since.get(folder, now)) < KEPT_DAYS * 24 * 3600:
+                away[key], dates[folder] = slot, date
+    return away, dates
 
 
 def _first(reasons: Mapping[str, str]) -> str:

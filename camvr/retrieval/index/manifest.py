@@ -6,9 +6,9 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, get_origin
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from camvr.backbones.encoders import EncoderIdentity
 from camvr.errors import InputError, check_format_version
 from camvr.files import read_json, staged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "camvr_index.json"
 LOCK = "camvr_index.lock"
-PART_NAME = re.compile(r"(vectors|records|table|faiss)-[0-9a-f]{8}\.bin")
+PART_NAME = re.compile(r"(vectors|records|table|faiss|away)-[0-9a-f]{8}\.bin")
 
 
 class Damaged(InputError):
@@ -75,6 +75,8 @@ class Manifest:
     table: Part | None = None  # None until a first run ends
     faiss: Part | None = None
     faiss_trained_at: int = 0  # how many vectors there were then
+    away: Part | None = None  # a table of the pictures whose folders are missing or empty
+    away_since: dict[str, float] = field(default_factory=dict)  # for each such folder, in seconds since the epoch
 
     @classmethod
     def empty(cls, encoder: EncoderIdentity, root: str | None) -> "Manifest":
@@ -88,10 +90,12 @@ class Manifest:
         stored = read_json(path)
         check_format_version(stored.pop("format_version", None), FORMAT_VERSION, path)
         try:
-            kinds = [kind for kind in ("vectors", "records", "table", "faiss") if stored[kind] is not None]
+            kinds = [kind for kind in ("vectors", "records", "table", "faiss", "away") if stored.get(kind) is not None]
             parts = {kind: _checked(Part, stored[kind]) for kind in kinds}
             manifest = _checked(cls, stored | parts | {"encoder": _checked(EncoderIdentity, stored["encoder"])})
             if not all(PART_NAME.fullmatch(part.file) and part.rows >= 0 for part in parts.values()):
+                raise TypeError
+            if not all(isinstance(since, int | float) for since in manifest.away_since.values()):
                 raise TypeError
         except (KeyError, TypeError) as error:
             raise InputError(f"{path}: is not as camvr wrote it. Restore it, or delete its folder.") from error
@@ -110,7 +114,7 @@ class Manifest:
                 os.close(descriptor)
 
     def files(self) -> set[str]:
-        return {part.file for part in (self.vectors, self.records, self.table, self.faiss) if part}
+        return {part.file for part in (self.vectors, self.records, self.table, self.faiss, self.away) if part}
 
     def require_encoder(self, identity: EncoderIdentity, folder: Path) -> None:
         if identity.digest != self.encoder.digest:
@@ -122,7 +126,8 @@ class Manifest:
 
 def _checked(kind: Any, values: dict[str, Any]) -> Any:
     made = kind(**values)
-    if not all(isinstance(getattr(made, field.name), field.type) for field in fields(kind)):  # type: ignore[arg-type]
+    types: dict[str, Any] = {one.name: dict if get_origin(one.type) is dict else one.type for one in fields(kind)}
+    if not all(isinstance(getattr(made, name), own) for name, own in types.items()):
         raise TypeError
     return made
 

@@ -27,12 +27,12 @@ class Table:
             raise Damaged(folder / part.file)
 
     @staticmethod
-    def write(folder: Path, slots: Mapping[str, int]) -> Part:
+    def write(folder: Path, slots: Mapping[str, int], kind: str = "table") -> Part:
         keys = sorted(slots, key=os.fsencode)
         texts = [os.fsencode(key) + b"\0" for key in keys]
         starts = np.cumsum([0, *map(len, texts)], dtype=_NUMBER)
         pieces = np.array([slots[key] for key in keys], _NUMBER), starts, b"".join(texts)
-        return Part.write(folder, "table", len(keys), pieces)
+        return Part.write(folder, kind, len(keys), pieces)
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -46,6 +46,9 @@ class Table:
     @cached_property
     def keys(self) -> list[str]:
         return os.fsdecode(self._text[:-1].tobytes()).split("\0")
+
+    def slots_by_key(self) -> dict[str, int]:
+        return dict(zip(self.keys, self.slots.tolist(), strict=True))
 
     def find(self, key: str) -> int | None:
         row = bisect_left(range(len(self)), os.fsencode(key), key=self._bytes)

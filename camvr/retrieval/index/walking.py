@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from tqdm import tqdm
@@ -11,9 +12,9 @@ from camvr.errors import InputError
 from camvr.retrieval.index.manifest import LOCK, MANIFEST
 
 _PICTURES = {"avif", "bmp", "gif", "jfif", "jp2", "jpe", "jpeg", "jpg", "mpo", "pbm", "pgm", "png", "pnm", "ppm"}
-_PICTURES |= {"tga", "tif", "tiff", "webp"}
+_PICTURES |= {"heic", "heif", "hif", "tga", "tif", "tiff", "webp"}
 _RAW = {"3fr", "arw", "cr2", "cr3", "crw", "dng", "nef", "nrw", "orf", "pef", "raf", "raw", "rw2", "srw", "x3f"}
-_UNSUPPORTED = dict.fromkeys(_RAW, "camera RAW") | dict.fromkeys(("heic", "heif", "hif"), "HEIC") | {"jxl": "JPEG XL"}
+_UNSUPPORTED = dict.fromkeys(_RAW, "camera RAW") | {"jxl": "JPEG XL"}
 _HIDDEN = {"@eaDir", "#recycle", "$RECYCLE.BIN", "__MACOSX", "System Volume Information"}  # thumbnails and waste
 
 
@@ -24,6 +25,7 @@ class Listing:
     pictures: list[str] = field(default_factory=list)
     unsupported: dict[str, str] = field(default_factory=dict)  # key: reason
     closed: dict[str, str] = field(default_factory=dict)  # folders and links that may hold pictures, out of reach
+    folders: dict[str, bool] = field(default_factory=dict)  # whether each has anything but hidden files
     other_files: int = 0
     hidden: int = 0
 
@@ -40,6 +42,11 @@ class Listing:
         while key and key not in self.closed:
             key = key.rpartition("/")[0]
         return bool(key)
+
+    def gap_at(self, key: str) -> str | None:
+        """The highest folder above that picture which is missing or empty, as the place of an unmounted drive is."""
+        folders = accumulate(key.split("/")[:-1], lambda parent, name: f"{parent}/{name}")
+        return next((folder for folder in folders if not self.folders.get(folder)), None)
 
 
 def walk(root: Path) -> Listing:
@@ -63,6 +70,7 @@ def walk(root: Path) -> Listing:
                 continue
             if folder and any(entry.name in (MANIFEST, LOCK) for entry in entries):
                 continue
+            listing.folders[folder] = not all(map(_is_hidden, entries))
             for entry in entries:
                 _sort(entry, f"{folder}/{entry.name}" if folder else entry.name, listing, waiting)
             bar.update(len(entries))
@@ -75,8 +83,12 @@ def _identity(folder: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+def _is_hidden(entry: os.DirEntry[str]) -> bool:
+    return entry.name.startswith(".") or entry.name in _HIDDEN
+
+
 def _sort(entry: os.DirEntry[str], key: str, listing: Listing, waiting: deque[str]) -> None:
-    if entry.name.startswith(".") or entry.name in _HIDDEN:
+    if _is_hidden(entry):
         listing.hidden += 1
         return
     try:

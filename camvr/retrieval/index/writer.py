@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 # A kill costs the work since the last commit.
 _COMMIT_SECONDS = 2
 _COMMIT_VECTORS = 512
-_MAX_WASTE = 0.25  # the share of slots that no row uses, past which the store is copied without them
 _COPY_ROWS = 8192
 
 
@@ -108,16 +108,24 @@ class Writer:
             )
         self._flushed = time.monotonic()
 
-    def publish(self, slots: Mapping[str, int], approximate_from: int, **changes: Any) -> None:
-        """Make these keys the index, in one step. This ends the writing, since slots may be numbered anew."""
-        stored, manifest = self.snapshot(), replace(self.manifest, **changes)
-        used = np.unique(np.fromiter(slots.values(), np.int64, len(slots)))
-        is_wasteful = len(used) < (1 - _MAX_WASTE) * len(stored.vectors)
-        if is_wasteful:
+    def publish(
+        self, slots: Mapping[str, int], approximate_from: int, away: Mapping[str, int] | None = None, **changes: Any
+    ) -> None:
+        """Make these keys the index, in one step. This ends the writing, since slots may be numbered anew.
+
+        The vectors of the keys that are `away` are kept and not searched. No other vector stays on disk.
+        """
+        stored, manifest, away = self.snapshot(), replace(self.manifest, **changes), away or {}
+        used = np.unique(np.fromiter(chain(slots.values(), away.values()), np.int64))
+        if is_copied := len(used) < len(stored.vectors):
             manifest = self._copy(manifest, stored.vectors, stored.records, used)
-            slots = dict(zip(slots, used.searchsorted(list(slots.values())).tolist(), strict=True))
-        if is_wasteful or slots != rows_in(stored):
+            slots, away = (
+                dict(zip(own, used.searchsorted(list(own.values())).tolist(), strict=True)) for own in (slots, away)
+            )
+        if is_copied or slots != rows_in(stored):
             manifest = replace(manifest, table=Table.write(self.folder, slots))
+        if is_copied or not away or away != away_in(stored):
+            manifest = replace(manifest, away=Table.write(self.folder, away, "away") if away else None)
         if self.manifest.faiss or len(slots) >= approximate_from:
             manifest = approximate.updated(Snapshot(self.folder, manifest))
         self.commit(manifest)
@@ -137,7 +145,7 @@ class Writer:
 
     def _copy(self, manifest: Manifest, vectors: np.ndarray, records: np.ndarray, kept: np.ndarray) -> Manifest:
         """New files with only the `kept` slots, which are sorted, and with no table."""
-        fresh = Manifest.empty(manifest.encoder, manifest.root)
+        fresh = replace(Manifest.empty(manifest.encoder, manifest.root), away_since=manifest.away_since)
         pieces = (vectors[kept[start : start + _COPY_ROWS]] for start in range(0, len(kept), _COPY_ROWS))
         copied = replace(Part.write(self.folder, "vectors", len(kept), pieces), crc32=None)
         records = records[np.isin(records["slot"], kept)]
@@ -147,7 +155,8 @@ class Writer:
     def _salvage(self) -> None:
         vectors = self._whole_rows(self.manifest.vectors, VECTOR, self.manifest.encoder.dim)
         records = self._whole_rows(self.manifest.records, RECORD)
-        self.commit(self._copy(self.manifest, vectors, records, np.arange(len(vectors))))
+        mended = self._copy(self.manifest, vectors, records, np.arange(len(vectors)))
+        self.commit(mended, away=self.manifest.away if len(vectors) == self.manifest.vectors.rows else None)
 
     def _whole_rows(self, part: Part, dtype: np.dtype, *width: int) -> np.ndarray:
         path = self.folder / part.file
@@ -163,4 +172,12 @@ class Writer:
 
 
 def rows_in(stored: Snapshot) -> dict[str, int]:
-    return dict(zip(stored.table.keys, stored.table.slots.tolist(), strict=True)) if stored.table else {}
+    return stored.table.slots_by_key() if stored.table else {}
+
+
+def away_in(stored: Snapshot) -> dict[str, int]:
+    """If their table is damaged, these pictures are only encoded again when they come back."""
+    with suppress(Damaged):
+        if stored.manifest.away:
+            return Table(stored.folder, stored.manifest.away).slots_by_key()
+    return {}
