@@ -40,6 +40,23 @@ def test_a_correction_is_found_by_what_it_corrects_and_the_old_value_when_asked_
     assert "2021" in recalled(model, "What did I first say that the bike cost?", state)
 
 
+@pytest.mark.parametrize(
+    ("said", "correction", "question", "value"),
+    [
+        (
+            "My flight is BA117 at 9:40 from gate 12.",
+            "Correction: the gate is 30.",
+            "What is my flight number?",
+            "BA117",
+        ),
+        ("Order 3 shirts in size M, to 14 Elm Road.", "Sorry, make that size L.", "What is the address?", "Elm"),
+        ("paint the fence green and the door red", "no, do the door in yellow", "What colour for the fence?", "green"),
+    ],
+)
+def test_correcting_one_detail_keeps_the_others(model, said, correction, question, value):
+    assert value in recalled(model, question, model.remember_turns([(said, "OK."), (correction, "OK."), *IDLE[:24]]))
+
+
 def test_facts_that_look_alike_both_stay(model):
     state = told(
         model, "Mia is seven years old.", "Jonas is ten years old.", "I'm allergic to kiwi.", "I'm allergic to wasps."

@@ -227,7 +227,7 @@ class Backbone(nn.Module, ABC):
         if length > self.max_length:
             raise InputError(
                 f"{what} needs {length:,} tokens, and the limit for {self.name} is {self.max_length:,}. "
-                "Shorten the text, show fewer images, or lower history_window."
+                "Shorten the text, or show fewer images. Any turns of a history_window count too."
             )
 
     def image_tokens(self, prompts: Sequence[Prompt], kept: ImageCache | None = None) -> list[list[ImageTokens]]:

@@ -13,6 +13,7 @@ from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.memory import Attention
 from camvr.dialogue.slots import Memory, Seen
 from camvr.dialogue.spans import LEFT_OUT, Ruler, Span, all_fit, excerpts, fill
+from camvr.dialogue.words import says_more
 from camvr.modules.vcmu import Links
 
 # Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
@@ -113,6 +114,7 @@ def needed_past(attention: Attention, config: CamvrConfig, room: Room) -> Past:
     turns = [span.turn for span in spans]
     captions = [turns.index(one.turn) for one in pictures if one.turn in turns]
     order = [*_newest(spans, budget, room.wants_newest), *needed[:1], *captions, *needed[1:]]
+    order += _partly_revised(memory.links, spans, needed)
     return Past(sorted(fill(spans, order, room.ruler, budget)), pictures, is_whole=False)
 
 
@@ -132,6 +134,17 @@ def _needed(links: Links, ranked: Sequence[int], shares: Sequence[float]) -> lis
         for revised in links.slots[slot][links.openings[slot] > LEAST_OPENING].tolist():
             floors.setdefault(revised, LEAST_OF_REVISER * shares[slot])
     return needed
+
+
+def _partly_revised(links: Links, spans: Sequence[Span], needed: Sequence[int]) -> Iterator[int]:
+    """What those spans revised, if it says more than they do: a new gate leaves the flight's number as it was."""
+    for slot in needed:
+        revised, seen = [slot], {slot}
+        for later in revised:  # which grows, along a chain of corrections
+            earlier = set(links.slots[later][links.openings[later] > LEAST_OPENING].tolist()) - seen
+            revised += sorted(earlier)
+            seen |= earlier
+        yield from (one for one in revised[1:] if says_more(spans[one].question, spans[slot].question))
 
 
 def _newest(spans: Sequence[Span], budget: int, is_wanted: bool) -> list[int]:

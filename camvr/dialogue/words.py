@@ -7,12 +7,16 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
+import regex
 import Stemmer
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _STOPWORDS = frozenset(STOPWORDS_EN_PLUS)
 _SPEAKER = re.compile(r"\s*(?:[\[(][^\])]{1,40}[\])]\s*)?([^\n:\uff1a.?!]{1,30})(?::\s|\uff1a)")  # "[9:05] Ana: "
+# A number, or a run of capitalised words that does not open its sentence.
+_VALUE = regex.compile(r"\w*\d(?:\w|[:.,/-]\d)*|(?<=[\w,;]\h)(?!I\b)\p{Lu}\w*(?:\h(?!I\b)\p{Lu}\p{L}*\b)*")
+_SPARE_TERMS = 1  # for what a statement is about, which its correction need not say again
 _K1, _B = 1.5, 0.75
 _stem = Stemmer.Stemmer("english").stemWord
 
@@ -30,6 +34,16 @@ def terms(text: str) -> list[str]:
 def speaker_terms(text: str) -> frozenset[str]:
     """Of the name that a line of a transcript begins with, if it does."""
     return frozenset(terms(found[1]) if (found := _SPEAKER.match(text)) else ())
+
+
+def _values(text: str) -> set[str]:
+    return {value.casefold() for value in _VALUE.findall(text)}
+
+
+def says_more(statement: str, correction: str) -> bool:
+    """Whether a correction leaves some of a statement standing: it brings fewer numbers and names, or fewer words."""
+    values, words = (_values(statement), _values(correction)), (set(terms(statement)), set(terms(correction)))
+    return len(values[0]) > len(values[1]) or len(words[0]) > len(words[1]) + _SPARE_TERMS
 
 
 def _counts(wanted: Sequence[Mapping[str, int]], texts: Sequence[Mapping[str, int]]) -> tuple[np.ndarray, np.ndarray]:

@@ -77,7 +77,7 @@ class Searcher:
         except UnusableReply as error:
             logger.warning("%s", error)
             raise Refusal(
-                f"The reasoner's reply cannot be used ({error.reasoning.failure}). Reword the change."
+                "The reasoner gave no description to search for. Reword the change. The server's log has the cause."
             ) from error
         except InputError as error:  # it names the operator's paths and addresses
             logger.error("A composed search failed: %s", error)

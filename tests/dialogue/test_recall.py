@@ -172,6 +172,28 @@ def test_a_revised_span_is_left_out_only_where_the_question_prefers_its_reviser(
     assert needed_past(attention, model.config, steps.room(state, "Is it?", 1)).slots == [*expected, 19]
 
 
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        (["The code is 4471.", "Sorry, 9023."], [1]),
+        (["My boss is Anna Berg.", "My boss is Omar now."], [1]),
+        (["Flight BA117 has gate 12.", "Sorry, its new gate will be 30."], [0, 1]),
+        (["green fence, red door, white shed", "no, yellow door"], [0, 1]),
+        (["We meet on Monday.", "Make it Tuesday.", "Back to the first day, please."], [0, 1, 2]),
+        (["It costs 500.", "Make that 700.", "Sorry, 650."], [2]),
+    ],
+)
+def test_a_correction_brings_what_it_revised_if_that_says_more(said, expected):
+    model, last = make_model(recall_tokens=160), len(said) - 1
+    state = model.remember_turns([(text, "OK.") for text in (*said, *["Is it red?"] * (30 - len(said)))])
+    links = Links((torch.arange(30) - 1).clamp(min=0)[:, None].expand(-1, LINKS), torch.zeros(30, LINKS))
+    links.openings[1 : len(said), 0] = 0.9
+    attention = model.steps.attend(state, ["Is it?"])[0]._replace(
+        memory=replace(state.memory, links=links), spans=torch.eye(31)[1 + last].log(), about_all=torch.tensor([-9.0])
+    )
+    assert needed_past(attention, model.config, model.steps.room(state, "Is it?", 1)).slots == [*expected, 29]
+
+
 def test_an_untrained_memory_finds_a_rare_word_and_a_picture_by_its_place(pictures):
     torch.manual_seed(0)
     model = CamvrModel.from_backbone(TINY, CamvrConfig(recall_tokens=128, **ENCODERS), dtype="float32")

@@ -108,6 +108,16 @@ def test_talking_inspecting_comparing_and_branching(visit, pictures):
         assert page.is_visible("#no-index")
 
 
+def test_a_message_keeps_its_lines(visit):
+    with serving(make_model(), max_tokens=2) as served:
+        page = visit(served)
+        page.get_by_label("Your message").fill("one\ntwo")
+        for key in ("Shift+Enter", "3", "Enter"):
+            page.keyboard.press(key)
+        page.locator("#send:enabled").wait_for()
+        assert (page.text_content(".question"), page.input_value("#question")) == ("1. one\ntwo\n3", "")
+
+
 def test_an_error_gives_the_message_back_and_a_stop_keeps_what_was_said(visit):
     with serving(slow_model(), api_keys=("open-sesame",), max_characters=9) as served:
         page = visit(served)

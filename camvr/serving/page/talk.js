@@ -203,6 +203,11 @@ export async function startTalk() {
   ({ dialogue, earlier } = await restore().catch(() => null) ?? { dialogue, earlier });
   dialogue.draft = byId("question").value || (sessionStorage.draft ?? dialogue.draft);
   byId("system").oninput = ({ target }) => { sessionStorage.system = target.value; };
+  byId("question").onkeydown = event => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    byId("send").click();
+  };
   byId("question").oninput = ({ target }) => {
     sessionStorage.draft = dialogue.draft = target.value;
     if (selected !== dialogue.last) { selected = dialogue.last; draw(); }
