@@ -98,6 +98,10 @@ class SentenceEncoder:
             self._size -= self._kept.popitem(last=False)[1].nbytes
         return [found[key] for key in keys]
 
+    def keep_nothing(self) -> None:
+        self._kept.clear()
+        self.kept_bytes = self._size = 0
+
     def _encode(self, pairs: Sequence[tuple[str, str]], are_queries: bool) -> Iterator[Encoded]:
         prompt = self._prompts.get("query" if are_queries else "document", "")
         texts = [f"{prompt}{first}\n{second}".rstrip() for first, second in pairs]

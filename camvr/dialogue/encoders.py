@@ -84,7 +84,9 @@ class Encoders:
 
     def keep_nothing(self) -> None:
         """For callers who must not learn, from the time taken, what another has sent."""
-        self._most_kept = self.text.kept_bytes = 0
+        self._kept.clear()
+        self._most_kept = 0
+        self.text.keep_nothing()
 
     def differing(self, recorded: Mapping[str, Any]) -> list[str]:
         """The settings whose encoders have other weights than those of this `identity`."""

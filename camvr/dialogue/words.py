@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
-import regex
+import regex  # type: ignore[import-untyped]
 import Stemmer
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
