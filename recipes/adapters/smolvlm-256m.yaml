@@ -15,7 +15,6 @@ teacher_share: 0 # boxes teach the focus
 memory_learning_rate: 0 # it stays the memory that ships, since these dialogues are too short to teach it
 lora_rank: 16
 lora_targets: all
-dtype: float32
 save_dtype: bfloat16
 
 max_steps: 250
