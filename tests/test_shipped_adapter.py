@@ -76,6 +76,13 @@ def test_its_state_opens_with_a_new_model_whatever_the_tokenizer(backbone):
     assert all(one.text.startswith(text) for one, text in zip(reply.recalled, told, strict=True))
 
 
+def test_a_request_that_comes_with_a_new_photo_is_about_that_photo(model, state):
+    reply = model.chat(
+        "And this is ours. Please describe it.", data.__path__[0] + "/chelsea.png", state, max_new_tokens=24
+    )
+    assert "cat" in reply.text and "motorcycle" not in reply.text
+
+
 def test_it_is_saved_again_as_it_was(model, tmp_path):
     model.save_pretrained(tmp_path)
     assert CamvrModel.from_pretrained(tmp_path).fingerprint() == model.fingerprint()
