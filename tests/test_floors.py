@@ -37,7 +37,7 @@ MAIN_PATHS = {
     "metrics/test_official.py": ["an_evaluate_metric"],
     "metrics/test_spice.py": ["short_answers"],
     "metrics/test_spice_fetch.py": ["unpacks_both_packages"],
-    "retrieval/test_index_search.py": ["additions_and_deletions"],
+    "retrieval/test_index_search.py": ["additions_and_rows"],
     "retrieval/test_reasoning_endpoint.py": ["one_request_holds", "a_wrong_setting", "a_time_out"],
     "retrieval/test_search_command.py": ["mean_of_the_rounds"],
     "training/test_everyday.py": ["default_photos"],
