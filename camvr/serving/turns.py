@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from camvr.backbones import Exchange
@@ -14,6 +15,9 @@ from camvr.serving.refusals import Refusal
 from camvr.serving.settings import ServeSettings
 
 _SYSTEM_ROLES = ("system", "developer")
+_MOST_JOINED = (
+    8  # text messages of the user's in a row; more are a transcript, whose past must not pass for the question
+)
 _UNSAID_PARTS = ("refusal", "reasoning", "thinking", "tool_use", "tool_call")  # that clients leave in an answer
 
 
@@ -55,8 +59,18 @@ class Conversation(NamedTuple):
     caller: str = ""  # stands for the API key
 
 
-def _check_size(messages: list[ChatMessage], settings: ServeSettings) -> None:
-    turns = 1 + sum(message.role == "assistant" for message in messages)
+def _lines_of_transcripts(messages: list[ChatMessage]) -> set[int]:
+    """The places of the messages that begin a turn although the one before has no answer."""
+
+    def is_line(place: int) -> bool:
+        return messages[place].role == "user" and all(part.type == "text" for part in messages[place].content)
+
+    runs = (list(run) for are_lines, run in groupby(range(len(messages)), is_line) if are_lines)
+    return {place for run in runs if len(run) > _MOST_JOINED for place in run[1:]}
+
+
+def _check_size(messages: list[ChatMessage], lines: int, settings: ServeSettings) -> None:
+    turns = 1 + lines + sum(message.role == "assistant" for message in messages)
     pictures = sum(part.type == "image_url" for message in messages for part in message.content)
     for count, most, name in ((turns, settings.max_turns, "turns"), (pictures, settings.max_pictures, "pictures")):
         if count > most:
@@ -90,7 +104,8 @@ def _has_question(turn: Said) -> bool:
 
 def conversation_of(request: ChatRequest, body: dict[str, Any], caller: str, settings: ServeSettings) -> Conversation:
     """System messages are the system prompt, unless the last is all that is asked. The rest make the turns."""
-    _check_size(request.messages, settings)
+    lines = _lines_of_transcripts(request.messages)
+    _check_size(request.messages, len(lines), settings)
     system, turns, size = list[str](), [Said()], Counter[str]()
     for number, (parsed, sent) in enumerate(zip(request.messages, body["messages"], strict=True)):
         message, turn = _message(parsed, sent, where := f"messages.{number}", settings), turns[-1]
@@ -109,7 +124,9 @@ def conversation_of(request: ChatRequest, body: dict[str, Any], caller: str, set
             turn.answering.append(message)
         else:
             side = "question"
-            if turn.answering and message.role == "user":
+            if (turn.answering and message.role == "user") or (
+                number in lines and message.text and _has_question(turn)
+            ):
                 turns.append(turn := Said())
                 size["question"] = size["answer"] = 0
             turn.asking += [*turn.answering, message]  # what was said before a call was not the answer yet

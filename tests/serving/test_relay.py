@@ -61,6 +61,15 @@ def test_a_system_message_that_is_all_that_is_asked_is_the_question_and_an_empty
         assert engine.last["messages"] == [*before, user("Give this a title.")]
 
 
+def test_a_transcript_with_no_answers_is_remembered_line_by_line_and_a_few_messages_stay_together(served, engine):
+    lines = [user(f"Ana: number {n} is red. " * 4) for n in range(60)]
+    assert served.complete([*lines, user("Which is 7?")]).camvr["rebuilt_turns"] == 60
+    assert engine.last["messages"][-1]["content"].endswith("Which is 7?")
+    assert len(str(engine.last["messages"])) < len(str(lines)) / 4
+    served.complete(lines[:8])
+    assert engine.last["messages"] == lines[:8]
+
+
 def test_a_recalled_answer_never_follows_another_turns_question(memory):
     said = [Exchange(f"Ask {n} once. " * 9, f"Say {n} once. " * 9) for n in range(2)]
     turns = [
