@@ -1,6 +1,6 @@
 """Times the first token at turn 100 and a short dialogue's whole turn, and asks at turn 1,000 for a fact of turn 7.
 
-python -m eval.benchmarks.engine --gguf gguf --data locomo.jsonl
+python -m eval.benchmarks.engine --gguf gguf --data sgd.jsonl
 """
 
 import argparse

@@ -32,7 +32,12 @@ def predictions(client: openai.OpenAI, dialogue: Dialogue, max_tokens: int) -> I
             model=MODEL, messages=[*said, asked], max_tokens=max_tokens, temperature=0
         )
         (choice,) = reply.choices
-        row = {"dialogue_id": dialogue.id, "turn": step + 1, "question": turn.question, "answers": list(turn.answers)}
+        row = {
+            "dialogue_id": dialogue.id,
+            "turn": step + 1,
+            "question": turn.question,
+            "references": list(turn.answers),
+        }
         failure = {"reply_failure": "cut_off"} if choice.finish_reason == "length" else {}
         yield row | {"kind": turn.kind, "prediction": (choice.message.content or "").strip()} | failure
 
