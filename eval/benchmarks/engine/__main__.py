@@ -79,7 +79,7 @@ def _figures(engine: openai.OpenAI, camvr: openai.OpenAI, turns: Turns, repeats:
         return lambda clock: _ask(client, own(clock)[2:], 100, id_slot=slot, cache_prompt=False)
 
     yield figure("Turn 100's first token, when the engine has lost its cache", going_on(100, 1, is_cached=False))
-    yield figure("The same, when camvr has lost its state too", anew)
+    yield figure("The same, when camvr has lost its state but may hold the turns' encodings", anew)
     yield figure("Turn 100's first token, with a warm cache", going_on(100, 1, is_cached=True))
     yield figure(f"Turn 3, with {_ANSWER_TOKENS} tokens", going_on(3, _ANSWER_TOKENS, is_cached=True), is_share=True)
 
