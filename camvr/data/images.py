@@ -57,10 +57,9 @@ def open_image(source: str | os.PathLike[str] | bytes) -> Iterator[Image.Image]:
 
 def _reduced(image: Image.Image) -> Image.Image:
     """A JPEG can be decoded at a half or a quarter of its sides, in as much less memory."""
-    factor = next(
-        one for one in (1, 2, 4) if image.width * image.height <= MAX_DECODED_JPEG_PIXELS * one**2 or one == 4
-    )
-    if isinstance(image, JpegImageFile) and factor > 1:
+    pixels = image.width * image.height
+    if isinstance(image, JpegImageFile) and pixels > MAX_DECODED_JPEG_PIXELS:
+        factor = 2 if pixels <= 2**2 * MAX_DECODED_JPEG_PIXELS else 4
         image.draft(None, (image.width // factor, image.height // factor))
     return image
 

@@ -124,6 +124,10 @@ def revisions(links: Links) -> dict[int, int]:
     return dict(sorted(zip(links.slots[later, places].tolist(), later.tolist(), strict=True)))
 
 
+def _revised_by(links: Links, slot: int) -> list[int]:
+    return links.slots[slot][links.openings[slot] > LEAST_OPENING].tolist()
+
+
 def _needed(links: Links, ranked: Sequence[int], shares: Sequence[float]) -> list[int]:
     """The best span and those near it, less any that a far better one revised: a small decoder takes the old value."""
     needed, floors = list[int](), dict[int, float]()
@@ -131,7 +135,7 @@ def _needed(links: Links, ranked: Sequence[int], shares: Sequence[float]) -> lis
         if needed and shares[slot] < max(LEAST_SPAN_SHARE, LEAST_OF_BEST * shares[needed[0]]):
             break
         needed += [slot] * (shares[slot] >= floors.get(slot, 0))
-        for revised in links.slots[slot][links.openings[slot] > LEAST_OPENING].tolist():
+        for revised in _revised_by(links, slot):
             floors.setdefault(revised, LEAST_OF_REVISER * shares[slot])
     return needed
 
@@ -139,11 +143,9 @@ def _needed(links: Links, ranked: Sequence[int], shares: Sequence[float]) -> lis
 def _partly_revised(links: Links, spans: Sequence[Span], needed: Sequence[int]) -> Iterator[int]:
     """What those spans revised, if it says more than they do: a new gate leaves the flight's number as it was."""
     for slot in needed:
-        revised, seen = [slot], {slot}
+        revised = [slot]
         for later in revised:  # which grows, along a chain of corrections
-            earlier = set(links.slots[later][links.openings[later] > LEAST_OPENING].tolist()) - seen
-            revised += sorted(earlier)
-            seen |= earlier
+            revised += sorted(set(_revised_by(links, later)).difference(revised))
         yield from (one for one in revised[1:] if says_more(spans[one].question, spans[slot].question))
 
 
