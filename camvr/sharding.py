@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import Parameter
 
@@ -28,10 +29,14 @@ def gathered(parameters: Iterable[Tensor], *, modify: bool = False) -> Iterator[
         yield
 
 
-def unsharded(model: Any) -> Any:
-    """A frozen transformers model that each process can run on its own. Under ZeRO-3, every model loads in shards."""
-    with gathered(model.parameters()):
-        whole = {id(one): Parameter(one.detach().clone(), False) for one in model.parameters() if is_sharded(one)}
+def unsharded(model: Any, dtype: torch.dtype) -> Any:
+    """A frozen transformers model that each process can run on its own, in the precision that was asked for.
+
+    Under ZeRO-3, every model loads in shards, and in DeepSpeed's precision.
+    """
+    sharded = [one for one in model.parameters() if is_sharded(one)]
+    with gathered(sharded):
+        whole = {id(one): Parameter(one.detach().to(dtype, copy=True), False) for one in sharded}
     # In place, since the towers of a model that is built anew would be sharded too.
     places = [(module, *named) for module in model.modules() for named in module.named_parameters(recurse=False)]
     for module, name, weight in places:

@@ -69,7 +69,7 @@ class SentenceEncoder:
                 source.location, dtype=torch.float32, output_loading_info=True, **source.arguments()
             )
         require_whole(name, [key for key in loaded[1]["missing_keys"] if not key.startswith("pooler.")])
-        self.model: Any = unsharded(loaded[0]).requires_grad_(False)
+        self.model: Any = unsharded(loaded[0], torch.float32).requires_grad_(False)
         self._prompts = settings.get("prompts") or {}
         if not any(self._prompts.values()) and "e5-" in Path(name).name.lower():
             self._prompts = _E5_PROMPTS

@@ -45,12 +45,22 @@ def _picture_errors(error: InputError) -> InputError:
 
 
 class Encoders:
-    """Their weights load at the first use, so that a dry run needs none. `recorded` is a checkpoint's `identity`."""
+    """Their weights load at the first use, so that a dry run needs none. `recorded` is a checkpoint's `identity`.
 
-    def __init__(self, config: CamvrConfig, device: str, recorded: Mapping[str, Any], hub: Mapping[str, Any]) -> None:
+    `dtype` is the picture encoder's. The sentence encoder is always float32.
+    """
+
+    def __init__(
+        self,
+        config: CamvrConfig,
+        device: str,
+        recorded: Mapping[str, Any],
+        hub: Mapping[str, Any],
+        dtype: str | torch.dtype = "auto",
+    ) -> None:
         self._names = config.text_encoder, config.picture_encoder
         self._revisions = [(recorded.get(kind) or {}).get("revision") for kind in ("text", "picture")]
-        self._device, self._hub = device, hub
+        self._device, self._dtype, self._hub = device, dtype, hub
         self._kept: OrderedDict[bytes | str, Tensor] = OrderedDict()  # by a picture's digest, or by a query
         self._most_kept = _KEPT
         self.text_dim: int = sentence_source(config.text_encoder, self._revisions[0], **hub).config["hidden_size"]
@@ -70,7 +80,7 @@ class Encoders:
             return None
         try:
             return _open_picture_encoder(
-                name, revision=self._revisions[1], device=self._device, whole=True, **self._hub
+                name, revision=self._revisions[1], device=self._device, dtype=self._dtype, whole=True, **self._hub
             )
         except InputError as error:
             raise _picture_errors(error) from error

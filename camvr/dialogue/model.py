@@ -114,7 +114,7 @@ class CamvrModel(nn.Module, PushToHub):
     def _assemble(self, recorded: Mapping[str, Any], hub: Mapping[str, Any]) -> Steps:
         config, backbone, unit = self.config, self.backbone, None
         if config.use_memory:
-            self.encoders = Encoders(config, str(backbone.device), recorded, hub)
+            self.encoders = Encoders(config, str(backbone.device), recorded, hub, backbone.model.dtype)
         if config.use_memory or config.use_focus:
             self.adapter = Adapter(config, self.encoders, text_dim=backbone.text_dim, grid_dim=backbone.grid_dim)
         if self.encoders and self.adapter and self.adapter.vcmu:

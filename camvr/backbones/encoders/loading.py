@@ -90,5 +90,5 @@ def load_encoder(
             source.location, dtype=precision, output_loading_info=True, **source.arguments() | loading
         )
     require_whole(name, outcome["missing_keys"])
-    model = unsharded(model) if whole else model
+    model = unsharded(model, precision) if whole else model
     return family(model if "device_map" in loading else model.to(place), processor, source.name, source.revision)
