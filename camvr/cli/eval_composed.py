@@ -26,7 +26,7 @@ def register(commands: Commands) -> None:
     add("--annotations", required=True, help="a split's file; for all of FashionIQ or GeneCIS, their folder")
     add("--images", required=True, metavar="DIR", help="the pictures, as published; for custom, the gallery")
     add("--out", required=True, help="a new folder, or that of a stopped run")
-    methods = "any of osrcir, two_stage, image, text, sum (default: osrcir)"
+    methods = "any of osrcir, denying, two_stage, image, text, sum (default: osrcir)"
     add("--method", dest="methods", action="append", metavar="A,B", help=methods)
     add("--encoder", metavar="NAME", help="a CLIP, SigLIP or BLIP model (default: that of `camvr index`)")
     add("--reference_weight", type=float, metavar="W", help="the reference's share of a reasoned query (default: 0)")
@@ -48,7 +48,7 @@ def _run(args: Namespace) -> None:
     given = {item.name: value for item in fields(ComposedSettings) if (value := getattr(args, item.name)) is not None}
     settings = ComposedSettings(**given)
     if not REASONING_METHODS.keys() & settings.methods and (unused := given_reasoner_option(args)):
-        raise InputError(f"{unused} goes with the methods osrcir and two_stage. Remove it.")
+        raise InputError(f"{unused} goes with the methods osrcir, denying and two_stage. Remove it.")
     scores = evaluate_composed(settings, partial(reasoner_from, args))
     if args.json:
         print_json(scores)

@@ -28,9 +28,11 @@ def register(commands: Commands) -> None:
         action="extend",
         default=[],
         type=lambda text: text.replace(",", " ").split(),
-        help="any of joined, joined_whole, rewritten, mean, sim_agg, iws, untrained (with no --model: joined,mean)",
+        help="joined, joined_whole, rewritten, mean, signed, sim_agg, iws, untrained (with no --model: joined,mean)",
     )
-    parser.add_argument("--model", dest="models", action="extend", nargs="+", default=[], help="trained heads")
+    parser.add_argument(
+        "--model", dest="models", action="extend", nargs="+", default=[], help="trained heads, or 'shipped'"
+    )
     parser.add_argument("--switch", action="append", default=[], metavar="KEY=VALUE", help="such as use_recall=false")
     parser.add_argument("--encoder", help="a folder or a Hub id (default: the first model's, or SigLIP base)")
     parser.add_argument("--feature_cache", help="an index of the pictures, or a folder to keep their embeddings in")

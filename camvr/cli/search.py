@@ -18,7 +18,9 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "search", "Search an index by conversation, or from a picture.", epilog=HELP)
     parser.add_argument("index", metavar="INDEX", help="a folder that `camvr index` made")
     parser.add_argument("texts", metavar="TEXT", nargs="*", help="each is a round; with none, type them one by one")
-    parser.add_argument("--model", help="a trained MAQIU head (default: none), or with --reference the reasoner")
+    parser.add_argument(
+        "--model", help="a trained MAQIU head (default: the one that ships), or with --reference the reasoner"
+    )
     parser.add_argument("--encoder", help="where the index's encoder is, if it has moved")
     parser.add_argument("--reference", metavar="IMAGE", help="a picture, which the first text says how to change")
     parser.add_argument("--reference_weight", type=float, metavar="W", help="its embedding's share (default: 0)")

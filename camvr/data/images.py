@@ -42,20 +42,20 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def open_image(source: str | os.PathLike[str] | bytes) -> Iterator[Image.Image]:
-    """With only its header read."""
+def open_image(source: str | os.PathLike[str] | bytes, others: tuple[str, ...] | None = None) -> Iterator[Image.Image]:
+    """With only its header read. `others` limits the formats besides JPEG."""
     file: BinaryIO
     with io.BytesIO(source) if isinstance(source, bytes) else Path(source).expanduser().open("rb") as file:
         is_jpeg = file.read(len(_JPEG_START)) == _JPEG_START
         file.seek(0)
         # Image.open would refuse a phone's largest photos, which are never decoded at their full size.
-        with JpegImageFile(file) if is_jpeg else Image.open(file) as image:
+        with JpegImageFile(file) if is_jpeg else Image.open(file, formats=others) as image:
             if image.width * image.height > (MAX_JPEG_PIXELS if is_jpeg else MAX_PIXELS):
                 raise Image.DecompressionBombError
             yield image
 
 
-def _reduced(image: Image.Image) -> Image.Image:
+def reduced(image: Image.Image) -> Image.Image:
     """A JPEG can be decoded at a half or a quarter of its sides, in as much less memory."""
     pixels = image.width * image.height
     if isinstance(image, JpegImageFile) and pixels > MAX_DECODED_JPEG_PIXELS:
@@ -66,7 +66,7 @@ def _reduced(image: Image.Image) -> Image.Image:
 
 def _decoded(source: str | os.PathLike[str] | bytes) -> Image.Image:
     with open_image(source) as image:
-        return _to_rgb(ImageOps.exif_transpose(_reduced(image)))
+        return _to_rgb(ImageOps.exif_transpose(reduced(image)))
 
 
 def _decoded_whole(source: str | os.PathLike[str] | bytes) -> Image.Image:
@@ -116,7 +116,7 @@ def pixels_digest(image: Image.Image, prefix: bytes = b"") -> str:
 def image_size(path: Path) -> tuple[int, int]:
     """The width and height at which a file that has been checked is decoded, before any EXIF rotation."""
     with open_image(path) as image:
-        return _reduced(image).size
+        return reduced(image).size
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:

@@ -9,21 +9,17 @@ Shape legend:
 Masks are True on real tokens, and padding is on the right.
 """
 
-from camvr.modules.attention import Attention, AttentionPool, CrossAttention, masked_mean
 from camvr.modules.avfg import AVFG
 from camvr.modules.gated_slots import AttentionRead, GatedWrite
-from camvr.modules.recall import earliest_most, least_similar
+from camvr.modules.recall import AttentionPool, earliest_most, least_similar
 from camvr.modules.vcmu import VCMU
 
 __all__ = [
     "AVFG",
     "VCMU",
-    "Attention",
     "AttentionPool",
     "AttentionRead",
-    "CrossAttention",
     "GatedWrite",
     "earliest_most",
     "least_similar",
-    "masked_mean",
 ]

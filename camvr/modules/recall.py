@@ -1,8 +1,20 @@
-"""Which earlier rounds a memory recalls, and how strongly (MAQIU's Eqs. 6-7). `r` counts the stored rounds."""
+"""Which earlier rounds a memory recalls, and how strongly (MAQIU's Eqs. 4-7). `r` counts the stored rounds."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+class AttentionPool(nn.Module):
+    """Eq. 4."""
+
+    def __init__(self, *, dim: int) -> None:
+        super().__init__()
+        self.score = nn.Linear(dim, 1, bias=False)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        """(b, n, d) -> (b, d)"""
+        return (self.score(vectors).softmax(dim=1) * vectors).sum(dim=1)
 
 
 def least_similar(current: Tensor, keys: Tensor, count: int) -> Tensor:

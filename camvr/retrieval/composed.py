@@ -9,6 +9,7 @@ from camvr.errors import InputError
 from camvr.retrieval.blend import check_weight
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.maqiu import MaqiuModel, SearchResult
+from camvr.retrieval.maqiu.clauses import UNWANTED, read_last
 from camvr.retrieval.maqiu.model import check_top
 from camvr.retrieval.reasoning import Change, Reasoner, Reasoning
 
@@ -31,6 +32,12 @@ class UnusableReply(InputError):
         self.reasoning = reasoning
 
 
+def composed_rounds(description: str, change: str) -> list[str]:
+    """The target's description, and then what the change takes away, since a reasoner often keeps that."""
+    removed = [clause.text for clause in read_last([change]) if clause.sign == UNWANTED]
+    return [description, *([", ".join(f"no {thing}" for thing in removed)] if removed else [])]
+
+
 def composed_search(
     model: MaqiuModel,
     index: ImageIndex,
@@ -43,8 +50,8 @@ def composed_search(
 ) -> ComposedResult:
     """The target's description is round 0 of a conversation, which `model.search` continues from the result's state.
 
-    `reference_weight` is the share of the reference's own embedding in this query and every later one. A reference
-    that is given as a path is left out of the results.
+    What the change takes away is denied in round 1, if the model reads denials. `reference_weight` is the share of the
+    reference's own embedding in this query and every later one. A reference given as a path is left out of the results.
     """
     check_top(top)  # all that can be checked is, before a reply is paid for
     check_weight(reference_weight)
@@ -57,5 +64,8 @@ def composed_search(
         logger.info("The description is over %d tokens long, and is read in %d pieces.", encoder.max_tokens, pieces)
     embedding = encoder.embed_pixels([encoder.preprocess(query.picture())])[0] if reference_weight else None
     start = model.start(embedding, reference_weight, [reference] if isinstance(reference, str | os.PathLike) else [])
-    found = model.search(index, reasoning.target_description, start, top=top)  # Eq. 2
+    description, *denials = composed_rounds(reasoning.target_description, change)
+    found = model.search(index, description, start, top=top)  # Eq. 2
+    if denials and model.config.clauses:
+        found = model.search(index, denials[0], found.state, top=top)
     return ComposedResult(found.hits, found.state, found.query, reasoning)

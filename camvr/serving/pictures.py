@@ -4,6 +4,7 @@ import base64
 import binascii
 import hashlib
 import io
+import math
 import re
 from collections.abc import Mapping
 from http.client import HTTPException
@@ -14,13 +15,14 @@ from PIL import Image
 
 from camvr.data import load_image
 from camvr.data.download import fetch
-from camvr.data.images import upright_size
+from camvr.data.images import open_image, reduced, upright_size
+from camvr.data.limits import MAX_DECODED_JPEG_PIXELS
 from camvr.errors import InputError, first_line
 from camvr.serving.refusals import Refusal
 from camvr.serving.settings import ServeSettings
 
 # Not all that Pillow reads: for some formats it starts another program.
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "HEIF")
 _DATA_URL = re.compile(r"data:[^,]{0,100};base64,", re.IGNORECASE)
 
 
@@ -30,22 +32,26 @@ class Picture:
     def __init__(self, content: bytes, param: str, max_pixels: int) -> None:
         self.content, self.param, self.digest = content, param, hashlib.sha256(content).hexdigest()
         try:
-            with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
-                self.media_type = "image/jpeg" if image.format == "MPO" else image.get_format_mimetype()
-                if image.width * image.height > max_pixels:
+            with open_image(content, _FORMATS) as image:
+                self.format, self.media_type = image.format, image.get_format_mimetype()  # type: ignore[attr-defined]
+                if math.prod(reduced(image).size) > max_pixels:
                     raise Image.DecompressionBombError
         except Image.DecompressionBombError as error:
             raise Refusal(f"{param}: has over {max_pixels:,} pixels, the limit. Scale it down.", param=param) from error
-        except (OSError, SyntaxError, ValueError) as error:
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
             raise Refusal(f"{param}: is not a picture in {', '.join(_FORMATS)}.", param=param) from error
 
     def part(self, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """For an engine, which so never fetches an address that a client gave."""
-        url = f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"
+        media_type, content = self.media_type, self.content
+        if self.format == "HEIF" or math.prod(self.upright_size()) > MAX_DECODED_JPEG_PIXELS:  # which engines refuse
+            self.decoded().save(converted := io.BytesIO(), "JPEG", quality=95)
+            media_type, content = "image/jpeg", converted.getvalue()
+        url = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
         return {"type": "image_url", "image_url": {**(options or {}), "url": url}}
 
     def upright_size(self) -> tuple[int, int]:
-        with Image.open(io.BytesIO(self.content)) as image:
+        with open_image(self.content) as image:
             return upright_size(image)
 
     def decoded(self) -> Image.Image:

@@ -1,8 +1,9 @@
 """Latency, memory and recall of the index at scale, beside faiss's flat index, as a Markdown table.
 
-    python eval/benchmarks/index_scale.py [--sizes 50000 1000000] [--dim 768]
+    python -m eval.benchmarks.index_scale --like photos.index --captions captions_val2017.json
 
-The vectors are synthetic. They go through the code that `camvr index` stores with, and each way of searching is
+The large sets are drawn around the embeddings of real pictures, and the queries are real captions. Without --like,
+both are synthetic. The vectors go through the code that `camvr index` stores with, and each way of searching is
 measured in a fresh process. Memory is read from /proc, so it needs Linux.
 """
 
@@ -12,13 +13,15 @@ import platform
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from camvr.backbones.encoders import EncoderIdentity
+from camvr.files import read_json
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.index.approximate import require_faiss
 from camvr.retrieval.index.writer import rows_in, writing
@@ -55,12 +58,29 @@ class Space:
         return unit(self.text_centre + self._about(count))
 
 
-def add(folder: Path, space: Space, count: int) -> float:
+class Library:
+    """Pictures with the real ones' mean and covariance. A `share` of each one's variance is a real picture's."""
+
+    def __init__(self, real: np.ndarray, share: float) -> None:
+        self.share = share
+        self.rng, self.dim, self.mean = np.random.default_rng(0), real.shape[1], real.mean(axis=0)
+        self.offsets = real - self.mean
+        _, sizes, axes = np.linalg.svd(self.offsets / np.float32(len(real) ** 0.5), full_matrices=False)
+        self.spread = sizes[:, None] * axes
+
+    def pictures(self, count: int) -> Iterator[np.ndarray]:
+        for start in range(0, count, BLOCK):
+            like = self.rng.choice(self.offsets, min(BLOCK, count - start))
+            noise = self.rng.standard_normal((len(like), len(self.spread)), np.float32) @ self.spread
+            yield unit(self.mean + self.share**0.5 * like + (1 - self.share) ** 0.5 * noise)
+
+
+def add(folder: Path, dim: int, blocks: Iterable[np.ndarray]) -> float:
     """Returns the seconds spent in storing and compressing, without those spent in making the vectors."""
     started, making = time.perf_counter(), 0.0
-    with writing(folder, EncoderIdentity("synthetic", None, "synthetic", space.dim), str(folder)) as writer:
+    with writing(folder, EncoderIdentity("synthetic", None, "synthetic", dim), str(folder)) as writer:
         slots, resumed = rows_in(writer.snapshot()), time.perf_counter()
-        for block in space.pictures(count):
+        for block in blocks:
             making += time.perf_counter() - resumed
             for vector in block:
                 digest = len(slots).to_bytes(16)
@@ -107,40 +127,55 @@ def measure(folder: Path, method: str, queries: np.ndarray) -> dict[str, Any]:
     return {"rows": rows, "own": own, "mapped": mapped} | {name: 1000 * value for name, value in seconds.items()}
 
 
-def measure_size(size: int, dim: int, scratch: str | None) -> tuple[list[str], str]:
+def measure_size(
+    label: str, blocks: Iterable[np.ndarray], library: Library | Space, queries: np.ndarray, scratch: str | None
+) -> tuple[list[str], str]:
     """Its rows of the first table, and its row of the second."""
     with tempfile.TemporaryDirectory(prefix="camvr-bench-", dir=scratch) as name:
-        folder, space = Path(name), Space(dim)
-        queries, building = space.queries(RECALL_QUERIES), add(folder, space, size)
+        building = add(folder := Path(name), library.dim, blocks)
         disk = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
         results = {}
         for method in ("faiss flat", "exact", "approximate"):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 results[method] = pool.apply(measure, (folder, method, queries))
-        updating = add(folder, space, 100)
+        updating = add(folder, library.dim, library.pictures(100))
     lines = []
     for method, result in results.items():
         pairs = zip(result["rows"], results["faiss flat"]["rows"], strict=True)
         recall = np.mean([np.isin(truth, found).mean() for found, truth in pairs])
         lines.append(
-            f"| {size:,} | {method} | {result['first']:,.0f} | {result['one']:.1f} | {result['batched']:.2f} "
+            f"| {label} | {method} | {result['first']:,.0f} | {result['one']:.1f} | {result['batched']:.2f} "
             f"| {recall:.3f} | {result['own']:,.0f} | {result['mapped']:,.0f} |"
         )
-    return lines, f"| {size:,} | {building:.1f} | {updating:.1f} | {results['exact']['open']:.1f} | {disk:,.0f} |"
+    return lines, f"| {label} | {building:.1f} | {updating:.1f} | {results['exact']['open']:.1f} | {disk:,.0f} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[50_000, 1_000_000])
-    parser.add_argument("--dim", type=int, default=768)
+    parser.add_argument("--like", nargs="+", metavar="INDEX", help="indexes of real pictures")
+    parser.add_argument("--captions", type=Path, help="a COCO captions file")
+    parser.add_argument("--share", type=float, default=0.5, help="0 gives no clusters at all (default: 0.5)")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--dim", type=int, default=768, help="without --like")
     parser.add_argument("--scratch", help="where to build the indexes (default: the system's temporary folder)")
     args = parser.parse_args()
     faiss = require_faiss()
-    searches, stores = zip(*(measure_size(size, args.dim, args.scratch) for size in args.sizes), strict=True)
+    if bool(args.like) != bool(args.captions):
+        parser.error("--like and --captions go together")
+    library: Library | Space = Space(args.dim)
+    queries, sets = Space(args.dim).queries(RECALL_QUERIES), dict[str, Iterable[np.ndarray]]()
+    if args.like:
+        indexes = [ImageIndex.open(folder) for folder in args.like]
+        library = Library(real := np.concatenate([index.vectors(slice(None)) for index in indexes]), args.share)
+        captions = [entry["caption"] for entry in read_json(args.captions)["annotations"]]
+        queries = indexes[0].load_encoder().embed_texts(Random(0).sample(captions, RECALL_QUERIES))
+        sets[f"{len(real):,} real"] = [real]
+    sets |= {f"{size:,}": library.pictures(size) for size in args.sizes}
+    searches, stores = zip(*(measure_size(*one, library, queries, args.scratch) for one in sets.items()), strict=True)
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     print(
         f"{processor[0]}, threads: {faiss.omp_get_max_threads()}; numpy {np.__version__}, faiss {faiss.__version__}; "
-        f"synthetic vectors, d = {args.dim}.\n\n"
+        f"d = {library.dim}.\n\n"
         f"| Vectors | Search | Open and first query, ms | One query, ms | Each of a batch of {RECALL_QUERIES}, ms "
         f"| Recall@{TOP} | Own memory, MB | Mapped, MB |\n|--:|---|" + "--:|" * 6,
         *(line for lines in searches for line in lines),

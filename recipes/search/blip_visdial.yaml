@@ -8,6 +8,7 @@ val_share: 0.02 # VisDial's val dialogues are the test set, so the checkpoint is
 output_dir: runs/maqiu-blip
 
 zero_shot_start: false
+clauses: false
 memory_tokens: 36
 recall_count: 2
 recall_from: 3

@@ -10,6 +10,7 @@ from camvr import ImageIndex, InputError, MaqiuModel, SearchState, build_index, 
 from camvr.data import load_image
 from camvr.data.search import build_scenes
 from camvr.retrieval.composed import UnusableReply
+from camvr.retrieval.maqiu.rounds import UNRELATED
 from tests.helpers import assert_refused
 from tests.retrieval.made import make_head
 from tests.retrieval.stand_in_server import StandInServer, completion, reasoned
@@ -64,7 +65,7 @@ def test_the_target_description_opens_a_conversation_that_keeps_the_reference(in
     first = composed_search(model, index, reasoner, index.path(2), "make it snowy", top=12, reference_weight=weight)
     first.state.save(tmp_path / "state.safetensors")
     second = model.search(index, "at night", SearchState.load(tmp_path / "state.safetensors"), top=12)
-    texts, reference = model.encoder.embed_texts([TARGET, "at night"]), index.vectors([2])[0]
+    texts, reference = model.encoder.embed_texts([TARGET, "night"]), index.vectors([2])[0]
     for result, text in ((first, texts[0]), (second, unit(texts.sum(axis=0)))):
         query = unit((1 - weight) * text + weight * reference)
         np.testing.assert_allclose(result.query, query, atol=1e-5)
@@ -104,7 +105,7 @@ def test_nothing_is_paid_for_a_search_that_cannot_run(index, model, reasoner, se
 def test_every_printed_result_carries_the_reasoning(index, model, search, server, flag):
     words = ["make it snowy", "at night", "--reference", index.path(2), flag, "gpt-4o"]
     hits = json.loads(search(*words, "--json").out)
-    query = model.encoder.embed_texts([TARGET, "at night"]).sum(axis=0)
+    query = model.encoder.embed_texts([TARGET, "night"]).sum(axis=0)
     assert [hit["path"] for hit in hits] == ranked(index, query, but=2)
     assert {hit["reasoning"]["target_description"] for hit in hits} == {TARGET}
     assert f"Reflections: A reflection.\nTarget description: {TARGET}\n" in search(*words).out
@@ -128,3 +129,11 @@ def test_undo_goes_back_to_the_reference_until_new_drops_it(index, search, serve
 def test_a_local_model_reasons_with_no_server(camvr, index, tmp_path):
     flags = ["--reference", index.path(0), "--model", "tiny:llava", "--reply_tokens", 2, "--reply_cache", tmp_path]
     assert_refused(camvr("search", index.folder, "snowy", *flags), "cut_off", "--reply_tokens")
+
+
+@pytest.mark.parametrize("change", ["remove the cars", "buses instead of cars", "swap the cars for a bus"])
+def test_what_the_change_takes_away_is_denied_whatever_the_reasoner_keeps(index, model, reasoner, change):
+    found = composed_search(model, index, reasoner, index.path(2), change)
+    target, cars, *others = model.encoder.embed_texts([TARGET, "cars", *UNRELATED])
+    np.testing.assert_allclose(found.query, unit(target - (cars - np.mean(others, axis=0))), atol=1e-5)
+    assert found.state.rounds == (TARGET, "no cars")

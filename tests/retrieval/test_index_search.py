@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from camvr.errors import InputError
-from camvr.retrieval.index import ImageIndex, build_index, search
+from camvr.retrieval.index import ImageIndex, approximate, build_index, search
 from eval.benchmarks import index_scale
 from tests.retrieval.index_helpers import album, part, put, tiny
 
@@ -114,3 +114,22 @@ def test_a_small_index_has_no_faiss_file(tmp_path, data, caplog):
     assert not caplog.text
     with pytest.raises(InputError, match="--approximate"):
         index.search(data[1], 5, exact=False)
+
+
+def test_a_large_index_visits_some_of_its_cells_and_finds_most_of_the_best(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(approximate, "_LEAST_SCANNED", 1500)
+    index = put(tmp_path, data[0])
+    lists = approximate.require_faiss().extract_index_ivf(index._codes)
+    assert lists.nprobe <= 0.6 * lists.nlist
+    found, best = (index.search(data[1], 10, exact=exact)[1] for exact in (False, True))
+    assert np.mean([np.isin(*pair).mean() for pair in zip(best, found, strict=True)]) >= 0.95
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_batch_finds_what_each_query_does_alone(tmp_path, seed, monkeypatch):
+    monkeypatch.setattr(search, "_BLOCK", 96)
+    rng = np.random.default_rng(seed)
+    vectors, queries = (rng.integers(-3, 4, (size, 6)).astype(np.float32) for size in (rng.integers(50, 3000), 12))
+    away, top = rng.choice(len(vectors), len(vectors) // 3, replace=False), int(rng.choice([1, 3, 30]))
+    index = put(tmp_path, vectors, without=away, approximate_from=9999)
+    assert_brute_force(index.search(queries, top), np.delete(vectors, away, 0), queries, top)

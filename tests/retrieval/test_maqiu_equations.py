@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from camvr import MaqiuConfig, MaqiuModel
 from camvr.backbones.encoders import tiny
-from camvr.modules import Attention, GatedWrite, least_similar
+from camvr.modules import VCMU, AttentionRead, GatedWrite, least_similar
 from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.training.search import losses
 from tests.helpers import assert_close
@@ -18,12 +18,14 @@ from tests.retrieval.made import ROUNDS, make_head, random_gallery
 
 def x_attn(block, queries, sources):
     """torch's own attention, with the block's weights."""
-    own = block.attention
-    layer = torch.nn.MultiheadAttention(queries.shape[1], 4)
-    layer.in_proj_weight.copy_(torch.cat([own.query[1].weight, own.key_value[1].weight]))
-    layer.in_proj_bias.copy_(torch.cat([own.query[1].bias, own.key_value[1].bias]))
-    layer.out_proj.load_state_dict(own.out.state_dict())
-    return block.norm(queries + layer(queries, sources, sources)[0])
+    parts, layer = (
+        (block.read.query, block.read.key, block.read.value),
+        torch.nn.MultiheadAttention(queries.shape[1], 4),
+    )
+    layer.in_proj_weight.copy_(torch.cat([part.weight for part in parts]))
+    layer.in_proj_bias.copy_(torch.cat([part.bias for part in parts]))
+    layer.out_proj.load_state_dict(block.read.out.state_dict())
+    return block.write.norm(queries + layer(queries, sources, sources)[0])
 
 
 def cos(first, second):
@@ -92,7 +94,7 @@ VARIANTS = [
 
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_every_round_of_a_ragged_batch_follows_equations_1_to_10(variant):
-    model = make_head(zero_shot_start=False, **variant)
+    model = make_head(zero_shot_start=False, clauses=False, **variant)
     gallery, dialogues = random_gallery(model), [ROUNDS[::-1][:4], ROUNDS, ROUNDS[2:3]]
     for rounds, queries in zip(dialogues, model(dialogues, gallery).queries, strict=True):
         assert_close(queries[: len(rounds)], transcription(model, rounds, gallery.vectors), 2e-5)
@@ -104,22 +106,30 @@ def test_one_recalled_round_has_the_whole_weight():
 
 
 def test_the_head_is_made_of_the_dialogue_memorys_classes():
-    kinds = {type(module) for module in make_head(write="gated").head.modules()}
-    assert {Attention, GatedWrite} <= kinds
+    head, vcmu = make_head().head, VCMU(text_dim=8, picture_dim=8, dim=8, initial_slots=1, learned_initial=False)
+    for block in (head.attend, head.refine):
+        assert type(block.read) is type(vcmu.attention_read) is AttentionRead
+        assert type(block.write) is type(vcmu.gated_write) is GatedWrite
 
 
 @pytest.mark.parametrize("encoder", tiny.BUILDERS)
 @pytest.mark.parametrize("fusion", ["memory", "mean", "icf"])
-def test_an_untrained_head_is_the_mean_of_the_encoders_own_embeddings(encoder, fusion):
-    model = MaqiuModel.from_encoder(encoder, MaqiuConfig(fusion=fusion), dtype="float32")
-    expected = F.normalize(torch.from_numpy(model.encoder.embed_texts(ROUNDS)).cumsum(dim=0), dim=1)
-    assert_close(model([ROUNDS], random_gallery(model)).queries[0], expected, 1e-5)
+@pytest.mark.parametrize(("clauses", "rounds"), [(False, ROUNDS), (True, ["a red bus", "what colour? red", "rain"])])
+def test_an_untrained_head_is_the_mean_of_the_encoders_own_embeddings(encoder, fusion, clauses, rounds):
+    model = MaqiuModel.from_encoder(encoder, MaqiuConfig(fusion=fusion, clauses=clauses), dtype="float32")
+    expected = F.normalize(torch.from_numpy(model.encoder.embed_texts(rounds)).cumsum(dim=0), dim=1)
+    assert_close(model([rounds], random_gallery(model)).queries[0], expected, 1e-5)
+
+
+def test_an_untrained_head_is_the_search_with_no_head():
+    head, none = (MaqiuModel.from_encoder("tiny:clip", MaqiuConfig(fusion=name)) for name in ("memory", "signed"))
+    assert_close(*(model([ROUNDS], random_gallery(head)).queries for model in (head, none)), 1e-5)
 
 
 @pytest.mark.parametrize("fusion", ["sim_agg", "iws", "icf"])
 @torch.no_grad()
 def test_the_papers_baselines(fusion):
-    model = make_head(fusion=fusion, zero_shot_start=False)
+    model = make_head(fusion=fusion, zero_shot_start=False, clauses=False)
     head, encoded = model.head, model.encoder.encode_text(ROUNDS)
     features, expected = encoded.embedding + head.correction(encoded.summary), []
     for t, feature in enumerate(features):

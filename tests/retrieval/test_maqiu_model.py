@@ -12,11 +12,12 @@ from safetensors.torch import load_file, save_file
 from camvr import ImageIndex, InputError, MaqiuConfig, MaqiuModel, SearchState, build_index
 from camvr.backbones.encoders import tiny
 from camvr.data.search import build_scenes
+from camvr.retrieval.maqiu import demands
 from camvr.retrieval.maqiu.gallery import Gallery
 from tests.helpers import FIXTURES, assert_close, scramble
 from tests.retrieval.made import ROUNDS, make_head, random_gallery
 
-FUSIONS = ["memory", "mean", "sim_agg", "iws", "icf"]
+FUSIONS = ["memory", "mean", "signed", "sim_agg", "iws", "icf"]
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +125,7 @@ def test_a_checkpoint_must_be_whole_and_have_its_own_encoder(tmp_path):
     with pytest.raises(InputError, match=r"missing, such as head\.tokens"):
         MaqiuModel.from_pretrained(folder)
     config = json.loads((folder / "maqiu_config.json").read_text())
-    (folder / "maqiu_config.json").write_text(json.dumps(config | {"format_version": 2}))
+    (folder / "maqiu_config.json").write_text(json.dumps(config | {"format_version": 3}))
     with pytest.raises(InputError, match="upgrade"):
         MaqiuModel.from_pretrained(folder)
 
@@ -140,8 +141,59 @@ def test_a_shared_encoder_is_not_changed_by_a_checkpoint(tmp_path):
     np.testing.assert_array_equal(loaded.encoder.embed_texts(ROUNDS), model.encoder.embed_texts(ROUNDS))
 
 
-def test_v1_head_and_state_continue_their_search(index):
-    folder = FIXTURES / "v1" / "maqiu"
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_stored_head_and_state_continue_their_search(index, version):
+    folder = FIXTURES / version / "maqiu"
     model = MaqiuModel.from_pretrained(folder, dtype="float32")
     result = model.search(index, ROUNDS[4], SearchState.load(folder / "state.safetensors"))
     np.testing.assert_allclose(result.query, json.loads((folder / "expected.json").read_text()), atol=1e-4)
+
+
+def test_a_v1_head_that_is_saved_again_still_takes_its_states(index, tmp_path):
+    folder = FIXTURES / "v1" / "maqiu"
+    MaqiuModel.from_pretrained(folder, dtype="float32").save_pretrained(tmp_path)
+    model = MaqiuModel.from_pretrained(tmp_path, dtype="float32")
+    result = model.search(index, ROUNDS[4], SearchState.load(folder / "state.safetensors"))
+    np.testing.assert_allclose(result.query, json.loads((folder / "expected.json").read_text()), atol=1e-4)
+
+
+def test_a_v1_search_with_no_head_goes_on_as_the_mean_of_its_rounds(index):
+    model, state = MaqiuModel.for_index(index, dtype="float32"), SearchState.load(FIXTURES / "v1" / "mean.safetensors")
+    query = model.encoder.embed_texts(ROUNDS[:4]).sum(axis=0)
+    result = converse(model, index, ROUNDS[2:4], state)[-1]
+    np.testing.assert_allclose(result.query, query / np.linalg.norm(query), atol=1e-5)
+    with pytest.raises(InputError, match="another model"):
+        make_head().search(index, "red", state)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "same_as"),
+    [
+        (["a street", "any cars? no", "sorry, there is a car"], ["a street", "a car"]),
+        (["a street", "a red car", "a dog", "no cars"], ["a street", "a dog", "no cars"]),
+        (["a street", "no cars", "actually yes"], ["a street", "cars"]),
+        (["a street", "a dog", "no buses", "never mind the bus"], ["a street", "a dog"]),
+    ],
+)
+def test_a_later_round_takes_an_earlier_one_back(index, rounds, same_as, monkeypatch):
+    monkeypatch.setattr(demands, "_SYNONYMS", 2)  # to a random encoder, any two words may be one thing
+    model = MaqiuModel.for_index(index, dtype="float32")
+    np.testing.assert_allclose(*(converse(model, index, own)[-1].query for own in (rounds, same_as)), atol=1e-5)
+
+
+def test_a_trained_head_leaves_round_0_and_descriptions_to_the_encoder(index):
+    model = make_head(phrase_words=4)
+    rounds = ["a red bus waits at a stop in town", "two men stand beside a long red bus", "a dog"]
+    means = model.encoder.embed_texts(rounds).cumsum(axis=0)
+    found = np.stack([result.query for result in converse(model, index, rounds)])
+    cosines = (found * means).sum(axis=1) / np.linalg.norm(means, axis=1)
+    assert cosines[:2] == pytest.approx(1, abs=1e-5) and cosines[2] < 0.999
+    np.testing.assert_allclose(model.search(index, "a dog").query, model.encoder.embed_texts(["a dog"])[0], atol=1e-5)
+
+
+def test_a_denial_weighs_more_in_use_and_not_in_training():
+    plain, heavy = make_head(dropout=0), make_head(dropout=0, denial_weight=5)
+    gallery, dialogues = random_gallery(plain), [["a bus", "a dog", "no cars"]]
+    first, second = (model(dialogues, gallery).queries[0] for model in (plain, heavy))
+    assert torch.equal(first[:2], second[:2]) and not torch.allclose(first[2], second[2], atol=1e-3)
+    assert_close(heavy.train()(dialogues, gallery).queries[0], first, 1e-6)

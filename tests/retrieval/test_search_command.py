@@ -9,6 +9,7 @@ from PIL import Image
 
 from camvr import ImageIndex, MaqiuModel, build_index
 from camvr.data.search import build_scenes
+from camvr.retrieval.maqiu.rounds import UNRELATED
 from tests.helpers import assert_refused
 from tests.retrieval.made import ROUNDS, make_head
 
@@ -45,9 +46,10 @@ def shown(text, top=3):
     return [paths[start : start + top] for start in range(0, len(paths), top)]
 
 
-def test_with_no_head_the_query_is_the_mean_of_the_rounds(search, index, model):
-    hits = json.loads(search(*ROUNDS, "--json").out)
-    query = model.encoder.embed_texts(ROUNDS).mean(axis=0)
+def test_with_no_head_the_query_is_what_is_wanted_less_what_is_denied(search, index, model):
+    hits = json.loads(search("a red bus", "is it raining? no", "any people? yes", "--json").out)
+    bus, raining, people, *others = model.encoder.embed_texts(["a red bus", "raining", "people", *UNRELATED])
+    query = bus + people - 2**0.5 * (raining - np.mean(others, axis=0))
     assert [hit["path"] for hit in hits] == best(index, query) and {*hits[0]} == {"path", "score"}
     assert hits[0]["score"] == pytest.approx(max(index.vectors(slice(None)) @ query) / np.linalg.norm(query), abs=1e-5)
 

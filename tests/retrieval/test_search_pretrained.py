@@ -9,9 +9,11 @@ import pytest
 import torch
 from transformers import AutoModel, AutoProcessor
 
-from camvr import ImageIndex, build_index
+from camvr import ImageIndex, MaqiuConfig, MaqiuModel, build_index
 from camvr.backbones.encoders import DEFAULT_ENCODER
 from camvr.data import load_image
+from camvr.data.published.coco import read_boxes
+from camvr.retrieval.maqiu.checkpoint import SHIPPED_FOLDER, MaqiuCheckpoint
 from eval.benchmarks.coco_rounds import caption_rounds
 from eval.benchmarks.maqiu_flops import count_rounds
 from tests.helpers import SMOLVLM, shared_data
@@ -60,7 +62,31 @@ def test_a_model_asks_a_new_question_after_each_answer(camvr, index, dialogues, 
 
 
 def test_a_round_costs_the_same_and_round_10_saves_what_the_paper_says():
-    rounds = count_rounds(shared_data("chatir") / "dialogues" / "VisDial_v1.0_queries_val.json")
+    dialogues = shared_data("chatir") / "dialogues" / "VisDial_v1.0_queries_val.json"
+    assert count_rounds(dialogues, MaqiuCheckpoint.open("shipped").config)[9].saving >= 0.864
+    rounds = count_rounds(dialogues, MaqiuConfig(zero_shot_start=False, clauses=False))
     with_recall = [one.encoder_flops + one.head_flops for one in rounds[2:]]
     assert rounds[9].saving >= 0.864 and max(with_recall) < 1.05 * min(with_recall)
     assert rounds[9].joined_flops == pytest.approx(21.3e9, rel=0.01)  # the paper's Table II
+
+
+def test_the_shipped_head_is_the_default_and_obeys_a_yes_and_a_no(tmp_path):
+    boxes, photos = shared_data("coco_boxes"), tmp_path / "photos"
+    shown = {one.file_name: {box.noun for box in one.instances} for one in read_boxes(boxes / "instances_val.json")}
+    cars = [name for name in shown if "car" in shown[name]][:15]
+    photos.mkdir()
+    for name in cars + [name for name in shown if "car" not in shown[name]][:15]:
+        shutil.copy(boxes / "val" / name, photos)
+    build_index(photos, tmp_path / "index")
+    model = MaqiuModel.for_index(index := ImageIndex.open(tmp_path / "index"))
+    assert model.config.fusion == "memory" and sum(file.stat().st_size for file in SHIPPED_FOLDER.iterdir()) < 8e6
+
+    def with_cars(*rounds):
+        result = model.search(index, "people outdoors")
+        for text in rounds:
+            result = model.search(index, text, result.state)
+        return sum(hit.path.endswith(tuple(cars)) for hit in result.hits)
+
+    assert with_cars("is there a car? no") <= 1 < with_cars() < 9 <= with_cars("is there a car? yes")
+    assert with_cars("without any cars", "sorry, there is a car") >= 9
+    assert with_cars("with a car", "actually, no automobiles") <= 1

@@ -1,5 +1,6 @@
 """What the server refuses. Every address here is that of a server that the test itself starts."""
 
+import base64
 import io
 import json
 import socket
@@ -251,3 +252,12 @@ def test_the_command_refuses_before_it_loads_a_model(camvr, served):
     assert_refused(camvr(*start, "--engine", f"{served.url}/v1", "--backbone", "x"), "with --engine")
     assert_refused(camvr(*start, "--port", 0, "--engine", "localhost:1"), "--engine must be like")
     assert_refused(camvr(*start, "--port", 0, "--engine", served.url), "answers 404", "/v1")
+
+
+@pytest.mark.parametrize(("size", "kind", "decoded"), [((64, 48), "HEIF", 64), ((12000, 9000), "JPEG", 3000)])
+def test_a_phones_photo_is_taken_and_reaches_an_engine_as_a_jpeg_that_it_can_read(size, kind, decoded):
+    Image.new("L", size).save(content := io.BytesIO(), kind)
+    picture = Picture(content.getvalue(), "picture", 25_000_000)
+    header, sent = picture.part()["image_url"]["url"].split(",")
+    with Image.open(io.BytesIO(base64.b64decode(sent)), formats=["JPEG"]) as image:
+        assert "image/jpeg" in header and image.width == picture.decoded().width == decoded

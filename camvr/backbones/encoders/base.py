@@ -156,6 +156,11 @@ class Encoder(nn.Module, ABC):
             found.update(zip(batch, self.encode_text(batch, cut=cut).embedding.cpu().numpy(), strict=True))
         return np.array([found[text] for text in texts], dtype=np.float32).reshape(len(texts), self.dim)
 
+    @torch.no_grad()
+    def mean_embedding(self, texts: Sequence[str]) -> Tensor:
+        """(d,)"""
+        return self.encode_text(texts).embedding.mean(dim=0)
+
     def preprocess(self, picture: Image.Image) -> Tensor:
         """(3, H, W). Threads may call this at once."""
         if self.image_processor.do_center_crop:

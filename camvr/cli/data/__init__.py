@@ -1,6 +1,6 @@
 """`camvr data`."""
 
-from camvr.cli.data import benchmarks, edits, everyday, files, locomo, memory, mtif, objects, scenes, sgd
+from camvr.cli.data import benchmarks, edits, everyday, files, locomo, memory, mtif, objects, rounds, scenes, sgd
 from camvr.cli.options import Commands, add_command
 
 
@@ -15,6 +15,7 @@ def register(commands: Commands) -> None:
     objects.register(builders)
     memory.register(builders)
     scenes.register(builders)
+    rounds.register(builders)
     edits.register(builders)
     everyday.register(builders)
     files.register(actions)

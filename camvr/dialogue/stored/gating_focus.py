@@ -9,7 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.modules.attention import masked_mean
+from camvr.dialogue.stored.attention import masked_mean
 from camvr.modules.avfg import convolutions
 
 

@@ -3,7 +3,7 @@
 from einops import rearrange
 from torch import Tensor, nn
 
-from camvr.modules.attention import Attention
+from camvr.dialogue.stored.attention import Attention
 
 
 class SpanEncoder(nn.Module):

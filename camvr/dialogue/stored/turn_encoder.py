@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from camvr.modules.attention import Attention
+from camvr.dialogue.stored.attention import Attention
 
 
 @dataclass(frozen=True)

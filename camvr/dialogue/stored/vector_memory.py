@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from camvr.dialogue.stored.addressed_slots import AddressedSlots
+from camvr.dialogue.stored.attention import Attention, masked_mean
 from camvr.dialogue.stored.turn_encoder import TurnEncoder, TurnTokens
-from camvr.modules.attention import Attention, masked_mean
 from camvr.modules.gated_slots import AttentionRead, GatedWrite
 
 HEADS = 4

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
+from tqdm import trange
 
 from camvr.backbones.encoders import Encoder
 from camvr.data.composed import Query, Split
@@ -14,7 +16,12 @@ from camvr.evaluation.composed.inputs import shown
 from camvr.evaluation.composed.ranking import Ranker
 from camvr.metrics.tasks.rankings import Ranking
 from camvr.retrieval.blend import blend
+from camvr.retrieval.composed import composed_rounds
+from camvr.retrieval.maqiu import MaqiuModel
+from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.retrieval.reasoning import Change, Reasoner, Reasoning
+
+_BATCH_SIZE = 32
 
 
 @dataclass(frozen=True)
@@ -50,13 +57,38 @@ def reason(reasoner: Reasoner, split: Split) -> list[Reasoning]:
     return reasoner.reason(changes)
 
 
-def search(encoder: Encoder, ranker: Ranker, weight: float, reasonings: Sequence[Reasoning] | None) -> list[Result]:
-    """With each query's target description, or without `reasonings` its own text. `weight` is the reference's share."""
+@torch.no_grad()
+def _last_queries(head: MaqiuModel, ranker: Ranker, dialogues: Sequence[Sequence[str]]) -> np.ndarray:
+    gallery = Gallery(torch.from_numpy(ranker.vectors[: len(ranker.split.gallery) or None]).to(head.encoder.device))
+    found: list[np.ndarray] = []
+    for start in trange(0, len(dialogues), _BATCH_SIZE, desc="Encoding texts", unit="batch", delay=2):
+        batch = dialogues[start : start + _BATCH_SIZE]
+        queries = head(batch, gallery).queries.cpu().numpy()
+        found += [own[len(rounds) - 1] for own, rounds in zip(queries, batch, strict=True)]
+    return np.reshape(found, (-1, head.encoder.dim))
+
+
+def search(
+    encoder: Encoder,
+    ranker: Ranker,
+    weight: float,
+    reasonings: Sequence[Reasoning] | None,
+    head: MaqiuModel | None = None,
+) -> list[Result]:
+    """With each query's target description, or without `reasonings` its own text. `weight` is the reference's share.
+
+    A `head` denies what each change takes away, as in `composed_search`.
+    """
     queries, references = ranker.split.queries, ranker.references()
     texts = [one.target_description for one in reasonings] if reasonings else [query.text for query in queries]
     read = {row: text for row, text in enumerate(texts) if text and weight < 1}
     vectors = np.zeros_like(references)
-    vectors[list(read)] = encoder.embed_texts(list(read.values()))
+    if head is None:
+        vectors[list(read)] = encoder.embed_texts(list(read.values()))
+    else:
+        vectors[list(read)] = _last_queries(
+            head, ranker, [composed_rounds(read[row], queries[row].text) for row in read]
+        )
     if not np.isfinite(vectors).all():
         raise InputError(f"{encoder.identity.name}: gives embeddings that are not finite. Try --dtype float32.")
     return [

@@ -21,6 +21,7 @@ from camvr.files import PICTURES_KEY, check_resumable, file_digest, write_json
 from camvr.metrics.run_files import METRICS_FILE
 from camvr.metrics.scores import FORMAT_VERSION
 from camvr.retrieval.index import embed_pictures
+from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.reasoning import Reasoner
 
 RUN_FILE, REPORT_FILE = "camvr_composed.json", "report.html"
@@ -53,7 +54,8 @@ def evaluate_composed(settings: ComposedSettings, reasoner: Callable[..., Reason
             reasonings = [reason(reasoners[method], split) for split in splits]
             described[method] = reasoners.pop(method).describe()  # and its weights can go before the next one's come
             pairs = zip(rankers, reasonings, strict=True)
-            results[method] = [search(encoder, ranker, settings.reference_weight, own) for ranker, own in pairs]
+            head = MaqiuModel.for_encoder(encoder) if method == "denying" else None
+            results[method] = [search(encoder, ranker, settings.reference_weight, own, head) for ranker, own in pairs]
         names = write_method(out / method, task, splits, results[method])
         methods[method] = score_method(task, splits, results[method])
         methods[method]["submissions"] = [f"{method}/{name}" for name in names]

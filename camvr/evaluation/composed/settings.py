@@ -12,8 +12,9 @@ from camvr.files import StrPath
 from camvr.retrieval.blend import check_weight
 from camvr.settings import coerce_fields, require_at_least
 
-# The methods that reason, with the switches that they force. The second is CIReVL.
-REASONING_METHODS = {"osrcir": {}, "two_stage": {"one_stage": False, "reflective": False}}
+# The methods that reason, with the switches that they force. The first is the paper's, the second is `camvr search`'s,
+# which also denies what the change takes away, and the third is CIReVL.
+REASONING_METHODS = {"osrcir": {}, "denying": {}, "two_stage": {"one_stage": False, "reflective": False}}
 # Those that do not, with the reference's share of the query. The rest is the change's own text.
 BASELINES = {"image": 1.0, "text": 0.0, "sum": 0.5}
 
@@ -50,4 +51,4 @@ class ComposedSettings:
             raise InputError(f"pad_ratio is a long side over a short one, so at least 1, not {self.pad_ratio}.")
         check_weight(self.reference_weight)
         if self.reference_weight and not REASONING_METHODS.keys() & self.methods:
-            raise InputError("--reference_weight goes with the methods osrcir and two_stage. Remove it.")
+            raise InputError("--reference_weight goes with the methods osrcir, denying and two_stage. Remove it.")

@@ -9,7 +9,7 @@ from camvr.files import StrPath
 from camvr.settings import require_at_least
 
 TEXT_METHODS = ("joined", "joined_whole", "rewritten")
-METHODS = (*TEXT_METHODS, "mean", "sim_agg", "iws", "untrained")
+METHODS = (*TEXT_METHODS, "mean", "signed", "sim_agg", "iws", "untrained")
 
 
 @dataclass(frozen=True, kw_only=True)

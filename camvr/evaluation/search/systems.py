@@ -11,6 +11,7 @@ from torch import Tensor
 from camvr.backbones.encoders import Encoder
 from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
 from camvr.retrieval.maqiu.gallery import Gallery
+from camvr.retrieval.maqiu.stored import SETTINGS
 
 Rounds = Sequence[str]
 
@@ -77,7 +78,8 @@ class HeadSystem(SearchSystem):
         fusion: Any = "memory" if method == "untrained" else method
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            return cls(MaqiuModel(encoder, MaqiuConfig(fusion=fusion)), is_trained=False)
+            config = MaqiuConfig(fusion=fusion, clauses=method in ("signed", "untrained"))
+            return cls(MaqiuModel(encoder, config), is_trained=False)
 
     @torch.no_grad()
     def queries(self, dialogues: Sequence[Rounds], gallery: Gallery) -> list[Tensor]:
@@ -85,7 +87,11 @@ class HeadSystem(SearchSystem):
         return [own[: len(rounds)] for own, rounds in zip(queries, dialogues, strict=True)]
 
     def describe(self) -> dict[str, Any]:
-        head = {"model_id": self.model.fingerprint(), "config": asdict(self.model.config)}
+        # Without the settings that stored runs lack, where they are as in those runs.
+        config = {
+            key: value for key, value in asdict(self.model.config).items() if (key, value) not in SETTINGS.items()
+        }
+        head = {"model_id": self.model.fingerprint(), "config": config}
         return {"method": self.model.config.fusion, "trained": self.is_trained, **head}
 
     def overflow(self, dialogues: Sequence[Rounds]) -> dict[str, Any]:

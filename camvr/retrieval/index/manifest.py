@@ -90,7 +90,8 @@ class Manifest:
         stored = read_json(path)
         check_format_version(stored.pop("format_version", None), FORMAT_VERSION, path)
         try:
-            kinds = [kind for kind in ("vectors", "records", "table", "faiss", "away") if stored.get(kind) is not None]
+            stored.setdefault("away", None)  # format 1 has none
+            kinds = [kind for kind in ("vectors", "records", "table", "faiss", "away") if stored[kind] is not None]
             parts = {kind: _checked(Part, stored[kind]) for kind in kinds}
             manifest = _checked(cls, stored | parts | {"encoder": _checked(EncoderIdentity, stored["encoder"])})
             if not all(PART_NAME.fullmatch(part.file) and part.rows >= 0 for part in parts.values()):

@@ -2,7 +2,7 @@
 
 Shape legend:
     b: batch    t: text tokens    l: memory tokens    r: rounds    k: pictures in the visual history
-    w: the text tower's width    m: memory width    d: the width of image embeddings
+    c: a round's clauses    w: the text tower's width    m: memory width    d: the width of image embeddings
 """
 
 from camvr.retrieval.maqiu.config import MaqiuConfig

@@ -6,9 +6,21 @@ Each works on one vector for a round: its embedding, plus a learned correction t
 import torch
 from torch import Tensor, nn
 
-from camvr.backbones.encoders import EncodedText
 from camvr.retrieval.maqiu.config import MaqiuConfig
+from camvr.retrieval.maqiu.demands import Demands
 from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
+from camvr.retrieval.maqiu.rounds import Round
+
+
+class SignedSum(Fusion):
+    """The search with no head: what is wanted, less what is denied. It has no weights."""
+
+    def __init__(self, config: MaqiuConfig, *, text_dim: int, image_dim: int) -> None:
+        super().__init__(config)
+
+    def fuse(self, number: int, text: Round, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
+        demands = Demands.after(Demands(*carried) if carried else None, text)
+        return demands.plain_query(), tuple(demands)
 
 
 class MeanFusion(Fusion):
@@ -16,14 +28,14 @@ class MeanFusion(Fusion):
         super().__init__(config)
         self.correction = zero_linear(text_dim, image_dim)
 
-    def feature(self, text: EncodedText) -> Tensor:
+    def feature(self, text: Round) -> Tensor:
         """(b, d)"""
         return text.embedding + self.correction(text.summary).float()
 
     def combine(self, number: int, earlier: Tensor, feature: Tensor) -> Tensor:
         return earlier + (feature - earlier) / (number + 1)
 
-    def fuse(self, number: int, text: EncodedText, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
+    def fuse(self, number: int, text: Round, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
         # Round 0 has nothing earlier, and stands in for it, so that every weight has a part in every round.
         feature = self.feature(text)
         query = self.combine(number, carried[0] if carried else feature, feature)
@@ -58,7 +70,7 @@ class IterativeConcatenation(MeanFusion):
 class SimilarityAggregation(MeanFusion):
     """Sim-Agg: all rounds so far, weighted by a softmax over each one's cosine to their mean."""
 
-    def fuse(self, number: int, text: EncodedText, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
+    def fuse(self, number: int, text: Round, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
         features = torch.cat([*carried, self.feature(text)[:, None]], dim=1)  # (b, r, d)
         weights = torch.cosine_similarity(features, features.mean(dim=1, keepdim=True), dim=-1).softmax(dim=1)
         return (weights[..., None] * features).sum(dim=1), (features,)

@@ -12,16 +12,19 @@ from camvr import __version__
 from camvr.backbones import tiny
 from camvr.backbones.encoders import EncoderIdentity
 from camvr.backbones.source import find_file
-from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, read_matching
+from camvr.dialogue.checkpoint import RUN_FILE, UNFINISHED, require_same_shapes
 from camvr.dialogue.model_card import write_card
-from camvr.dialogue.tensor_file import write_tensors
+from camvr.dialogue.tensor_file import read_tensors, write_tensors
 from camvr.errors import InputError, check_format_version
 from camvr.files import StrPath, read_json, write_json
+from camvr.retrieval.maqiu import stored
 from camvr.retrieval.maqiu.config import MaqiuConfig
 from camvr.settings import from_mapping
 from camvr.sharding import gathered
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SHIPPED = "shipped"  # stands for the head in the package, wherever a checkpoint is named
+SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 CONFIG_FILE = "maqiu_config.json"
 WEIGHTS_FILE = "maqiu_model.safetensors"
 
@@ -38,16 +41,19 @@ class MaqiuCheckpoint:
     config: MaqiuConfig
     encoder: EncoderIdentity  # as it was before any training
     has_text_encoder: bool
+    version: int
 
     @classmethod
     def open(cls, name: StrPath, revision: str | None = None, **hub: Any) -> "MaqiuCheckpoint":
         """Read the configuration from a folder, or from a Hub repository, which is downloaded."""
+        name = SHIPPED_FOLDER if name == SHIPPED else name
         path = None if str(name).startswith(tiny.PREFIX) else find_file(name, CONFIG_FILE, revision, **hub)
         if path is None:
             mend = UNFINISHED if (Path(name) / RUN_FILE).is_file() else "`camvr train-search` makes one."
             raise InputError(f"{name}: has no {CONFIG_FILE}, so it is not a trained search head. {mend}")
         values = read_json(path)
-        check_format_version(values.pop("format_version", None), FORMAT_VERSION, path)
+        check_format_version(version := values.pop("format_version", None), FORMAT_VERSION, path)
+        values = stored.SETTINGS | values if version == 1 else values
         values.pop("camvr_version", None)
         try:
             encoder, has_text_encoder = EncoderIdentity(**values.pop("encoder")), values.pop("text_encoder")
@@ -56,12 +62,16 @@ class MaqiuCheckpoint:
                 f"{path}: needs 'text_encoder', and 'encoder' with a name, a revision, a digest and a dim."
             ) from error
         weights = find_file(name, WEIGHTS_FILE, path.parent.name, **hub) or path.with_name(WEIGHTS_FILE)
-        return cls(weights, from_mapping(MaqiuConfig, values, path), encoder, bool(has_text_encoder))
+        return cls(weights, from_mapping(MaqiuConfig, values, path), encoder, bool(has_text_encoder), version)
 
     def restore(self, weights: Mapping[str, Tensor]) -> None:
+        found, _ = read_tensors(self.weights_file)
+        found = stored.from_first_format(found) if self.version == 1 else found
         with gathered(weights.values(), modify=True), torch.no_grad():
-            for name, stored in read_matching(self.weights_file, weights).items():
-                weights[name].copy_(stored)
+            shapes = ({name: tuple(weight.shape) for name, weight in own.items()} for own in (found, weights))
+            require_same_shapes(self.weights_file, *shapes)
+            for name, weight in found.items():
+                weights[name].copy_(weight)
 
 
 def save_checkpoint(

@@ -9,14 +9,18 @@ from camvr.settings import ModelConfig, coerce_fields, require_at_least
 HEADS = 4
 # A trained head can be run with other values of these, since no weight depends on them.
 SWITCHES = ("use_recall", "recall_count", "recall_from", "recall_rule", "use_visual_history", "visual_history")
+SWITCHES += ("denial_weight",)
 
 
 @dataclass(kw_only=True)
 class MaqiuConfig(ModelConfig):
-    """docs/maqiu.md describes each setting. The defaults are the paper's, but for `zero_shot_start`."""
+    """docs/maqiu.md describes each setting. The defaults are the paper's, but for `zero_shot_start` and `clauses`."""
 
-    fusion: Literal["memory", "mean", "sim_agg", "iws", "icf"] = "memory"
+    fusion: Literal["memory", "mean", "signed", "sim_agg", "iws", "icf"] = "memory"
     zero_shot_start: bool = True
+    clauses: bool = True
+    phrase_words: int | None = None
+    denial_weight: float = 1.0
     memory_tokens: int = 36
     memory_dim: int | None = None
     write: Literal["attention", "gated"] = "attention"
@@ -34,6 +38,7 @@ class MaqiuConfig(ModelConfig):
     def __post_init__(self) -> None:
         coerce_fields(self)
         require_at_least(self, memory_tokens=1, memory_dim=HEADS, recall_count=1, recall_from=1, visual_history=1)
+        require_at_least(self, phrase_words=1, denial_weight=0)
         if self.memory_dim and self.memory_dim % HEADS:
             raise InputError(f"memory_dim must be a multiple of {HEADS}, one part a head, not {self.memory_dim}.")
         if not 0 <= self.dropout < 1:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.backbones.encoders import EncodedText
 from camvr.retrieval.maqiu.config import MaqiuConfig
+from camvr.retrieval.maqiu.rounds import Round
 
 Carried = tuple[Tensor, ...]  # what one round hands to the next, each with the batch first; empty before round 0
 Look = Callable[[Tensor], Tensor]  # Eq. 9: queries (b, d) -> the embeddings of their best pictures (b, k, d)
@@ -22,24 +22,24 @@ class Fusion(nn.Module, ABC):
         self.config = config
 
     @abstractmethod
-    def fuse(self, number: int, text: EncodedText, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
+    def fuse(self, number: int, text: Round, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
         """A query (b, d) of any length, and what to carry on."""
 
-    def step(self, number: int, text: EncodedText, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
+    def step(self, number: int, text: Round, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
         """Round `number`, from 0. `seen` is the last round's best pictures. The query is float32, of length 1."""
-        weight = next(self.parameters())
+        weight = next(self.parameters(), text.embedding)
         text = text._replace(tokens=text.tokens.to(weight), summary=text.summary.to(weight))
         query, carried = self.fuse(number, text, carried, None if seen is None else seen.to(weight))
         return F.normalize(query.float(), dim=-1), carried
 
     def forward(self, *rounds: Tensor, look: Look) -> Tensor:
-        """Whole dialogues, as the parts of an `EncodedText` with (r, b) in place of b. -> (b, r, d)
+        """Whole dialogues, as the parts of a `Round` with (r, b) in place of b. -> (b, r, d)
 
         They come apart because ZeRO-3 learns that a module's backward is over from the gradients of its arguments.
         """
         queries: list[Tensor] = []
         carried: Carried = ()
-        for number, text in enumerate(map(EncodedText, *rounds)):
+        for number, text in enumerate(map(Round, *rounds)):
             seen = look(queries[-1].detach()) if number and self.config.history_size else None
             query, carried = self.step(number, text, carried, seen)
             queries.append(query)

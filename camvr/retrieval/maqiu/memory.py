@@ -4,28 +4,45 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.backbones.encoders import EncodedText
-from camvr.modules import AttentionPool, CrossAttention, GatedWrite, earliest_most, least_similar
+from camvr.modules import AttentionPool, AttentionRead, GatedWrite, earliest_most, least_similar
 from camvr.retrieval.maqiu.config import HEADS, MaqiuConfig
+from camvr.retrieval.maqiu.demands import Demands, DemandsHead
 from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
+from camvr.retrieval.maqiu.rounds import Round
+
+_PACE = 0.03  # of the memory's own term beside the clauses': at 1 it learns the training pictures by heart
+
+
+class CrossAttention(nn.Module):
+    """X-Attn: the memory reads its sources, and writes what it has read, with no gate."""
+
+    def __init__(self, *, dim: int, dropout: float) -> None:
+        super().__init__()
+        self.read = AttentionRead(query_dim=dim, dim=dim, heads=HEADS, dropout=dropout)
+        self.write = GatedWrite(input_dim=dim, dim=dim, gated=False)
+
+    def forward(self, memory: Tensor, sources: Tensor, mask: Tensor | None = None) -> Tensor:
+        """(b, l, m), (b, s, m), (b, s) -> (b, l, m)"""
+        return self.write(memory, self.read(sources, memory, None if mask is None else mask.to(memory).log()))[0]
 
 
 class MemoryFusion(Fusion):
-    """It carries the memory (b, l, m), round 0's memory, the repository's keys and values (b, r, m), and a sum of the
-    rounds' own embeddings (b, d). As in the authors' code, Eqs. 1, 2, 3 and 8 share one block."""
+    """It carries the memory (b, l, m), round 0's memory, the repository's keys and values (b, r, m), and then the
+    `Demands`, or without clauses a sum of the rounds' embeddings (b, d). As in the authors' code, Eqs. 1, 2, 3 and 8
+    share one block."""
 
     def __init__(self, config: MaqiuConfig, *, text_dim: int, image_dim: int) -> None:
         super().__init__(config)
         dim = config.memory_dim or text_dim
         self.tokens = nn.Parameter(torch.randn(config.memory_tokens, dim))  # E
         self.narrow = nn.Identity() if dim == text_dim else nn.Linear(text_dim, dim)
-        self.attend = CrossAttention(dim=dim, heads=HEADS, dropout=config.dropout)
+        self.attend = CrossAttention(dim=dim, dropout=config.dropout)
         self.gated_write = GatedWrite(input_dim=dim, dim=dim) if config.write == "gated" else None
         self.pool = AttentionPool(dim=dim)
         if config.use_visual_history:
             layers = nn.LayerNorm(image_dim), nn.Dropout(config.dropout / 2), nn.Linear(image_dim, dim), nn.ReLU()
             self.project_images = nn.Sequential(*layers)  # FC
-            self.refine = CrossAttention(dim=dim, heads=HEADS, dropout=config.dropout)
+            self.refine = CrossAttention(dim=dim, dropout=config.dropout)
         self.project_query = nn.Linear(dim, image_dim)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
@@ -34,15 +51,18 @@ class MemoryFusion(Fusion):
                     nn.init.zeros_(layer.bias)
         if config.zero_shot_start:
             self.project_query = zero_linear(dim, image_dim)
-            self.round_weight = zero_linear(dim, 1)
+            if config.clauses:
+                self.demands = DemandsHead(image_dim=image_dim, dim=dim)
+            else:
+                self.round_weight = zero_linear(dim, 1)
 
-    def fuse(self, number: int, text: EncodedText, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
+    def fuse(self, number: int, text: Round, carried: Carried, seen: Tensor | None) -> tuple[Tensor, Carried]:
         words, summary = self.narrow(text.tokens), self.narrow(text.summary)
         if number == 0:
             memory = first = self._write(self.tokens.expand(len(words), -1, -1), words, text.mask)  # Eq. 1
-            keys, values, total = memory[:, :0], memory[:, :0], torch.zeros_like(text.embedding)
+            keys, values, said = memory[:, :0], memory[:, :0], list[Tensor]()
         else:
-            memory, first, keys, values, total = carried
+            memory, first, keys, values, *said = carried
             memory = self._write(memory, words, text.mask)  # Eq. 2
         if self.config.use_recall:
             memory = self._recall(number, memory, keys, values)  # Eqs. 6-8
@@ -50,11 +70,23 @@ class MemoryFusion(Fusion):
             keys, values = torch.cat([keys, key[:, None]], dim=1), torch.cat([values, value[:, None]], dim=1)  # Eq. 5
         refined = memory if seen is None else self.refine(memory, self.project_images(seen))  # Eq. 10
         query = self.project_query(self.pool(refined))
-        if self.config.zero_shot_start:
-            # Untrained, this is the mean of the rounds' embeddings, and the memory adds nothing to it.
-            total = total + torch.sigmoid(self.round_weight(summary).float()) * text.embedding
-            query = query + F.normalize(total, dim=-1)
-        return query, (memory, first, keys, values, total)
+        # With zero_shot_start, that starts at zero, and is added to what the rounds' own embeddings give.
+        if self.config.zero_shot_start and self.config.clauses:
+            demands = Demands.after(Demands(*said) if said else None, text)
+            is_phrase, said = self._phrases(number, demands), list(demands)
+            # The loss asks only where the target is. A user also minds seeing what they have just denied.
+            denial_weight = 1.0 if self.training else self.config.denial_weight
+            learned = _PACE * query * is_phrase.any(dim=1, keepdim=True)
+            query = learned + self.demands(demands, is_phrase, refined, denial_weight)
+        elif self.config.zero_shot_start:
+            said = [sum(said, torch.sigmoid(self.round_weight(summary).float()) * text.embedding)]
+            query = query + F.normalize(said[0], dim=-1)
+        return query, (memory, first, keys, values, *said)
+
+    def _phrases(self, number: int, demands: Demands) -> Tensor:
+        """(b, n): the clauses that the learned terms act on. A round 0 that denies nothing is the encoder's alone."""
+        is_phrase = (demands.standing > 0) & (demands.words <= (self.config.phrase_words or torch.inf))
+        return is_phrase & (demands.standing * demands.signs < 0).any(dim=1, keepdim=True) if number == 0 else is_phrase
 
     def _write(self, memory: Tensor, words: Tensor, mask: Tensor) -> Tensor:
         attended = self.attend(memory, words, mask)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from camvr.backbones.encoders import DEFAULT_ENCODER, EncodedText, Encoder, load_encoder
+from camvr.backbones.encoders.base import check_text
 from camvr.backbones.encoders.text_cache import TextCache
 from camvr.backbones.parts import sample_digest
 from camvr.backbones.source import hub_arguments
@@ -22,12 +24,14 @@ from camvr.files import StrPath
 from camvr.modules.modes import inference
 from camvr.retrieval.blend import blend, check_weight
 from camvr.retrieval.index import Hit, ImageIndex
-from camvr.retrieval.maqiu import baselines
-from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint, save_checkpoint
+from camvr.retrieval.maqiu import baselines, stored
+from camvr.retrieval.maqiu.checkpoint import SHIPPED, MaqiuCheckpoint, save_checkpoint
+from camvr.retrieval.maqiu.clauses import WANTED, Clause, read_last
 from camvr.retrieval.maqiu.config import SWITCHES, MaqiuConfig
 from camvr.retrieval.maqiu.fusion import Fusion
 from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.retrieval.maqiu.memory import MemoryFusion
+from camvr.retrieval.maqiu.rounds import UNRELATED, Round
 from camvr.retrieval.maqiu.state import SearchState
 from camvr.settings import reject_unknown
 from camvr.sharding import is_sharded
@@ -35,6 +39,7 @@ from camvr.sharding import is_sharded
 _FUSIONS: dict[str, Callable[..., Fusion]] = {
     "memory": MemoryFusion,
     "mean": baselines.MeanFusion,
+    "signed": baselines.SignedSum,
     "sim_agg": baselines.SimilarityAggregation,
     "iws": baselines.IterativeWeightedSum,
     "icf": baselines.IterativeConcatenation,
@@ -65,6 +70,8 @@ class MaqiuModel(nn.Module, PushToHub):
         self.has_text_encoder = False  # whether its weights are no longer the pretrained ones
         self.text_cache = TextCache(encoder)  # heads on one frozen encoder may share it
         self._fingerprint: tuple[object, str] | None = None
+        self._is_default = False
+        self._common = encoder.mean_embedding(UNRELATED) if config.clauses else torch.zeros(encoder.dim)
         self.eval()
 
     @classmethod
@@ -113,13 +120,23 @@ class MaqiuModel(nn.Module, PushToHub):
         return model
 
     @classmethod
+    def for_encoder(cls, encoder: Encoder) -> "MaqiuModel":
+        """With the head that ships, if that is for this encoder. Otherwise with the plain rule for denials."""
+        if MaqiuCheckpoint.open(SHIPPED).encoder.digest == encoder.identity.digest:
+            model = cls.from_pretrained(SHIPPED, encoder=encoder)
+        else:
+            model = cls(encoder, MaqiuConfig(fusion="signed"))
+        model._is_default = True
+        return model
+
+    @classmethod
     def for_index(
         cls, index: ImageIndex, head: StrPath | None = None, *, encoder: StrPath | None = None, **loading: Any
     ) -> "MaqiuModel":
-        """The index's own encoder with a trained `head`, or with none: then a query is the mean of the rounds."""
+        """The index's own encoder with a trained `head`, or else as `for_encoder` gives it."""
         _require_index(index)
         if head is None:
-            return cls(index.load_encoder(encoder, **loading), MaqiuConfig(fusion="mean"))
+            return cls.for_encoder(index.load_encoder(encoder, **loading))
         if (own := MaqiuCheckpoint.open(head, **hub_arguments(loading)).encoder).digest != index.encoder.digest:
             raise InputError(
                 f"{head}: was trained on the encoder {own}, and {index.folder} was made with {index.encoder}. "
@@ -155,14 +172,24 @@ class MaqiuModel(nn.Module, PushToHub):
     def forward(self, dialogues: Sequence[Sequence[str]], gallery: Gallery, rounds: int | None = None) -> MaqiuOutput:
         """The query after every round of each dialogue, filled up to `rounds`. Visual history comes from `gallery`."""
         self._fingerprint = None  # a training step may follow
-        encoded = self._encode([text for dialogue in dialogues for text in dialogue])
+        read = [[self.read(own[: number + 1]) for number in range(len(own))] for own in dialogues]
         numbers = range(rounds or max(map(len, dialogues)))
-        texts = EncodedText.stack([encoded[own[min(number, len(own) - 1)]] for number in numbers for own in dialogues])
+        encoded = self._encode([clause.text for own in read for clauses in own for clause in clauses])
+        distinct = {clauses: self._round(clauses, encoded) for clauses in {*chain.from_iterable(read)}}
+        texts = Round.stack([distinct[own[min(number, len(own) - 1)]] for number in numbers for own in read])
         if self._is_sharded() and torch.is_grad_enabled():  # see Fusion.forward
             texts = texts._replace(tokens=texts.tokens.requires_grad_(), summary=texts.summary.requires_grad_())
         by_round, size = [part.unflatten(0, (len(numbers), -1)) for part in texts], self.config.history_size
         queries = self.head(*by_round, look=lambda query: gallery.vectors[gallery.best_rows(query, size)])  # Eqs. 1-10
         return MaqiuOutput(queries, texts.embedding[: len(dialogues)].detach())
+
+    def read(self, rounds: Sequence[str]) -> tuple[Clause, ...]:
+        """What it takes the last round to say: texts that are wanted (a `sign` of 1), denied (-1) or withdrawn (0)."""
+        check_text(rounds[-1])
+        return read_last(rounds) if self.config.clauses else (Clause(rounds[-1], WANTED),)
+
+    def _round(self, clauses: Sequence[Clause], encoded: Mapping[str, EncodedText]) -> Round:
+        return Round.of(clauses, encoded, self._common.to(self.encoder.device))
 
     def _is_sharded(self) -> bool:
         return is_sharded(next(self.encoder.parameters()))
@@ -171,6 +198,9 @@ class MaqiuModel(nn.Module, PushToHub):
         # Under ZeRO-3, every process must run the encoder equally often.
         if not self.has_text_encoder and not self._is_sharded():
             return self.text_cache(texts)
+        return self._encode_anew(texts)
+
+    def _encode_anew(self, texts: Sequence[str]) -> dict[str, EncodedText]:
         distinct = [*dict.fromkeys(texts)]
         return dict(zip(distinct, self.encoder.encode_text(distinct).rows(), strict=True))
 
@@ -191,11 +221,15 @@ class MaqiuModel(nn.Module, PushToHub):
         _require_index(index)
         index.require_encoder(self.encoder.identity)
         check_top(top)
+        if (mean := self._mean_that_made(state)) is not None:
+            return mean.search(index, text, state, top=top)
         state, device, size = self._accept(state), self.encoder.device, self.config.history_size
         carried = tuple(tensor[None].to(device) for tensor in state.carried)
-        seen = None if state.seen is None else state.seen[None]
+        seen = None if state.seen is None else state.seen[None].to(device)
+        clauses = self.read([*state.rounds, text])
         with inference(self):
-            queries, carried = self.head.step(len(state.rounds), self.encoder.encode_text([text]), carried, seen)
+            said = Round.stack([self._round(clauses, self._encode_anew([clause.text for clause in clauses]))])
+            queries, carried = self.head.step(len(state.rounds), said, carried, seen)
         query = queries[0].cpu().numpy()
         if state.reference is not None:
             query = blend(query, state.reference.numpy(), state.reference_weight)
@@ -213,11 +247,20 @@ class MaqiuModel(nn.Module, PushToHub):
         # A tensor's version counts its in-place changes. One made under inference_mode has none.
         stamp = (asdict(self.config), [weight._version for weight in weights.values() if not weight.is_inference()])
         if self._fingerprint is None or self._fingerprint[0] != stamp:
-            # Stored states carry this value, so defaults are left out: a release may add settings.
-            changed = sorted(asdict(self.config).items() - asdict(MaqiuConfig()).items())
-            parts = f"{self.encoder.identity.digest} {changed} {sample_digest(weights[n] for n in sorted(weights))}"
+            # Stored states carry this value, so it leaves out the settings that are as format 1 had them.
+            changed = sorted(asdict(self.config).items() - (asdict(MaqiuConfig()) | stored.SETTINGS).items())
+            digest = sample_digest(weight for _, weight in sorted(stored.in_first_format(weights).items()))
+            parts = f"{self.encoder.identity.digest} {changed} {digest}"
             self._fingerprint = (stamp, hashlib.sha256(parts.encode()).hexdigest()[:16])
         return self._fingerprint[1]
+
+    def _mean_that_made(self, state: SearchState | None) -> "MaqiuModel | None":
+        """A search that was stored when the default was the mean of the rounds goes on as one."""
+        if not self._is_default or not isinstance(state, SearchState) or state.model_id == self.fingerprint():
+            return None
+        with torch.random.fork_rng(devices=[]):
+            mean = MaqiuModel(self.encoder, MaqiuConfig(fusion="mean", clauses=False))
+        return mean if mean.fingerprint() == state.model_id else None
 
     def _accept(self, state: SearchState | None) -> SearchState:
         if state is None:

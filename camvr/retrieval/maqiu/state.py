@@ -18,7 +18,7 @@ class SearchState:
     """A value: nothing changes it, so a search can branch, be stored, and go on in another process."""
 
     model_id: str  # the fingerprint of the model that made it
-    rounds: tuple[str, ...] = ()  # what was said; the model reads none of it again
+    rounds: tuple[str, ...] = ()  # what was said; none of it is encoded again
     carried: tuple[Tensor, ...] = ()  # the head's own: the memory and the repository
     seen: Tensor | None = None  # (k, d): the last round's best pictures
     reference: Tensor | None = None  # (d,): a picture that is blended into every query

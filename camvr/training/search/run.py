@@ -18,7 +18,7 @@ from camvr.errors import InputError
 from camvr.files import PICTURES_KEY
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
-from camvr.retrieval.maqiu.checkpoint import CONFIG_FILE
+from camvr.retrieval.maqiu.checkpoint import CONFIG_FILE, FORMAT_VERSION, MaqiuCheckpoint
 from camvr.training.arguments import resolve_values, training_arguments, zero_plan
 from camvr.training.assembly import backbone_dtype, cast_for_training
 from camvr.training.resuming import identity_of, require_unfinished, resume_point
@@ -52,6 +52,10 @@ def train_search(recipe: SearchRecipe) -> MaqiuModel:
         data = {"data_digest": corpus.digest(), PICTURES_KEY: pictures, "encoder_digest": encoder.identity.digest}
         identity = identity_of(recipe, SearchRecipe(train_data="?", output_dir="?"), data, processes.count())
         resume = resume_point(arguments, out, identity)
+        if resume and MaqiuCheckpoint.open(resume).version < FORMAT_VERSION:
+            raise InputError(
+                f"{resume}: is a head that still searches, but its run cannot go on. Use a new output_dir."
+            )
 
         set_seed(arguments.seed)
         model = _assemble(recipe, encoder, arguments)

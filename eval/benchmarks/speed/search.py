@@ -14,7 +14,7 @@ _SIZE, _DIM = 50_000, 768
 
 def measure(repeats: int) -> Iterator[Figure]:
     space, folder = index_scale.Space(_DIM), scratch_folder() / "index"
-    index_scale.add(folder, space, _SIZE)
+    index_scale.add(folder, _DIM, space.pictures(_SIZE))
     index = ImageIndex.open(folder)
 
     def rival(method: str, batches: np.ndarray) -> Rival:

@@ -1,0 +1,93 @@
+"""The clauses that still stand, and the query that they add up to.
+
+Each weight is a plain rule that works untrained, times a learned term that starts at 1. `n` counts clauses.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from camvr.modules import AttentionRead
+from camvr.retrieval.maqiu.clauses import UNWANTED, WANTED
+from camvr.retrieval.maqiu.config import HEADS
+from camvr.retrieval.maqiu.fusion import zero_linear
+from camvr.retrieval.maqiu.rounds import Round
+
+_SYNONYMS = 0.7  # the cosine from which two directions are taken for one thing
+_PROBE_PACE = 0.1
+
+
+class Demands(NamedTuple):
+    """Every clause so far, with `Round`'s fields."""
+
+    embeddings: Tensor
+    directions: Tensor
+    signs: Tensor
+    words: Tensor
+    things: Tensor
+    standing: Tensor  # (b, n): 1, or 0 once a later clause has taken it back
+
+    @classmethod
+    def after(cls, earlier: "Demands | None", new: Round) -> "Demands":
+        added = cls(new.embeddings, new.directions, new.signs, new.words, new.things, (new.words > 0).float())
+        if earlier is None:
+            return added
+        earlier = earlier._replace(standing=earlier.standing * ~_takes_back(added, earlier).any(dim=1))
+        return cls(*(torch.cat(parts, dim=1) for parts in zip(earlier, added, strict=True)))
+
+    def weights(self) -> Tensor:
+        """(b, n). Together the denials weigh about as much as the things wanted, however many there are of each."""
+        wanted, unwanted = (self.standing * (self.signs == sign) for sign in (WANTED, UNWANTED))
+        for_, against = (own.sum(dim=1, keepdim=True).clamp(min=1) for own in (wanted, unwanted))
+        return wanted - (for_ / against).sqrt() * unwanted
+
+    def common(self) -> Tensor:
+        """(b, d)"""
+        return self.embeddings[:, 0] - self.directions[:, 0]
+
+    def plain_query(self) -> Tensor:
+        """(b, d). With no denial, this is the sum of the clauses' embeddings."""
+        weights = self.weights()
+        wanted = weights.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1)
+        return (weights[..., None] * self.directions).sum(dim=1) + wanted * self.common()
+
+
+def _takes_back(new: Demands, old: Demands) -> Tensor:
+    """(b, c, n): a clause takes back one about the same thing that has another sign."""
+    (new_thing, new_kind), (old_thing, old_kind) = new.things[:, :, None].unbind(3), old.things[:, None].unbind(3)
+    new_sign, old_sign = new.signs[:, :, None], old.signs[:, None]
+    # "No cars" contradicts "a red car", and "no red cars" does not contradict "a car".
+    covers = ((new_sign != WANTED) & (new_thing == old_kind)) | ((old_sign == UNWANTED) & (old_thing == new_kind))
+    cosines = F.cosine_similarity(new.directions[:, :, None], old.directions[:, None], dim=3)
+    is_synonym = (
+        (cosines > _SYNONYMS) & (new.words[:, :, None] <= 2) & (old.words[:, None] <= 2) & (new_kind != old_kind)
+    )
+    return ((new_thing == old_thing) | covers | is_synonym) & (new_sign != old_sign) & (new.words[:, :, None] > 0)
+
+
+class DemandsHead(nn.Module):
+    """Learns where each thing lies among the pictures, and from the memory how much each clause should count."""
+
+    def __init__(self, *, image_dim: int, dim: int) -> None:
+        super().__init__()
+        self.probe = zero_linear(image_dim, image_dim)
+        self.clause = nn.Linear(image_dim + 4, dim)
+        self.read = AttentionRead(query_dim=dim, dim=dim, heads=HEADS)
+        self.judge = nn.Sequential(nn.GELU(), zero_linear(dim, 2))
+
+    def forward(self, demands: Demands, is_phrase: Tensor, memory: Tensor, denial_weight: float) -> Tensor:
+        """(b, d), of length 1. Only the clauses that are `is_phrase`, (b, n), get learned terms."""
+        plain, signs, dtype = demands.weights(), demands.signs, memory.dtype
+        counts = [(plain.sign() == sign).sum(dim=1, keepdim=True).expand_as(signs).log1p() for sign in (1, -1)]
+        facts = torch.stack([2 * signs, demands.words.log1p(), *counts], dim=2)
+        hidden = self.clause(torch.cat([4 * demands.directions, facts], dim=2).to(dtype))
+        judged = self.judge(hidden + self.read(memory, hidden)).float() * is_phrase[..., None]
+        weight, common = judged.unbind(dim=2)
+        weights = plain * (2 * weight.tanh()).exp() * torch.where(is_phrase & (signs == UNWANTED), denial_weight, 1.0)
+        # A probe's weights are as many as the rest together, and see few pictures, so it moves at a slower pace.
+        probed = _PROBE_PACE * self.probe(demands.directions.to(dtype)).float() * is_phrase[..., None]
+        commons = plain.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1) + (plain.abs() * common).sum(1, keepdim=True)
+        query = (weights[..., None] * (demands.directions + probed)).sum(dim=1) + commons * demands.common()
+        return F.normalize(query, dim=1)
