@@ -23,6 +23,7 @@ from camvr.retrieval.composed import ComposedResult, composed_search
 from camvr.retrieval.contact_sheet import check_sheet, write_contact_sheet
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.maqiu import MaqiuModel, SearchResult
+from camvr.retrieval.maqiu.clauses import UNWANTED
 from camvr.retrieval.questions import Questioner
 from camvr.retrieval.reasoning import Reasoner
 from camvr.retrieval.reasoning.records import PARTS
@@ -109,6 +110,8 @@ class Session:
         else:
             state = self.results[-1].state if self.results else None
             self.results.append(self.model.search(self.index, text, state, top=self.args.top))
+            if denied := [one.text for one in self.model.read(self.results[-1].state.rounds) if one.sign == UNWANTED]:
+                logger.info("Without: %s", printable(", ".join(denied)))
 
     def _compose(self, reference: str, change: str) -> None:
         options = {"top": self.args.top, "reference_weight": self.args.reference_weight or 0.0}

@@ -45,6 +45,16 @@ def read(text):
         ("no, there is a car", "+car"),
         ("I said no car, but there is one", "+car"),
         ("sorry, no", "-bench"),
+        ("none of these", "~none of these"),
+        ("no I meant a cat", "~bench; +cat"),
+        ("make it blue instead", "~bench; +blue"),
+        ("oops, ignore that last one", "~bench"),
+        ("no dogs, cats, birds", "-dogs; -cats; -birds"),
+        ("is it red? no, blue", "-red; +blue"),
+        ("too many people", "-people"),
+        ("-pizza", "-pizza"),
+        ("why not a giraffe", "+giraffe"),
+        ("if I'm not mistaken there was a fridge", "+fridge"),
         ("scratch that", "~bench"),
         ("\u72d7", "+\u72d7"),
     ],
@@ -60,12 +70,39 @@ def test_a_round_is_read_as_a_person_would(text, expected):
         'a sign that says "do not feed the birds"',
         "A woman removing her hat on a windy beach.",
         "a ditch beside a long country road",
+        "a cat not far from a laptop",
+        "a dog that can't stop chasing a frisbee",
+        "a plate with no more than two donuts",
+        "the red bus no. 5 in the rain",
         "what colour is it? red",
         "any other people? no",
     ],
 )
 def test_what_denies_nothing_stays_word_for_word(text):
     assert read(text) == f"+{text}" and read_last([text]) == ((text, 1),)
+
+
+@pytest.mark.parametrize("text", ["no", "sorry, that's not it", "scratch that"])
+def test_the_subject_is_not_taken_back_unless_it_is_named(text):
+    assert read_last(["a kitchen", text]) == ((text, 0),)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "expected"),
+    [
+        (["no cars", "a dog", "I was thinking of another photo. This one does have a car."], [("cars", 1)]),
+        (["a car", "a dog", "I must have imagined the car, it's not in there"], [("car", -1)]),
+        (["a car", "sorry, no car, it was a bus"], [("bus", 1), ("car", -1)]),
+        (["a dog", "not a black dog"], [("black dog", -1)]),
+    ],
+)
+def test_a_correction_is_about_the_thing_that_it_names(rounds, expected):
+    assert list(read_last(["a street", *rounds])) == expected
+
+
+def test_round_0_denies_as_a_searcher_does_and_not_as_a_caption_does():
+    assert read_last(["a quiet street at night without any cars"]) == (("quiet street at night", 1), ("cars", -1))
+    assert read_last([caption := "a man with no shirt riding a horse"]) == ((caption, 1),)
 
 
 @pytest.mark.parametrize("kind", KINDS)

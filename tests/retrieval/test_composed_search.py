@@ -10,9 +10,8 @@ from camvr import ImageIndex, InputError, MaqiuModel, SearchState, build_index, 
 from camvr.data import load_image
 from camvr.data.search import build_scenes
 from camvr.retrieval.composed import UnusableReply
-from camvr.retrieval.maqiu.rounds import UNRELATED
 from tests.helpers import assert_refused
-from tests.retrieval.made import make_head
+from tests.retrieval.made import make_head, wanted_less_denied
 from tests.retrieval.stand_in_server import StandInServer, completion, reasoned
 
 TARGET = "a street in deep snow"
@@ -134,6 +133,5 @@ def test_a_local_model_reasons_with_no_server(camvr, index, tmp_path):
 @pytest.mark.parametrize("change", ["remove the cars", "buses instead of cars", "swap the cars for a bus"])
 def test_what_the_change_takes_away_is_denied_whatever_the_reasoner_keeps(index, model, reasoner, change):
     found = composed_search(model, index, reasoner, index.path(2), change)
-    target, cars, *others = model.encoder.embed_texts([TARGET, "cars", *UNRELATED])
-    np.testing.assert_allclose(found.query, unit(target - (cars - np.mean(others, axis=0))), atol=1e-5)
+    np.testing.assert_allclose(found.query, wanted_less_denied(model.encoder, [TARGET], "cars"), atol=1e-5)
     assert found.state.rounds == (TARGET, "no cars")

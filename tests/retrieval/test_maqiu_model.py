@@ -12,7 +12,6 @@ from safetensors.torch import load_file, save_file
 from camvr import ImageIndex, InputError, MaqiuConfig, MaqiuModel, SearchState, build_index
 from camvr.backbones.encoders import tiny
 from camvr.data.search import build_scenes
-from camvr.retrieval.maqiu import demands
 from camvr.retrieval.maqiu.gallery import Gallery
 from tests.helpers import FIXTURES, assert_close, scramble
 from tests.retrieval.made import ROUNDS, make_head, random_gallery
@@ -175,8 +174,7 @@ def test_a_v1_search_with_no_head_goes_on_as_the_mean_of_its_rounds(index):
         (["a street", "a dog", "no buses", "never mind the bus"], ["a street", "a dog"]),
     ],
 )
-def test_a_later_round_takes_an_earlier_one_back(index, rounds, same_as, monkeypatch):
-    monkeypatch.setattr(demands, "_SYNONYMS", 2)  # to a random encoder, any two words may be one thing
+def test_a_later_round_takes_an_earlier_one_back(index, rounds, same_as):
     model = MaqiuModel.for_index(index, dtype="float32")
     np.testing.assert_allclose(*(converse(model, index, own)[-1].query for own in (rounds, same_as)), atol=1e-5)
 

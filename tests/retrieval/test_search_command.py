@@ -9,9 +9,8 @@ from PIL import Image
 
 from camvr import ImageIndex, MaqiuModel, build_index
 from camvr.data.search import build_scenes
-from camvr.retrieval.maqiu.rounds import UNRELATED
 from tests.helpers import assert_refused
-from tests.retrieval.made import ROUNDS, make_head
+from tests.retrieval.made import ROUNDS, make_head, wanted_less_denied
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +47,7 @@ def shown(text, top=3):
 
 def test_with_no_head_the_query_is_what_is_wanted_less_what_is_denied(search, index, model):
     hits = json.loads(search("a red bus", "is it raining? no", "any people? yes", "--json").out)
-    bus, raining, people, *others = model.encoder.embed_texts(["a red bus", "raining", "people", *UNRELATED])
-    query = bus + people - 2**0.5 * (raining - np.mean(others, axis=0))
+    query = wanted_less_denied(model.encoder, ["a red bus", "people"], "raining")
     assert [hit["path"] for hit in hits] == best(index, query) and {*hits[0]} == {"path", "score"}
     assert hits[0]["score"] == pytest.approx(max(index.vectors(slice(None)) @ query) / np.linalg.norm(query), abs=1e-5)
 

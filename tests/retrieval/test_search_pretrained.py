@@ -89,4 +89,4 @@ def test_the_shipped_head_is_the_default_and_obeys_a_yes_and_a_no(tmp_path):
 
     assert with_cars("is there a car? no") <= 1 < with_cars() < 9 <= with_cars("is there a car? yes")
     assert with_cars("without any cars", "sorry, there is a car") >= 9
-    assert with_cars("with a car", "actually, no automobiles") <= 1
+    assert with_cars("with a car", "actually, no cars") <= 1

@@ -14,16 +14,17 @@ from camvr.yaml_file import read_yaml
 WORDINGS = Path(__file__).with_name("wordings.yaml")
 KINDS = ("yes", "no", "yes_after_no", "no_after_yes")
 
-_VAGUE = options("a photo | a picture with people in it | a photo of someone | an everyday scene | people | a snapshot")
+_VAGUE = options("a photo | a picture | an everyday scene | a snapshot")
+_EVERYWHERE = 0.9  # a thing in more of the photos tells nothing, and a head would learn to ignore it
 _PLACES = {
-    "a street | traffic in a city | people in town": ("car", "bus", "truck", "traffic light", "stop sign"),
-    "a kitchen | someone cooking": ("oven", "refrigerator", "microwave"),
-    "a meal | people eating | food": ("pizza", "cake", "sandwich", "fork", "wine glass", "hot dog", "donut"),
-    "a living room | indoors | people at home": ("couch", "tv", "remote", "bed"),
-    "sport | people playing a game": ("tennis racket", "baseball bat", "baseball glove", "frisbee", "skateboard"),
+    "a street | traffic in a city | in town": ("car", "bus", "truck", "traffic light", "stop sign"),
+    "a kitchen | cooking": ("oven", "refrigerator", "microwave"),
+    "a meal | eating | food": ("pizza", "cake", "sandwich", "fork", "wine glass", "hot dog", "donut"),
+    "a living room | indoors | at home": ("couch", "tv", "remote", "bed"),
+    "sport | a game": ("tennis racket", "baseball bat", "baseball glove", "frisbee", "skateboard"),
     "snow | a winter day": ("skis", "snowboard"),
     "by the water": ("boat", "surfboard"),
-    "an office | people at work": ("laptop", "keyboard", "mouse"),
+    "an office | at work": ("laptop", "keyboard", "mouse"),
     "outdoors | a day outside": ("bench", "kite", "horse", "bicycle", "umbrella", "cow", "sheep"),
 }
 _SYNONYMS = {
@@ -61,14 +62,14 @@ def worded(rng: Random, wording: str, noun: str) -> str:
 def _opening(rng: Random, shown: Sequence[str]) -> tuple[str, Sequence[str]]:
     """Its text, and the things that it names."""
     places = [place for place, nouns in _PLACES.items() if {*nouns} & {*shown}]
-    things, chance = [noun for noun in shown if noun != "person"], rng.random()
-    if chance < 0.35 and places:
+    chance = rng.random()
+    if chance < 0.4 and places:
         return rng.choice(options(rng.choice(places))), ()
-    if 0.35 <= chance < 0.65 and things:
-        return worded(rng, "[/a photo of /a picture with /someone with ]{a}", named := rng.choice(things)), (named,)
-    if 0.65 <= chance < 0.75 and len(things) > 1:
-        first, second = (worded(rng, "{a}", noun) for noun in things[:2])
-        return f"a photo that has {first} and also {second}", things[:2]
+    if 0.4 <= chance < 0.5 and len(shown) > 1:
+        first, second = (worded(rng, "{a}", noun) for noun in shown[:2])
+        return f"a photo that has {first} and also {second}", shown[:2]
+    if chance < 0.7 and shown:
+        return worded(rng, "[/a photo of /a picture with ]{a}", shown[0]), shown[:1]
     return rng.choice(_VAGUE), ()
 
 
@@ -80,13 +81,12 @@ def _rounds(
     yield opening
     present, absent = [noun for noun in shown if noun not in named], sorted(together.keys() - {*shown})
     known = [*named]
-    present.sort(key=lambda noun: noun != "person")  # nearly every photo has one, so it is said last
     due: list[str] = []
     while present or absent or due:
         if due and (rng.random() < 0.6 or not (present or absent)):
             yield due.pop()
             continue
-        if is_there := bool(present) and (not absent or rng.random() < (0.1 if present == ["person"] else 0.5)):
+        if is_there := bool(present) and (not absent or rng.random() < 0.5):
             known.append(noun := present.pop())
         else:
             # One asks about what goes with the things said so far. If the question depended on the rest of the photo,
@@ -111,6 +111,7 @@ def build_rounds(
     rounds: int = 5,
     take_backs: float = 0.0,
     wordings: StrPath | None = None,
+    skip_missing: bool = False,
     seed: int = 0,
 ) -> int:
     """Write `dialogues` for each photo to the new file `out`, and return how many that makes.
@@ -121,14 +122,16 @@ def build_rounds(
         raise InputError(f"take_backs must be a share from 0 to 1, not {take_backs}.")
     require_new_file(Path(out))
     lists, rng = read_wordings(wordings), Random(f"{seed}/rounds")
-    photos, _ = read_photos(Path(annotations), Path(images), (0, 1), False, Counter())
+    photos, _ = read_photos(Path(annotations), Path(images), (0, 1), skip_missing, Counter())
     shown = {photo.path: sorted({instance.noun for instance in photo.instances}) for photo in photos}
+    counts = Counter(noun for nouns in shown.values() for noun in nouns)
+    shown = {path: [one for one in nouns if counts[one] <= _EVERYWHERE * len(shown)] for path, nouns in shown.items()}
     together: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for nouns in shown.values():
         for noun in nouns:
             together[noun].update(nouns)
     if not together:
-        raise InputError(f"{annotations}: has no boxes on the photos in {images}.")
+        raise InputError(f"{annotations}: has no boxes that tell the photos in {images} apart.")
     records = []
     for path, nouns in shown.items():
         for _ in range(dialogues):

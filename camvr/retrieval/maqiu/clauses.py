@@ -17,6 +17,7 @@ MAX_CLAUSES = 32
 _PHRASE_WORDS = 6  # more wanted words than this are a description, which stays in one piece
 _CAPTION_WORDS = 4
 _LIST_ITEMS = 8
+_LOOK_BACK, _SHORT = 30, 300  # the rounds that a correction can reach, and their characters
 
 
 class Clause(NamedTuple):
@@ -39,12 +40,40 @@ def stem(text: str) -> str:
 def read_last(rounds: Sequence[str]) -> tuple[Clause, ...]:
     """The clauses of the last round. A description that denies nothing is one clause, word for word, as is round 0."""
     clauses = _round(rounds[-1], len(rounds) == 1)
-    if not clauses[0].text:  # "actually yes"
-        earlier = (_round(rounds[number], number == 0) for number in reversed(range(len(rounds) - 1)))
-        clauses = [Clause(one.text, clauses[0].sign) for one in next(own for own in earlier if own[0].text)]
+    if len(rounds) > 1:
+        numbers = range(len(rounds) - 2, max(-1, len(rounds) - 2 - _LOOK_BACK), -1)
+        earlier = [(number, _round(rounds[number], number == 0)) for number in numbers if len(rounds[number]) < _SHORT]
+        clauses = _in_context(rounds[-1], clauses, [(number, own) for number, own in earlier if own[0].text])
     if len(clauses) > MAX_CLAUSES:
         raise InputError(f"A round names {len(clauses)} things, and the limit is {MAX_CLAUSES}. Split it.")
     return tuple(clauses)
+
+
+def _in_context(text: str, clauses: list[Clause], earlier: Sequence[tuple[int, list[Clause]]]) -> list[Clause]:
+    """Of a round that may refer to earlier ones, which come with their numbers, the latest first."""
+    (number, last), corrects = earlier[0] if earlier else (0, []), cues.CORRECTS.search(text)
+    if not clauses[0].text:  # "actually yes"
+        sign = clauses[0].sign
+        # A bare "no" turns down the results. Round 0 is the subject, without which nothing is left to search for.
+        meant = [one for one in last if (corrects or sign != UNWANTED) and (number or one.sign != WANTED)]
+        return [Clause(one.text, sign) for one in meant] or [Clause(text, WITHDRAWN)]
+    said = {_phrase(one.text): one.sign for _, own in reversed(earlier) for one in own}
+    said = {thing: sign for thing, sign in said.items() if 0 < len(thing.split()) <= 2}
+    # A correction talks around its thing, which is known by its name: "I must have imagined the car, it's not there".
+    for thing, sign in said.items():
+        about = [one for one in clauses if f" {stem(thing)} " in f" {stem(one.text)} "]
+        if not about or about[-1].sign == sign or not (corrects or sign == UNWANTED):
+            continue
+        others = [one for one in clauses if one not in about and re.search(rf"\ban? {re.escape(one.text)}", text)]
+        clauses = [*(others if corrects else [one for one in clauses if stem(one.text) != stem(thing)])]
+        clauses.append(Clause(thing, about[-1].sign))
+    if all(one.sign == WANTED for one in clauses) and cues.REPLACES.match(text):  # "no wait, blue"
+        named = " ".join(stem(one.text) for one in clauses).split()
+        replaced = [
+            thing for one in last if said.get(thing := _phrase(one.text)) == WANTED and stem(thing) not in named
+        ]
+        clauses = [*(Clause(thing, WITHDRAWN) for thing in replaced), *clauses]
+    return clauses
 
 
 def _round(text: str, is_first: bool) -> list[Clause]:
@@ -71,12 +100,18 @@ def _round(text: str, is_first: bool) -> list[Clause]:
     is_whole = (
         cues.ASKS_WHICH.match(plain) if is_answer else is_description or len(gist(plain).split()) > _CAPTION_WORDS
     )
-    if all(clause.sign == WANTED for clause in found) and (is_first or is_whole):
+    # A searcher ends with what to leave out. A caption goes on: "a man with no shirt riding a horse".
+    is_caption = is_first and found[0].sign == found[-1].sign == WANTED and len(text.split()) > _PHRASE_WORDS
+    if is_caption or (all(clause.sign == WANTED for clause in found) and (is_first or is_whole)):
         return [Clause(text, WANTED)]
-    phrases = [Clause(gist(one.text).lower(), one.sign) for one in clauses if one.sign != WANTED or not is_description]
+    phrases = [Clause(_phrase(one.text), one.sign) for one in clauses if one.sign != WANTED or not is_description]
     clauses = [*[Clause(", ".join(wanted), WANTED)] * is_description, *phrases]
     # Of two clauses about one thing, the later stands.
     return list({stem(one.text): one for one in clauses if one.text}.values()) or [Clause(text, WANTED)]
+
+
+def _phrase(text: str) -> str:
+    return gist(text).lower().replace('"', "")
 
 
 def _answered(question: str, answer: str) -> list[Clause]:
@@ -97,9 +132,15 @@ def _answered(question: str, answer: str) -> list[Clause]:
     if is_no and cues.ASKS_FOR_MORE.search(question):
         return []
     things = [gist(thing) for clause in asked for thing in (cues.LIST.split(clause.text) if is_no else [clause.text])]
-    rest = _statement(answer[opening.end() :]) if opening and (not is_no or cues.LONE_NO.match(answer)) else said
+    rest = (
+        _statement(answer[opening.end() :])
+        if opening and (not is_no or cues.ADDS.match(answer[opening.end() :]))
+        else said
+    )
     # After a yes or a no, only a thing adds to the search: "yes, a red one", and not "yes, off to one side".
-    added = [one for one in rest if one.text and (not opening or one.sign != WANTED or cues.ADDS.match(one.text))]
+    added = [one for one in rest if one.text]
+    if opening:
+        added = [one for one in added if one.sign != WANTED or cues.ADDS.match(one.text) or len(one.text.split()) == 1]
     return [*(Clause(thing, UNWANTED if is_no else WANTED) for thing in things if thing), *added]
 
 
@@ -117,7 +158,8 @@ def _is_listed(pieces: Sequence[str]) -> bool:
     closing = next((place for place, piece in enumerate(pieces) if cues.LIST.search(piece)), -1)
     items = [item for piece in pieces[: closing + 1] for item in cues.LIST.split(piece)]
     is_list = sum(bool(gist(item)) for item in items) > 1 or bool(cues.LAST_ITEM.match(pieces[0]))
-    return is_list and all(len(item.split()) <= 2 for item in items) and not _denials(pieces[0])
+    is_list = (is_list and all(len(item.split()) <= 2 for item in items)) or bool(cues.PLURAL.match(pieces[0]))
+    return is_list and bool(gist(pieces[0])) and not _denials(pieces[0])
 
 
 def _piece(piece: str) -> list[Clause]:

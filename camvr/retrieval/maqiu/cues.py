@@ -30,7 +30,8 @@ anywhere somewhere anything something everything anyone stuff sight view visible
 background foreground back really actually definitely certainly clearly surely sure indeed probably totally absolutely
 pretty quite fairly sadly unfortunately honestly accident accidentally correction mistake bad apologies
 please pls plz thanks thank sorry oops whoops oh ah uh huh um erm ugh hmm hey lol ok okay well wait
-yes yeah yep yup right correct 0
+yes yeah yep yup right correct yea 0 n naw negative uh-uh uh-huh last previous instead mine into narrow couple very
+thing answer clicked mentioned come hang despite why getting
 """
 FILLERS = frozenset(_FILLERS.split())
 WORD = re.compile(r"\w[\w'-]*")
@@ -55,10 +56,12 @@ ignore (?:that|what|my)
 """
 # "No parking" is what a sign says, and "no other people" leaves some.
 _DENIAL = f"""
-no(?! (?:parking|entry|smoking|standing|stopping|turn|doubt|other|[0-9])) | {_NOT}(?! (?:only|enter|walk|disturb))
+(?<!\\ba )no(?! (?:parking|entry|smoking|standing|stopping|turn|doubt|other|(?:more|less|fewer) than)|[.]? ?[0-9])
+{_NOT}(?! (?:only|enter|walk|disturb|far|stop|help|wait|let)\\b)
 without | w/o | none | nothing | neither | zero | nowhere | minus | except | excluding | sans | lacks? | lacking
-instead of | rather than | in place of | other than | (?:free|devoid|clear|empty|rid) of | hardly any | absent | missing
-gone | nope | nah
+instead of | rather than | in place of | other than | (?:free|devoid|clear|empty|rid) of | hardly any | absent
+missing(?! one)
+gone | nope | nah | too many | too much | fewer(?! than)
 """
 _ORDER = """
 remove | exclude | omit | avoid | drop(?! of) | skip | ditch | lose | hide | delete | erase | eliminate | discard
@@ -79,28 +82,38 @@ ORDER = _pattern(rf"(?<!\ba )(?<!\bthe ){_any_of(_ORDER)}(?! (?:food|metal|paper
 CANCELLED = frozenset({"without", "missing", "absent", "gone", "lack", "rid of"})  # by a "not" just before them
 
 _NAMED = r"[\w ]{1,40}?"
+_MOVES = "(?:leave|rule|filter|take|cut|throw|keep)"
 _REWORDINGS = {
+    "\u2019": "'",
     r"(?:^|(?<=[.?!]))\s*(?:q|a|question|answer|user|system|assistant|me):": " ",
+    r"^(\W*(?:no|nope|nah)) (?=(?:i|wait|sorry|actually|an?|the|there|it)\b)": r"\1, ",
     rf"\b(?:replace|swap) (?:out )?({_NAMED}) (?:out )?(?:with|for|by) ": r"no \1, ",
     rf"\b(?:switch|exchange|trade|change|turn) (the {_NAMED}) (?:with|for|to|into) (?=an? |some |\w+s\b)": r"no \1, ",
-    rf"^(\W*(?:please )?)(?:leave|rule|filter|take|cut|throw|keep) ({_NAMED}) (?:out|away|off)\b": r"\1no \2",
+    rf"((?:^|[,.]|\b(?:please|you|just)) *){_MOVES} ({_NAMED}) (?:out|away|off)\b": r"\1no \2",
     r"\b(\w{1,30})-(?:free|less)\b": r", no \1,",
     r"\b(?:nobody|no[ -]one(?= else|\W*$| in | is | around))\b": "no people",
     r"\b(?:anything|everything) but\b": "without",
+    r"\b(?:can'?t|cannot|won'?t) miss\b|\bdon'?t forget\b|\bas far as\b|\bwhy not\b": "",
+    r"\bstop (?:filtering out|excluding|hiding)\b|\bshouldn'?t have (?:excluded|removed)\b": "there are",
+    r"\b(?:is|are) a no(?:-go)?(?=\W*$)": "is not",
+    r"\ba no (?:for|on|to)\b": "no",
     r"\bnothing but\b": "only",
     r"\b(no|any|a) (?:sign|trace|hint)s? of\b": r"\1",
     r"\b(?:is|are|would be) (?:the )?wrong\b": "is not",
-    "\u2019": "'",
+    r"\bif i'?m not (?:mistaken|wrong)\b": "",
+    r"(?:^|(?<= ))-(?=[a-z]{3})": ", no ",
+    r"\bno\. ?(?=\d)": "number ",
 }
 REWORDINGS = [(_pattern(pattern), plain) for pattern, plain in _REWORDINGS.items()]
 
 BREAK = _pattern(r"[,;:!?()\n\u2026\u2013\u2014]+|\.(?=[\s.]|$)|\s--?\s|\b(?:but|though|however|because|whereas)\b")
 SCOPE_END = _pattern(
-    r"\b(?:and (?:with|add|there|it|i|show)|in|on|at|near|beside|behind|under|by"
+    r"\b(?:and (?:an?|with|add|there|it|i|show)|in|on|at|near|beside|behind|under|by"
     r"|(?:rid|hold|stand|sitt|walk|play|wear|look|eat|runn|ly|carry|graz)ing)\b"
 )
 LIST = _pattern(r"\b(?:or|nor|and)\b|/")
 LAST_ITEM = _pattern(r"\s*n?or\b")
+PLURAL = _pattern(r"\s*(?:(?!an? |the |just |only |with )\w+ )?(?:\w+[^s\W]s|people|men|women|children)\s*$")
 QUOTED = _pattern(r'"[^"]{0,200}"|\u201c[^\u201d]{0,200}\u201d')
 
 ASKS_WHICH = _pattern(r"\W*(?:and |so )?(?:what|which|where|who|whose|when|why|how)\b(?! about)")
@@ -109,5 +122,12 @@ ASKS_EITHER = _pattern(r"\bor\b")
 ASKS_FOR_MORE = _pattern(r"\b(?:other|another|else)\b")
 CONTRADICTS = _pattern(r"\b(?:there (?:is|are)|it (?:does|has))\b(?! no)")
 ADDS = _pattern(r"\s*(?:(?:just|only|and) )?(?:an?|some|\d+|two|three|there|it|it's|they|he|she|with)\b")
-# A "no" that stands alone, as in "no it is night", and does not deny the next word, as in "no trees".
-LONE_NO = _pattern(r"\W*(?:no|nope|nah)\s+(?:it|it's|they|he|she|there|just|only|an?|the|but)\b")
+# With no thing named, a "no" takes the last one back only beside such a word. Otherwise it turns down the results.
+_CORRECTS = r"""
+actually | sorry | wait | oops | whoops | meant? | mistaken? | wrong | my bad | correct(?:ion)? | after all | thoughts?
+think(?:ing)? | said | answer(?:ed)? | earlier | before | undo | cancel | scratch | strike | forg[eo]t | hang on
+accident | imagined | remember(?:ed)? | another (?:photo|picture) | mixed up | misread | misspoke
+take (?:that|it) back
+"""
+CORRECTS = _pattern(_any_of(_CORRECTS))
+REPLACES = _pattern(r"(?!.*\b(?:there|yes|does|also|too)\b)(?:\W*no\W+wait\b|.*\bi meant\b|.*\binstead\W*$)")

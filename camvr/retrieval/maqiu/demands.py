@@ -15,7 +15,7 @@ from camvr.retrieval.maqiu.config import HEADS
 from camvr.retrieval.maqiu.fusion import zero_linear
 from camvr.retrieval.maqiu.rounds import Round
 
-_SYNONYMS = 0.7  # the cosine from which two directions are taken for one thing
+_NEAR = 0.45  # a cosine that "a dog" and "black dog" pass, and "a kitchen" and "oven" do not
 _PROBE_PACE = 0.1
 
 
@@ -47,11 +47,22 @@ class Demands(NamedTuple):
         """(b, d)"""
         return self.embeddings[:, 0] - self.directions[:, 0]
 
+    def apart(self, directions: Tensor) -> Tensor:
+        """(b, n, d), each denial less its part along the nearest wanted thing, if that is near.
+
+        After "a dog", "not a black dog" then denies the colour, and leaves the dog.
+        """
+        units = F.normalize(directions, dim=2)
+        cosines = (units @ units.mT) * (self.standing * (self.signs == WANTED))[:, None]
+        cosine, nearest = cosines.max(dim=2)
+        along = (directions.norm(dim=2) * cosine * (cosine > _NEAR) * (self.signs == UNWANTED))[..., None]
+        return directions - along * units.gather(1, nearest[..., None].expand_as(units))
+
     def plain_query(self) -> Tensor:
         """(b, d). With no denial, this is the sum of the clauses' embeddings."""
         weights = self.weights()
         wanted = weights.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1)
-        return (weights[..., None] * self.directions).sum(dim=1) + wanted * self.common()
+        return (weights[..., None] * self.apart(self.directions)).sum(dim=1) + wanted * self.common()
 
 
 def _takes_back(new: Demands, old: Demands) -> Tensor:
@@ -60,11 +71,7 @@ def _takes_back(new: Demands, old: Demands) -> Tensor:
     new_sign, old_sign = new.signs[:, :, None], old.signs[:, None]
     # "No cars" contradicts "a red car", and "no red cars" does not contradict "a car".
     covers = ((new_sign != WANTED) & (new_thing == old_kind)) | ((old_sign == UNWANTED) & (old_thing == new_kind))
-    cosines = F.cosine_similarity(new.directions[:, :, None], old.directions[:, None], dim=3)
-    is_synonym = (
-        (cosines > _SYNONYMS) & (new.words[:, :, None] <= 2) & (old.words[:, None] <= 2) & (new_kind != old_kind)
-    )
-    return ((new_thing == old_thing) | covers | is_synonym) & (new_sign != old_sign) & (new.words[:, :, None] > 0)
+    return ((new_thing == old_thing) | covers) & (new_sign != old_sign) & (new.words[:, :, None] > 0)
 
 
 class DemandsHead(nn.Module):
@@ -89,5 +96,7 @@ class DemandsHead(nn.Module):
         # A probe's weights are as many as the rest together, and see few pictures, so it moves at a slower pace.
         probed = _PROBE_PACE * self.probe(demands.directions.to(dtype)).float() * is_phrase[..., None]
         commons = plain.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1) + (plain.abs() * common).sum(1, keepdim=True)
-        query = (weights[..., None] * (demands.directions + probed)).sum(dim=1) + commons * demands.common()
+        query = (weights[..., None] * demands.apart(demands.directions + probed)).sum(
+            dim=1
+        ) + commons * demands.common()
         return F.normalize(query, dim=1)

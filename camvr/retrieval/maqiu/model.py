@@ -185,6 +185,8 @@ class MaqiuModel(nn.Module, PushToHub):
 
     def read(self, rounds: Sequence[str]) -> tuple[Clause, ...]:
         """What it takes the last round to say: texts that are wanted (a `sign` of 1), denied (-1) or withdrawn (0)."""
+        if isinstance(rounds, str) or not rounds:
+            raise InputError(f'rounds must be a list of the texts so far, such as ["a dog"], not {rounds!r:.40}.')
         check_text(rounds[-1])
         return read_last(rounds) if self.config.clauses else (Clause(rounds[-1], WANTED),)
 
