@@ -38,6 +38,7 @@ def install(what, site):
     assert files(site / "camvr") == files(ROOT / "camvr") | {"recipes" / path for path in files(ROOT / "recipes")}
     shipped = {path.name: path.stat().st_size for path in (site / "camvr" / "dialogue" / "shipped").iterdir()}
     assert {"camvr_config.json", "camvr_model.safetensors"} <= shipped.keys() and sum(shipped.values()) <= 8 * 10**6
+    assert (site / "camvr" / "retrieval" / "maqiu" / "shipped" / "maqiu_model.safetensors").is_file()
     assert list(site.glob("*.dist-info/licenses/LICENSE"))
 
 

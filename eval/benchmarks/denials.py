@@ -31,7 +31,9 @@ CASES = {
     "After a yes": ("yes",),
     "A yes, taken back": ("yes", "no_after_yes"),
     "A no, taken back": ("no", "yes_after_no"),
+    "A no, and a round on something else": ("no", "other"),
 }
+OTHERS = ("in daylight", "with a man", "with a woman", "a colourful one")
 THINGS, TOP = 12, 10
 
 
@@ -49,7 +51,7 @@ def main() -> None:
     parser.add_argument("--wordings", type=Path, default=WORDINGS)
     parser.add_argument("--samples", type=int, default=10, help="wordings for each thing and opening")
     args = parser.parse_args()
-    index, wordings, rng = ImageIndex.open(args.index), read_wordings(args.wordings), Random(0)
+    index, wordings, rng = ImageIndex.open(args.index), {**read_wordings(args.wordings), "other": OTHERS}, Random(0)
     boxed = {photo.file_name: {one.noun for one in photo.instances} for photo in read_boxes(args.annotations)}
     counts = Counter(noun for key in index.keys for noun in sorted(boxed[key]) if noun != "person")
     things = [noun for noun, _ in counts.most_common(THINGS)]

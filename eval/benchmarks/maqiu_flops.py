@@ -90,7 +90,7 @@ def count_rounds(path: Path, config: MaqiuConfig) -> list[Round]:
         alone = [(max(own),) * len(own) for own in (lengths(one[: number + 1]) for one in dialogues)]
         fusing = {own: counted(partial(head.step, number, said(own), carried, seen)) for own in set(alone)}
         carried = head.step(number, said((1,)), carried, seen)[1]
-        own = mean(map(sum, alone)), mean(sum(map(encoding, one)) for one in alone), mean(map(fusing.get, alone))
+        own = mean(map(sum, alone)), mean(sum(map(encoding, one)) for one in alone), mean(fusing[one] for one in alone)
         costs.append(Round(mean(joined), mean(map(encoding, joined)), *own))
     return costs
 

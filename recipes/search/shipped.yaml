@@ -12,7 +12,7 @@ memory_dim: 64
 write: gated
 dropout: 0.0
 phrase_words: 6 # it has met no real descriptions, so it leaves them as the encoder gives them
-denial_weight: 9
+denial_weight: 11
 temperature: 0.015
 
 module_learning_rate: 4.0e-3

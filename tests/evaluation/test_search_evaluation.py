@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from camvr import ImageIndex, MaqiuModel, build_index
 from camvr.backbones.encoders import load_encoder
 from camvr.data import load_image
 from camvr.data.search import build_scenes
@@ -33,15 +34,21 @@ def stored_ranks(folder):
 
 
 def test_each_baseline_ranks_as_its_definition_says(evaluate, scenes, tmp_path):
-    methods = ["joined", "joined_whole", "rewritten", "mean", "untrained"]
+    methods = ["joined", "joined_whole", "rewritten", "mean", "signed", "untrained"]
     result = evaluate("--method", ",".join(methods), "--space", scenes / "space.json", "--batch_size", 3, "--json")
     encoder, names = load_encoder("tiny:clip", dtype="float32"), json.loads((scenes / "space.json").read_text())
     images = encoder.embed_pixels([encoder.preprocess(load_image(scenes / name)) for name in names])
+    build_index(scenes / "images", tmp_path / "index", encoder)
+    index, signed = ImageIndex.open(tmp_path / "index"), MaqiuModel.for_encoder(encoder)
     expected = {method: [] for method in methods}
     for record in json.loads((scenes / "test.json").read_text()):
         rounds, target = record["dialog"], names.index(record["img"])
         joined, alone = [", ".join(rounds[: t + 1]) for t in range(5)], encoder.embed_texts(rounds)
-        by_method = encoder.embed_texts(joined, cut=True), encoder.embed_texts(joined), alone, *[alone.cumsum(0)] * 2
+        by_method = encoder.embed_texts(joined, cut=True), encoder.embed_texts(joined), alone, alone.cumsum(0)
+        said = [signed.search(index, rounds[0])]
+        for text in rounds[1:]:
+            said.append(signed.search(index, text, said[-1].state))
+        by_method += ([result.query for result in said],) * 2
         for method, queries in zip(methods, by_method, strict=True):
             expected[method].append([np.argsort(-images @ query).tolist().index(target) for query in queries])
     scores = json.loads(result.out)

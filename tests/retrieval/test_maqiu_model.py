@@ -168,7 +168,7 @@ def test_a_v1_search_with_no_head_goes_on_as_the_mean_of_its_rounds(index):
 @pytest.mark.parametrize(
     ("rounds", "same_as"),
     [
-        (["a street", "any cars? no", "sorry, there is a car"], ["a street", "a car"]),
+        (["a street", "any cars? no", "sorry, there is a car"], ["a street", "cars"]),
         (["a street", "a red car", "a dog", "no cars"], ["a street", "a dog", "no cars"]),
         (["a street", "no cars", "actually yes"], ["a street", "cars"]),
         (["a street", "a dog", "no buses", "never mind the bus"], ["a street", "a dog"]),

@@ -66,7 +66,7 @@ def test_training_teaches_the_memory_to_keep_round_1(recipe, tmp_path):
 def test_the_kept_checkpoint_is_the_best_on_validation(recipe, scenes, tmp_path, caplog):
     """The rate climbs until it does harm, so that the last step is not the best, and no step beats the start."""
     values = {"eval_steps": 1, "save_total_limit": 9, "metric_for_best_model": "loss", "module_learning_rate": 0.3}
-    train_search(recipe(max_steps=3, lr_scheduler_type="linear", warmup_steps=6, **values))
+    train_search(recipe(max_steps=3, lr_scheduler_type="linear", warmup_steps=6, clauses=False, **values))
     folder = tmp_path / "run"
     losses = history(folder, "eval_loss")
     best = min(range(1, 4), key=losses.get)

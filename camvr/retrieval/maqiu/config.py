@@ -8,8 +8,10 @@ from camvr.settings import ModelConfig, coerce_fields, require_at_least
 
 HEADS = 4
 # A trained head can be run with other values of these, since no weight depends on them.
-SWITCHES = ("use_recall", "recall_count", "recall_from", "recall_rule", "use_visual_history", "visual_history")
-SWITCHES += ("denial_weight",)
+SWITCHES = (
+    *("use_recall", "recall_count", "recall_from", "recall_rule"),
+    *("use_visual_history", "visual_history", "denial_weight"),
+)
 
 
 @dataclass(kw_only=True)

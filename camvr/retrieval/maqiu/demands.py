@@ -84,15 +84,15 @@ class DemandsHead(nn.Module):
         self.read = AttentionRead(query_dim=dim, dim=dim, heads=HEADS)
         self.judge = nn.Sequential(nn.GELU(), zero_linear(dim, 2))
 
-    def forward(self, demands: Demands, is_phrase: Tensor, memory: Tensor, denial_weight: float) -> Tensor:
-        """(b, d), of length 1. Only the clauses that are `is_phrase`, (b, n), get learned terms."""
+    def forward(self, demands: Demands, is_phrase: Tensor, memory: Tensor, stress: Tensor) -> Tensor:
+        """(b, d), of length 1. Learned terms, and for denials `stress` (n,), go only where `is_phrase` (b, n)."""
         plain, signs, dtype = demands.weights(), demands.signs, memory.dtype
         counts = [(plain.sign() == sign).sum(dim=1, keepdim=True).expand_as(signs).log1p() for sign in (1, -1)]
         facts = torch.stack([2 * signs, demands.words.log1p(), *counts], dim=2)
         hidden = self.clause(torch.cat([4 * demands.directions, facts], dim=2).to(dtype))
         judged = self.judge(hidden + self.read(memory, hidden)).float() * is_phrase[..., None]
         weight, common = judged.unbind(dim=2)
-        weights = plain * (2 * weight.tanh()).exp() * torch.where(is_phrase & (signs == UNWANTED), denial_weight, 1.0)
+        weights = plain * (2 * weight.tanh()).exp() * torch.where(is_phrase & (signs == UNWANTED), stress, 1.0)
         # A probe's weights are as many as the rest together, and see few pictures, so it moves at a slower pace.
         probed = _PROBE_PACE * self.probe(demands.directions.to(dtype)).float() * is_phrase[..., None]
         commons = plain.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1) + (plain.abs() * common).sum(1, keepdim=True)

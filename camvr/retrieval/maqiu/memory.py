@@ -11,6 +11,7 @@ from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
 from camvr.retrieval.maqiu.rounds import Round
 
 _PACE = 0.03  # of the memory's own term beside the clauses': at 1 it learns the training pictures by heart
+_FADED = 0.65  # the power of denial_weight in later rounds: many denials at full weight drown the subject
 
 
 class CrossAttention(nn.Module):
@@ -76,8 +77,10 @@ class MemoryFusion(Fusion):
             is_phrase, said = self._phrases(number, demands), list(demands)
             # The loss asks only where the target is. A user also minds seeing what they have just denied.
             denial_weight = 1.0 if self.training else self.config.denial_weight
+            is_new = torch.arange(is_phrase.shape[1], 0, -1, device=memory.device) <= text.signs.shape[1]
+            stress = denial_weight ** torch.where(is_new, 1.0, _FADED)
             learned = _PACE * query * is_phrase.any(dim=1, keepdim=True)
-            query = learned + self.demands(demands, is_phrase, refined, denial_weight)
+            query = learned + self.demands(demands, is_phrase, refined, stress)
         elif self.config.zero_shot_start:
             said = [sum(said, torch.sigmoid(self.round_weight(summary).float()) * text.embedding)]
             query = query + F.normalize(said[0], dim=-1)
