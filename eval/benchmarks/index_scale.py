@@ -13,6 +13,7 @@ import platform
 import re
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from random import Random
@@ -27,7 +28,7 @@ from camvr.retrieval.index.approximate import require_faiss
 from camvr.retrieval.index.writer import rows_in, writing
 
 TOP = 10
-RECALL_QUERIES, TIMED_QUERIES = 200, 40
+RECALL_QUERIES, TIMED_QUERIES, TIMED_BATCHES = 200, 40, 5
 BLOCK = 10_000
 
 
@@ -120,9 +121,8 @@ def measure(folder: Path, method: str, queries: np.ndarray) -> dict[str, Any]:
         search(query[None])
         times.append(time.perf_counter() - asked)
     own, mapped = (memory() - before).clip(min=0)
-    asked = time.perf_counter()
     rows = search(queries)[1]
-    batched = (time.perf_counter() - asked) / len(queries)
+    batched = np.median(timeit.repeat(lambda: search(queries), number=1, repeat=TIMED_BATCHES)) / len(queries)
     seconds = {"open": opened - started, "first": first - started, "one": np.median(times), "batched": batched}
     return {"rows": rows, "own": own, "mapped": mapped} | {name: 1000 * value for name, value in seconds.items()}
 
