@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from camvr.backbones.encoders import DEFAULT_ENCODER
 from camvr.data import load_image
 from camvr.data.published.coco import read_boxes
 from camvr.retrieval.maqiu.checkpoint import SHIPPED_FOLDER, MaqiuCheckpoint
+from camvr.retrieval.maqiu.gallery import Gallery
+from eval.benchmarks import denials
 from eval.benchmarks.coco_rounds import caption_rounds
 from eval.benchmarks.maqiu_flops import count_rounds
 from tests.helpers import SMOLVLM, shared_data
@@ -71,22 +74,21 @@ def test_a_round_costs_the_same_and_round_10_saves_what_the_paper_says():
 
 
 def test_the_shipped_head_is_the_default_and_obeys_a_yes_and_a_no(tmp_path):
-    boxes, photos = shared_data("coco_boxes"), tmp_path / "photos"
-    shown = {one.file_name: {box.noun for box in one.instances} for one in read_boxes(boxes / "instances_val.json")}
-    cars = [name for name in shown if "car" in shown[name]][:15]
-    photos.mkdir()
-    for name in cars + [name for name in shown if "car" not in shown[name]][:15]:
-        shutil.copy(boxes / "val" / name, photos)
-    build_index(photos, tmp_path / "index")
+    """As means over the dozen commonest things. One thing alone can do worse."""
+    boxes = shared_data("coco_boxes")
+    shown = {one.file_name: {box.noun for box in one.instances} for one in read_boxes(boxes / "instances_test.json")}
+    counts = Counter(noun for nouns in shown.values() for noun in sorted(nouns - {"person"}))
+    build_index(boxes / "test", tmp_path / "index")
     model = MaqiuModel.for_index(index := ImageIndex.open(tmp_path / "index"))
     assert model.config.fusion == "memory" and sum(file.stat().st_size for file in SHIPPED_FOLDER.iterdir()) < 8e6
+    gallery = Gallery(torch.from_numpy(index.vectors(slice(None))).to(model.encoder.device))
 
-    def with_cars(*rounds):
-        result = model.search(index, "people outdoors")
-        for text in rounds:
-            result = model.search(index, text, result.state)
-        return sum(hit.path.endswith(tuple(cars)) for hit in result.hits)
+    def share(*rounds):
+        found = []
+        for thing, _ in counts.most_common(12):
+            dialogues = [[opening, *(text.format(thing) for text in rounds)] for opening in denials.OPENINGS]
+            found += denials.shares(model, gallery, dialogues, np.array([thing in shown[key] for key in index.keys]))
+        return np.mean(found)
 
-    assert with_cars("is there a car? no") <= 1 < with_cars() < 9 <= with_cars("is there a car? yes")
-    assert with_cars("without any cars", "sorry, there is a car") >= 9
-    assert with_cars("with a car", "actually, no cars") <= 1
+    assert max(share("is there a {}? no"), share("with a {}", "actually, no {}")) <= 0.05 < share()
+    assert min(share("is there a {}? yes"), share("without a {}", "sorry, there is a {}")) >= 0.5
