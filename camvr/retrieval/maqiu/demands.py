@@ -58,11 +58,14 @@ class Demands(NamedTuple):
         along = (directions.norm(dim=2) * cosine * (cosine > _NEAR) * (self.signs == UNWANTED))[..., None]
         return directions - along * units.gather(1, nearest[..., None].expand_as(units))
 
+    def query(self, weights: Tensor, directions: Tensor, more_common: Tensor | float = 0.0) -> Tensor:
+        """(b, d): the weighted directions, and what all texts have in common once for each thing wanted."""
+        wanted = self.weights().clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1)
+        return (weights[..., None] * self.apart(directions)).sum(dim=1) + (wanted + more_common) * self.common()
+
     def plain_query(self) -> Tensor:
         """(b, d). With no denial, this is the sum of the clauses' embeddings."""
-        weights = self.weights()
-        wanted = weights.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1)
-        return (weights[..., None] * self.apart(self.directions)).sum(dim=1) + wanted * self.common()
+        return self.query(self.weights(), self.directions)
 
 
 def _takes_back(new: Demands, old: Demands) -> Tensor:
@@ -95,8 +98,5 @@ class DemandsHead(nn.Module):
         weights = plain * (2 * weight.tanh()).exp() * torch.where(is_phrase & (signs == UNWANTED), stress, 1.0)
         # A probe's weights are as many as the rest together, and see few pictures, so it moves at a slower pace.
         probed = _PROBE_PACE * self.probe(demands.directions.to(dtype)).float() * is_phrase[..., None]
-        commons = plain.clamp(min=0).sum(dim=1, keepdim=True).clamp(min=1) + (plain.abs() * common).sum(1, keepdim=True)
-        query = (weights[..., None] * demands.apart(demands.directions + probed)).sum(
-            dim=1
-        ) + commons * demands.common()
-        return F.normalize(query, dim=1)
+        more_common = (plain.abs() * common).sum(dim=1, keepdim=True)
+        return F.normalize(demands.query(weights, demands.directions + probed, more_common), dim=1)

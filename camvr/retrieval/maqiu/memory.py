@@ -10,7 +10,7 @@ from camvr.retrieval.maqiu.demands import Demands, DemandsHead
 from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
 from camvr.retrieval.maqiu.rounds import Round
 
-_PACE = 0.03  # of the memory's own term beside the clauses': at 1 it learns the training pictures by heart
+_PACE = 0.03  # of the memory's own term beside the clauses': small, since it is free to fit the training pictures
 _FADED = 0.65  # the power of denial_weight in later rounds: many denials at full weight drown the subject
 
 
