@@ -12,19 +12,19 @@ from tqdm import tqdm
 
 from camvr.backbones.loading import open_source
 from camvr.data import MtifSettings, build_mtif, read_dialogues
-from camvr.data.digests import pictures_digest
+from camvr.data.everyday.build import BUNDLED_PHOTOS, bundled_photos
+from camvr.data.formats.digests import pictures_digest
 from camvr.dialogue.checkpoint import CONFIG_FILE, Checkpoint
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.model import CamvrModel
 from camvr.evaluation import EvalSettings, evaluate
-from camvr.evaluation.report import write_report
-from camvr.files import PICTURES_KEY, check_resumable, read_json, shipped_recipes, write_json
-from camvr.metrics.run_files import METRICS_FILE
-from camvr.metrics.runs import Results
-from camvr.reports.talk import Talk, said
-from camvr.settings import require_at_least
+from camvr.evaluation.run import write_report
+from camvr.metrics.runs import METRICS_FILE, Results
+from camvr.plumbing.files import PICTURES_KEY, read_json, shipped_recipes, write_json
+from camvr.plumbing.run_folder import RunFolder
+from camvr.plumbing.settings import require_at_least
+from camvr.reports.samples import Talk, said
 from camvr.training import Recipe, train
-from camvr.training.everyday.views import BUNDLED_PHOTOS, bundled_photos
 
 FORMAT_VERSION = 1
 CONTEXTS = ("memory", "retrieval", "none", "swapped")
@@ -134,11 +134,11 @@ def shipped_talk(trained: Path, dtype: str) -> Talk | None:
 
 def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
     """Return the scores by context. Stages that an earlier call finished in `out` are not run again."""
-    record, identity = out / "demo.json", {"format_version": FORMAT_VERSION, **asdict(settings)}
-    check_resumable(record, identity, "--out", ignore=[PICTURES_KEY])
+    folder, identity = RunFolder(out, "demo.json"), {"format_version": FORMAT_VERSION, **asdict(settings)}
+    folder.check(identity, ignore=[PICTURES_KEY])
     open_source(settings.backbone)  # a wrong name fails before the folder is claimed
-    if not record.is_file():
-        write_json(record, identity)
+    if not folder.record.is_file():
+        folder.claim(identity)
     started, stages = time.monotonic(), iter(range(1, 4 + len(CONTEXTS)))
 
     def begin(title: str, result: Path) -> bool:
@@ -151,20 +151,20 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
     # Each stage checks only its own pictures, and a finished stage checks none.
     dialogues = [one for split in ("train", "test") for one in read_dialogues(out / "data" / f"{split}.jsonl")]
     identity[PICTURES_KEY] = pictures_digest(dialogues)
-    if not is_built_now or PICTURES_KEY in read_json(record):
-        check_resumable(record, identity, "--out")
-    write_json(record, identity)
+    if not is_built_now or PICTURES_KEY in read_json(folder.record):
+        folder.check(identity)
+    folder.claim(identity)
     if begin("Encode the scenes and fine-tune", out / "model" / CONFIG_FILE):
         train(settings.recipe(out))
     test_file, runs = out / "data" / "test.jsonl", {}
     for context in CONTEXTS:
-        folder = out / "eval" / context
-        if begin(f"Reload the model and answer on unseen scenes, with context: {context}", folder / METRICS_FILE):
+        own = out / "eval" / context
+        if begin(f"Reload the model and answer on unseen scenes, with context: {context}", own / METRICS_FILE):
             evaluate(
                 EvalSettings(
                     model=str(out / "model"),
                     data=str(test_file),
-                    out=str(folder),
+                    out=str(own),
                     context=context,
                     history="self",
                     dtype=settings.dtype,
@@ -172,7 +172,7 @@ def run_demo(out: Path, settings: DemoSettings) -> dict[str, Any]:
                     feature_cache=str(out / "features"),
                 )
             )
-        runs[context] = Results.load(folder)
+        runs[context] = Results.load(own)
     scores = {context: run.scores for context, run in runs.items()}
     if begin("Let the adapter that ships talk about a real photo", talk_file := out / "talk.json"):
         write_json(talk_file, {"talk": (talk := shipped_talk(out / "model", settings.dtype)) and asdict(talk)})

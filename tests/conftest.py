@@ -10,7 +10,7 @@ from PIL import Image
 
 from camvr.cli import main
 from camvr.data import Dialogue, MtifSettings, Turn, build_mtif
-from camvr.metrics.resources import resource_folder
+from camvr.metrics.spice.sources import resource_folder
 from tests.helpers import make_model, shared_data
 
 FETCHED = resource_folder()  # before any test moves the cache

@@ -9,9 +9,9 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from camvr import CamvrConfig, CamvrModel
 from camvr.backbones import load_backbone
-from camvr.data import load_image
-from camvr.dialogue.stored.config import StoredConfig
 from camvr.dialogue.stored.model import StoredModel
+from camvr.dialogue.stored.records import StoredConfig
+from camvr.plumbing.images import load_image
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -40,7 +40,7 @@ MAIN_PATHS = {
     "retrieval/test_index_search.py": ["additions_and_rows"],
     "retrieval/test_reasoning_endpoint.py": ["one_request_holds", "a_wrong_setting", "a_time_out"],
     "retrieval/test_search_command.py": ["wanted_less_what_is_denied"],
-    "training/test_everyday.py": ["default_photos"],
+    "data/test_everyday_build.py": ["default_photos"],
     "training/test_training.py": ["qlora_trains", "a_run_goes_on", "gradient_checkpointing"],
 }
 # The paper's recipe under ZeRO-3 on two ranks, and then chat, export and evaluation.

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from inspect import signature
@@ -17,15 +17,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
-from camvr.backbones.chat_format import CONTEXT_SLOT, ChatFormat
-from camvr.backbones.image_cache import ImageCache
-from camvr.backbones.packing import Packing, pack, takes_tree_mask
 from camvr.backbones.placement import device_of, read_weight
-from camvr.backbones.prompt import ImageTokens, Message, Prompt, chat_messages
-from camvr.backbones.source import Source
-from camvr.data.boxes import WHOLE, Box
-from camvr.errors import InputError
-from camvr.sharding import gathered, is_sharded
+from camvr.backbones.prompt import CONTEXT_SLOT, ChatFormat, ImageTokens, Message, Prompt, chat_messages
+from camvr.data.formats.dialogues import WHOLE, Box
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.hub import Source
+from camvr.plumbing.sharding import gathered, is_sharded
 
 # In an export's config.json. Merging leaves the embeddings as they are, so they alone would pass for the original's.
 MERGED_KEY = "camvr_merged"
@@ -58,7 +55,7 @@ class Backbone(nn.Module, ABC):
     decoder_name: ClassVar[str]  # the module that holds the text layers
     answer_prefix = " "  # what stands between the template's last word and the answer
     other_stop_ids: Sequence[int] = ()
-    packs = True  # whether `forward` may compute a prefix that turns share only once
+    packs = True  # whether a pass may compute a prefix that turns share only once
     grid_dim: int
     end_of_turn_id: int
     tokens_per_image: int  # at most
@@ -108,10 +105,6 @@ class Backbone(nn.Module, ABC):
 
         Channels past the first D are the family's own.
         """
-
-    def projected(self, grid: Tensor, kept: ImageCache) -> Tensor:
-        """One picture's ungated tokens. A copy, since an entry that is its own grid would keep that alive."""
-        return kept.get([grid], "tokens", lambda: self.project([grid])[0].clone())
 
     def image_ids(self, tokens: int) -> list[int]:
         """The placeholders for an image of that many tokens, with whatever the template leaves to be added."""
@@ -230,10 +223,12 @@ class Backbone(nn.Module, ABC):
                 "Shorten the text, or show fewer images. Any turns of a history_window count too."
             )
 
-    def image_tokens(self, prompts: Sequence[Prompt], kept: ImageCache | None = None) -> list[list[ImageTokens]]:
+    def image_tokens(
+        self, prompts: Sequence[Prompt], cached: Callable[[Tensor], Tensor] | None = None
+    ) -> list[list[ImageTokens]]:
         """For each prompt, the images in view, less the tokens that `keep_tokens` drops, and then those shown again.
 
-        An ungated grid is projected once, and gives the same object to every prompt that holds it.
+        An ungated grid is projected once, or taken from `cached`, and gives one object to every prompt that holds it.
         """
         grids = [grid for one in prompts for grid in (*one.grids, *(again.grid for again in one.again))]
         if any(prompt.gates for prompt in prompts):
@@ -241,10 +236,8 @@ class Backbone(nn.Module, ABC):
             every = list(map(_whole, self.project(grids, gates)))
         else:
             distinct = {id(grid): grid for grid in grids}
-            if kept:
-                projected = [self.projected(grid, kept) for grid in distinct.values()]
-            else:
-                projected = self.project(list(distinct.values())) if grids else []
+            unique = list(distinct.values())
+            projected = map(cached, unique) if cached else self.project(unique) if unique else []
             images = dict(zip(distinct, map(_whole, projected), strict=True))
             every = [images[id(grid)] for grid in grids]
         remaining = iter(every)
@@ -263,35 +256,10 @@ class Backbone(nn.Module, ABC):
         self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]] | None = None
     ) -> dict[str, Any]:
         """Eqs. 17-20 for a batch, padded on the left, as arguments of the model's `generate`."""
-        return self._padded_inputs(self._rows(prompts, answers or [()] * len(prompts)))
+        return self.padded_inputs(self.rows(prompts, answers or [()] * len(prompts)))
 
-    def forward(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Tensor:
-        """Eq. 21: the logits that predict each answer token, all answers end to end, (tokens, vocabulary)."""
-        rows = self._rows(prompts, [answer[:-1] for answer in answers])
-        length = rows.ids.shape[1]
-        starts = torch.tensor([length - len(answer) for answer in answers], device=self.device)
-        predicts_answer = torch.arange(length, device=self.device) >= starts[:, None]
-        if packing := self._packing(rows):
-            wanted, order = packing.find(predicts_answer)
-            logits = self._logits(self._packed_inputs(rows, packing), wanted)
-            return logits.index_select(0, order.to(logits.device))
-        return self._logits(self._padded_inputs(rows), predicts_answer)
-
-    def run_prompts(self, prompts: Sequence[Prompt]) -> tuple[Rows, Tensor]:
-        """For a caller that watches the layers: the rows, and each token's place in the flattened batch that ran."""
-        rows = self._rows(prompts, [()] * len(prompts))
-        packing = self._packing(rows)
-        self._hidden(self._packed_inputs(rows, packing) if packing else self._padded_inputs(rows))
-        places = torch.arange(rows.ids.numel(), device=self.device).view_as(rows.ids)
-        return rows, packing.slots if packing else places.masked_fill(rows.mask == 0, -1)
-
-    def _packing(self, rows: Rows) -> Packing | None:
-        if not (self.packs and takes_tree_mask(self.model.config.get_text_config())):
-            return None
-        packing = pack(self._keys(rows), rows.mask.sum(dim=1).tolist())
-        return packing if packing.sources.numel() < rows.ids.numel() else None  # a dense mask rules out faster kernels
-
-    def _rows(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Rows:
+    def rows(self, prompts: Sequence[Prompt], answers: Sequence[Sequence[int]]) -> Rows:
+        """Each prompt, followed by these tokens."""
         images = self.image_tokens(prompts)
         rows = [
             [*self.prompt_ids(prompt, [len(image.values) for image in in_view]), *answer]
@@ -307,17 +275,6 @@ class Backbone(nn.Module, ABC):
         is_added = self.mark_added(prompts, [length - len(answer) for answer in answers], length)
         additions = [prompt.added for prompt in prompts if prompt.added is not None]
         return Rows(ids, mask, self.position_ids(ids, mask, every_image), every_image, contexts, is_added, additions)
-
-    def _keys(self, rows: Rows) -> Tensor:
-        """The ids, with a negative number of its own for each distinct image and for each token of one turn alone."""
-        numbers: dict[int, int] = {}
-        owners = [
-            numbers.setdefault(id(image), len(numbers)) for image in rows.images for _ in range(len(image.values))
-        ]
-        keys, is_own = rows.ids.clone(), (rows.ids == CONTEXT_SLOT) | rows.is_added
-        keys[rows.ids == self.image_token_id] = -1 - keys.new_tensor(owners)
-        keys[is_own] = -len(numbers) - is_own.flatten().cumsum(dim=0)[is_own.flatten()]
-        return keys
 
     def embedded(
         self,
@@ -339,33 +296,10 @@ class Backbone(nn.Module, ABC):
         inputs = {"input_ids": ids, "inputs_embeds": embeddings}
         return inputs | self.place_images(inputs, images) if images else inputs
 
-    def _padded_inputs(self, rows: Rows) -> dict[str, Any]:
+    def padded_inputs(self, rows: Rows) -> dict[str, Any]:
         images = [image.values for image in rows.images]
         inputs = self.embedded(rows.ids, images, rows.contexts, rows.is_added, rows.additions)
         return inputs | {"attention_mask": rows.mask, "position_ids": rows.positions}
-
-    def _packed_inputs(self, rows: Rows, packing: Packing) -> dict[str, Any]:
-        def filling(marked: Tensor, parts: list[Tensor]) -> list[Tensor]:
-            return [packing.take_marked(torch.cat(parts), marked)] if parts else []
-
-        inputs = self.embedded(
-            packing.take(rows.ids, self.tokenizer.pad_token_id),
-            filling(rows.ids == self.image_token_id, [image.values for image in rows.images]),
-            filling(rows.ids == CONTEXT_SLOT, rows.contexts),
-            packing.take(rows.is_added, False),
-            filling(rows.is_added, rows.additions),
-        )
-        mask = packing.mask(inputs["inputs_embeds"].dtype)
-        return inputs | {"attention_mask": mask, "position_ids": packing.take(rows.positions, 0)}
-
-    def _hidden(self, inputs: dict[str, Any]) -> Tensor:
-        del inputs["input_ids"]
-        return self.model.model(**inputs, use_cache=False).last_hidden_state
-
-    def _logits(self, inputs: dict[str, Any], wanted: Tensor) -> Tensor:
-        """Not by `logits_to_keep`: a split model would move that mask to its first device, and use it on its last."""
-        hidden = self._hidden(inputs)
-        return self.model.lm_head(hidden[wanted.to(hidden.device)])
 
     def with_cache(self, cache: Any, last: int = 1) -> dict[str, Any]:
         """The model's arguments to go on from these keys and values, with the `last` tokens' logits; 0 is all."""

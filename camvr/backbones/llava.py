@@ -13,9 +13,9 @@ from transformers import LlamaTokenizer
 
 from camvr.backbones.base import Backbone, stack_for
 from camvr.backbones.prompt import Message
-from camvr.backbones.source import Source
-from camvr.data.boxes import Box
-from camvr.errors import UnsupportedBackbone
+from camvr.data.formats.dialogues import Box
+from camvr.plumbing.errors import UnsupportedBackbone
+from camvr.plumbing.hub import Source
 
 SYSTEM_PROMPT = (
     "A chat between a curious user and an artificial intelligence assistant. "

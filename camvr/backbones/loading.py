@@ -16,9 +16,9 @@ from camvr.backbones.llava import Llava
 from camvr.backbones.qwen2_vl import Qwen2VL, Qwen3VL
 from camvr.backbones.qwen_vl import QwenVL
 from camvr.backbones.smolvlm import SmolVLM
-from camvr.backbones.source import Source, find_file, hub_arguments
-from camvr.errors import InputError, UnsupportedBackbone, first_line
-from camvr.files import StrPath, read_json
+from camvr.plumbing.errors import InputError, UnsupportedBackbone, first_line
+from camvr.plumbing.files import StrPath, read_json
+from camvr.plumbing.hub import Source, find_file, hub_arguments
 
 FAMILIES: tuple[type[Backbone], ...] = (Llava, QwenVL, Qwen2VL, Qwen3VL, SmolVLM)
 

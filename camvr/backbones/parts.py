@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from camvr.backbones.base import Backbone
 from camvr.backbones.placement import read_weight
-from camvr.errors import InputError, did_you_mean
+from camvr.plumbing.errors import InputError, did_you_mean
 
 PARTS = ("vision", "projector", "decoder")
 

@@ -15,9 +15,9 @@ from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDe
 from camvr.backbones.base import Backbone
 from camvr.backbones.placement import device_of
 from camvr.backbones.prompt import ImageTokens
-from camvr.backbones.source import Source
-from camvr.data.images import image_size
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.hub import Source
+from camvr.plumbing.images import image_size
 
 _LONGEST_RATIO = 200  # the image processor's
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from camvr.backbones.base import Backbone, stack_for
 from camvr.backbones.placement import keep_loaded
-from camvr.backbones.source import Source
+from camvr.plumbing.hub import Source
 
 
 class SmolVLM(Backbone):

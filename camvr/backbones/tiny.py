@@ -24,8 +24,8 @@ from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLIm
 from camvr.backbones.qwen_vl.modeling import QwenVLModel, native_config
 from camvr.backbones.qwen_vl.tokenizer import ADDED_TOKENS, VOCABULARY_FILE
 from camvr.backbones.qwen_vl.weights import to_published
-from camvr.errors import InputError
-from camvr.files import scratch_folder, write_json, write_text
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import scratch_folder, write_json, write_text
 
 PREFIX = "tiny:"
 

@@ -7,15 +7,33 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from importlib import import_module
 
 from camvr import __version__
-from camvr.errors import InputError
+from camvr.cli import chat, data, evaluate, score, search, serve, train
+from camvr.cli.options import Command, add_commands
+from camvr.plumbing.errors import InputError
 
-_COMMANDS = (
-    *("demo", "data", "train", "export", "fetch", "evaluate", "score", "compare", "ratings", "sweep", "chat"),
-    *("index", "search", "train_search", "eval_search", "eval_composed", "serve", "recipes"),
-)
+_COMMANDS: dict[str, Command] = {
+    "demo": train.demo,
+    "chat": chat.chat,
+    "serve": serve.serve,
+    "data": data.data,
+    "train": train.train,
+    "export": train.export,
+    "recipes": train.recipes,
+    "eval": evaluate.evaluate,
+    "sweep": evaluate.sweep,
+    "sweep-step": evaluate.sweep_step,
+    "score": score.score,
+    "compare": score.compare,
+    "ratings": score.ratings,
+    "fetch": score.fetch,
+    "index": search.index,
+    "search": search.search,
+    "train-search": train.train_search,
+    "eval-search": evaluate.eval_search,
+    "eval-composed": evaluate.eval_composed,
+}
 _TAKE_OVERRIDES = ("train", "train-search")  # unknown flags override the recipe
 _RESUME = (*_TAKE_OVERRIDES, "demo", "eval", "eval-search", "eval-composed", "sweep", "index")
 _ECHO_DELAY = 15  # seconds
@@ -25,9 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     description = "A fixed-size dialogue memory and a visual focus for vision-language models."
     parser = argparse.ArgumentParser(prog="camvr", description=description)
     parser.add_argument("--version", action="version", version=f"camvr {__version__}")
-    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
-        import_module(f"{__name__}.{name}").register(commands)
+    add_commands(parser, _COMMANDS, title="commands", dest="command", metavar="COMMAND")
     return parser
 
 

@@ -10,14 +10,14 @@ import torch
 from PIL import Image
 
 from camvr.backbones import load_backbone, tiny
-from camvr.backbones.encoders.base import check_text
-from camvr.backbones.source import find_file
-from camvr.cli.keyboard import converse
+from camvr.cli.chat import converse
 from camvr.cli.options import print_json
-from camvr.cli.reasoner_options import given_reasoner_option, reasoner_from
-from camvr.data import load_image
-from camvr.errors import InputError
-from camvr.metrics.styles import printable
+from camvr.cli.search import given_reasoner_option, reasoner_from
+from camvr.encoders.base import check_text
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.hub import find_file
+from camvr.plumbing.images import load_image
+from camvr.plumbing.tables import printable
 from camvr.retrieval.blend import check_weight
 from camvr.retrieval.composed import ComposedResult, composed_search
 from camvr.retrieval.contact_sheet import check_sheet, write_contact_sheet

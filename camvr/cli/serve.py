@@ -2,35 +2,35 @@
 
 import logging
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from camvr.cli.options import Commands, add_command, add_memory_option, add_model_options, positive
-from camvr.cli.reasoner_options import DEFAULT_REASONER, add_reasoner_options, given_reasoner_option, reasoner_from
-from camvr.errors import InputError
+from camvr.cli.options import add_flags, add_memory_option, add_model_options, positive
+from camvr.cli.search import DEFAULT_REASONER, add_reasoner_options, given_reasoner_option, reasoner_from
+from camvr.plumbing.errors import InputError
+from camvr.serving.settings import ServeSettings
 
 if TYPE_CHECKING:
     from camvr.backbones import Backbone
     from camvr.dialogue.config import CamvrConfig
-    from camvr.serving.chat_routes import Answerer
-    from camvr.serving.searcher import Searcher
-    from camvr.serving.settings import ServeSettings
+    from camvr.serving.app import Answerer
+    from camvr.serving.search import Searcher
 
 _KEY_VARIABLE = "CAMVR_API_KEY"
 _SMALL_MODEL = 10**9  # parameters
 _LIMITS = {
-    "batch_size": "answers written at once (default: 32)",
-    "batch_tokens": "their number times the longest's length, which bounds memory (default: 32768)",
-    "queue_size": "further requests that may wait (default: 64)",
-    "cache_mb": "for dialogues' states (default: 512)",
-    "max_body_mb": "(default: 20)",
-    "max_pixels": "of a picture (default: 25000000)",
-    "max_turns": "of a dialogue (default: 2000)",
-    "max_pictures": "of a dialogue (default: 256)",
-    "max_turn_pictures": "(default: 16)",
-    "max_characters": "of a question, an answer or the system prompt (default: 100000)",
+    "batch_size": "answers written at once",
+    "batch_tokens": "their number times the longest's length, which bounds memory",
+    "queue_size": "further requests that may wait",
+    "cache_mb": "for dialogues' states",
+    "max_body_mb": "of a request",
+    "max_pixels": "of a picture",
+    "max_turns": "of a dialogue",
+    "max_pictures": "of a dialogue",
+    "max_turn_pictures": "of a turn",
+    "max_characters": "of a question, an answer or the system prompt",
     "max_tokens": "of an answer (default: 1024, and with --engine, the engine's own)",
 }
 _BUDGETS = {
@@ -42,8 +42,8 @@ _ENGINE_SECONDS = 600
 logger = logging.getLogger(__name__)
 
 
-def register(commands: Commands) -> None:
-    parser = add_command(commands, "serve", "Serve a model, or the memory in front of an engine, with OpenAI's API.")
+def serve(parser: ArgumentParser) -> None:
+    """Serve a model, or the memory in front of an engine, with OpenAI's API."""
     add_model_options(parser, "the engine's name for its model, or else a checkpoint or a plain backbone")
     add_memory_option(parser)
     for name, meaning in _BUDGETS.items():
@@ -71,9 +71,7 @@ def register(commands: Commands) -> None:
     )
     add("--allow_host", action="append", default=[], metavar="NAME", help="another name that clients reach it by")
     add("--image_host", action="append", default=[], metavar="HOST[:PORT]", help="fetch pictures from this host")
-    limits = parser.add_argument_group("limits")
-    for name, meaning in _LIMITS.items():
-        limits.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
+    add_flags(parser.add_argument_group("limits"), ServeSettings, **_LIMITS)
     add_reasoner_options(parser, default=f"the model's backbone if that is small, or {DEFAULT_REASONER}")
     parser.set_defaults(run=_run)
 
@@ -81,7 +79,7 @@ def register(commands: Commands) -> None:
 def _searcher(args: Namespace, backbone: "Backbone | None") -> "Searcher":
     from camvr.retrieval.index import ImageIndex
     from camvr.retrieval.maqiu import MaqiuModel
-    from camvr.serving.searcher import Searcher
+    from camvr.serving.search import Searcher
 
     index = ImageIndex.open(args.index)
     model = MaqiuModel.for_index(index, args.search_model, encoder=args.encoder, dtype=args.dtype)
@@ -99,7 +97,7 @@ def _set_budgets(args: Namespace, config: "CamvrConfig") -> None:
         setattr(config, name, getattr(args, name))
 
 
-def _answerer(args: Namespace, settings: "ServeSettings") -> tuple["Answerer", "Backbone | None"]:
+def _answerer(args: Namespace, settings: ServeSettings) -> tuple["Answerer", "Backbone | None"]:
     if args.engine is not None:
         import asyncio
 
@@ -128,7 +126,6 @@ def _keys(args: Namespace) -> tuple[str, ...]:
 def _run(args: Namespace) -> None:
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError('The server needs FastAPI and uvicorn. Run `pip install "fastapi>=0.168" "uvicorn>=0.58"`.')
-    from camvr.serving.settings import ServeSettings
 
     unused = next((f"--{name}" for name in ("search_model", "encoder") if getattr(args, name)), None)
     if not args.index and (unused := unused or given_reasoner_option(args, every=True)):

@@ -12,12 +12,12 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from camvr.data.everyday.values import NAMES
-from camvr.data.published import BuildReport, write_counted
-from camvr.data.readers.table import table_records
-from camvr.data.records import Dialogue, Turn
-from camvr.errors import InputError
-from camvr.files import StrPath, require_new_file
+from camvr.data.building import BuildReport, write_counted
+from camvr.data.everyday.relations import NAMES
+from camvr.data.formats.dialogues import Dialogue, Turn
+from camvr.data.readers.containers import table_records
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, require_new_file
 
 _COLUMNS = ("user 1 personas", "user 2 personas", "Best Generated Conversation")
 _LINE = re.compile(r"\W*User ([12])\W*:\W*?\s*(\S.*)", flags=re.IGNORECASE)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.encoders import Encoders
+from camvr.dialogue.memory.encoders import Encoders
 from camvr.modules import AVFG, VCMU
 from camvr.modules.avfg import SEEN, Focus
 

@@ -1,44 +1,91 @@
 """The checkpoint folder: `camvr_config.json`, the adapter's safetensors, and `lora/` and `backbone/` if trained."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
 from peft import LoraConfig
 from torch import Tensor, nn
 
-from camvr import __version__
-from camvr.backbones import Backbone
-from camvr.backbones.parts import part_names
-from camvr.backbones.source import find_file
-from camvr.dialogue import backbone_weights, lora
-from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.encoders import Encoders
-from camvr.dialogue.model_card import write_card
-from camvr.dialogue.stored.config import StoredConfig
-from camvr.dialogue.tensor_file import read_tensors, require_same_shapes, write_tensors
-from camvr.errors import InputError, check_format_version, first_line
-from camvr.files import StrPath, read_json, write_json
-from camvr.settings import from_mapping
-from camvr.sharding import gathered
+from camvr.backbones import Backbone, tiny
+from camvr.backbones.parts import parameters_of, part_names
+from camvr.backbones.placement import read_weight, write_weight
+from camvr.dialogue import lora
+from camvr.dialogue.config import SHIPPED, CamvrConfig
+from camvr.dialogue.memory.encoders import Encoders
+from camvr.dialogue.memory.unit import MemoryUnit
+from camvr.dialogue.stored.records import StoredConfig
+from camvr.plumbing.checkpoints import CheckpointFormat
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.settings import from_mapping
+from camvr.plumbing.sharding import gathered, shape_of
+from camvr.plumbing.tensors import open_tensors, read_tensors, require_same_shapes, require_same_weights, write_tensors
 
-FORMAT_VERSION = 3
 STORED_VERSION = 2  # the last of the models before today's
 CONFIG_FILE = "camvr_config.json"
 WEIGHTS_FILE = "camvr_model.safetensors"
-LORA_FOLDER = "lora"
-RUN_FILE = "camvr_run.json"  # marks a training run's folder from its start
-UNFINISHED = "Its training has not finished: resume it, or name one of its checkpoint-N folders."
+LORA_FOLDER, BACKBONE_FOLDER = "lora", "backbone"
+SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 
 _HERE = "."  # as a backbone's name: the checkpoint's own folder
+_PREFIX = "vcmu."
+_FILES, _FILE_BYTES = "weights-*.safetensors", 2 * 2**30  # in BACKBONE_FOLDER
 _USAGE = """from camvr import CamvrModel
 
 model = CamvrModel.from_pretrained("this folder, or its Hub id")
 first = model.chat("What is on the table?", image="kitchen.jpg")
 print(model.chat("What colour is it?", state=first.state).text)"""
+
+FORMAT: CheckpointFormat = CheckpointFormat(
+    title="a camvr checkpoint",
+    mend="Check the path. A plain model loads with from_backbone.",
+    version=3,
+    config_file=CONFIG_FILE,
+    weights_file=WEIGHTS_FILE,
+    folders=(LORA_FOLDER, BACKBONE_FOLDER),
+    task="image-text-to-text",
+    summary="A dialogue memory and a visual focus, with what was trained beside them, for",
+    usage=_USAGE,
+)
+
+logger = logging.getLogger(__name__)
+
+
+def _save_unfrozen(folder: Path, backbone: Backbone, *, is_main_process: bool) -> None:
+    if is_main_process:
+        for stale in folder.glob(_FILES):
+            stale.unlink()
+    parameters = parameters_of(backbone, backbone.unfrozen)
+    pending: dict[str, Tensor] = {}
+    for count, (name, parameter) in enumerate(parameters.items(), start=1):
+        with gathered([parameter]):
+            if is_main_process:
+                pending[name] = read_weight(backbone.model, name).to("cpu", copy=True)
+        if pending and (count == len(parameters) or sum(weight.nbytes for weight in pending.values()) > _FILE_BYTES):
+            write_tensors(folder / f"weights-{count:05d}.safetensors", pending)
+            pending = {}
+
+
+def _restore_unfrozen(folder: Path, backbone: Backbone, parts: tuple[str, ...]) -> None:
+    parameters, homes, shapes = parameters_of(backbone, parts), {}, {}
+    for path in sorted(folder.glob(_FILES)):
+        with open_tensors(path) as file:
+            for name in file.offset_keys():
+                homes[name], shapes[name] = path, tuple(file.get_slice(name).get_shape())
+    if not all(parameter.is_floating_point() for parameter in parameters.values()):
+        raise InputError(
+            f"{folder}: these trained weights cannot be put into a quantised model. "
+            "Run `camvr export` on the checkpoint, and load its result that way."
+        )
+    require_same_shapes(folder, shapes, {name: shape_of(parameter) for name, parameter in parameters.items()})
+    for name, parameter in parameters.items():
+        with gathered([parameter], modify=True), open_tensors(homes[name]) as file:
+            write_weight(backbone.model, name, file.get_tensor(name))
+    backbone.unfrozen = part_names([*backbone.unfrozen, *parts])
 
 
 @dataclass(frozen=True)
@@ -61,32 +108,21 @@ class Checkpoint:
     @classmethod
     def open(cls, name: StrPath, revision: str | None = None, **hub: Any) -> "Checkpoint":
         """Read the configuration from a folder, or from a Hub repository, which is downloaded."""
-        path = find_file(name, CONFIG_FILE, revision, **hub)
-        if path is None:
-            raise InputError(f"{name}: has no {CONFIG_FILE}, so it is not a camvr checkpoint. {_mend(Path(name))}")
-        if not Path(name).expanduser().is_dir():
-            revision, own = path.parent.name, [WEIGHTS_FILE, f"{LORA_FOLDER}/*", f"{backbone_weights.FOLDER}/*"]
-            try:
-                snapshot_download(str(name), revision=revision, allow_patterns=own, **hub)
-            except OSError as error:
-                raise InputError(f"{name}: its weights cannot be downloaded ({first_line(error)}).") from error
-        values = read_json(path)
-        check_format_version(version := values.pop("format_version", None), FORMAT_VERSION, path)
-        kind = StoredConfig if float(version) <= STORED_VERSION else CamvrConfig
-        encoders = values.pop("encoders", {})
-        values.pop("camvr_version", None)
+        folder, version, values = FORMAT.open(name, revision, **hub)
+        path, encoders = folder / CONFIG_FILE, values.pop("encoders", {})
+        kind = StoredConfig if version <= STORED_VERSION else CamvrConfig
         try:
             backbone, has_lora = values.pop("backbone"), values.pop("lora")
             identity = str(backbone["name"]), backbone["revision"], backbone["digest"]
         except (KeyError, TypeError) as error:
             raise InputError(f"{path}: needs 'lora', and 'backbone' with a name, a revision and a digest.") from error
         if is_here := identity[0] == _HERE:
-            identity = str(name), revision, identity[2]
+            identity = str(name), revision if Path(name).expanduser().is_dir() else folder.name, identity[2]
         changes = part_names(backbone.get("unfrozen", ())), bool(backbone.get("load_in_4bit"))
         named = filter(None, encoders.values()) if isinstance(encoders, dict) else [encoders]
         if not all(isinstance(one, dict) and "digest" in one for one in named):
             raise InputError(f"{path}: needs 'encoders' with a revision and a digest for each.")
-        return cls(path.parent, from_mapping(kind, values, path), *identity, has_lora, *changes, is_here, encoders)
+        return cls(folder, from_mapping(kind, values, path), *identity, has_lora, *changes, is_here, encoders)
 
     def backbone_arguments(self, moved: StrPath | None = None) -> dict[str, Any]:
         """For `load_backbone`. `moved` is where the backbone is now, if not where it was."""
@@ -123,7 +159,7 @@ class Checkpoint:
         """Load the weights, adding LoRA to the backbone if it has none yet."""
         self._require_backbone(backbone)
         if self.unfrozen:
-            backbone_weights.restore(self.folder / backbone_weights.FOLDER, backbone, self.unfrozen)
+            _restore_unfrozen(self.folder / BACKBONE_FOLDER, backbone, self.unfrozen)
         if lora.get_config(backbone) is None and (config := self.lora_config()):
             lora.attach(backbone, config)
         with gathered(_new_parameters(backbone, adapter), modify=True):
@@ -148,17 +184,9 @@ class Checkpoint:
         return own, read_matching(path, lora.get_weights(backbone)) if self.has_lora else {}
 
 
-def _mend(folder: Path) -> str:
-    if (folder / RUN_FILE).is_file():
-        return UNFINISHED
-    if inner := min(folder.glob(f"*/{CONFIG_FILE}"), default=None):
-        return f"Did you mean {inner.parent}?"
-    return "Check the path. A plain model loads with from_backbone."
-
-
 def read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights, _ = read_tensors(path)
-    require_same_shapes(path, *({name: tuple(each[name].shape) for name in each} for each in (weights, expected)))
+    require_same_weights(path, weights, expected)
     return weights
 
 
@@ -182,28 +210,48 @@ def save_checkpoint(
     dtype: torch.dtype | None = None,
 ) -> None:
     """Under ZeRO-3 every process must call this, and the main one writes."""
-    if is_main_process:
-        # The configuration goes first and comes back last, so a save that is cut short never loads as a mixture.
-        (folder / CONFIG_FILE).unlink(missing_ok=True)
-    if backbone.unfrozen:
-        backbone_weights.save(folder / backbone_weights.FOLDER, backbone, is_main_process=is_main_process)
-    with gathered(_new_parameters(backbone, adapter)):
-        if not is_main_process:
-            return
-        write_tensors(folder / WEIGHTS_FILE, _cast(adapter.state_dict() if adapter else {}, dtype))
-        if lora_config := lora.get_config(backbone):
-            write_tensors(folder / LORA_FOLDER / lora.WEIGHTS_FILE, _cast(lora.get_weights(backbone), dtype))
-            lora_config.save_pretrained(str(folder / LORA_FOLDER))
     name, revision = (_HERE, None) if holds_backbone else (backbone.name, backbone.revision)
-    changes = {"unfrozen": backbone.unfrozen, "load_in_4bit": backbone.is_4bit}
+    changes, lora_config = {"unfrozen": backbone.unfrozen, "load_in_4bit": backbone.is_4bit}, lora.get_config(backbone)
     header = {
-        "format_version": STORED_VERSION if isinstance(config, StoredConfig) else FORMAT_VERSION,
-        "camvr_version": __version__,
+        **({"format_version": STORED_VERSION} if isinstance(config, StoredConfig) else {}),
         "backbone": {"name": name, "revision": revision, "digest": backbone.digest, **changes},
         "lora": lora_config is not None,
         **({"encoders": encoders.identity()} if encoders else {}),
     }
-    summary = "A dialogue memory and a visual focus, with what was trained beside them, for"
-    card = {"task": "image-text-to-text", "summary": summary, "base": backbone.name, "usage": _USAGE}
-    write_card(folder, **card, settings=config.to_dict())
-    write_json(folder / CONFIG_FILE, header | config.to_dict())
+    with FORMAT.saving(folder, header, config.to_dict(), backbone.name, is_main_process):
+        if backbone.unfrozen:
+            _save_unfrozen(folder / BACKBONE_FOLDER, backbone, is_main_process=is_main_process)
+        with gathered(_new_parameters(backbone, adapter)):
+            if is_main_process:
+                write_tensors(folder / WEIGHTS_FILE, _cast(adapter.state_dict() if adapter else {}, dtype))
+            if is_main_process and lora_config:
+                write_tensors(folder / LORA_FOLDER / lora.WEIGHTS_FILE, _cast(lora.get_weights(backbone), dtype))
+                lora_config.save_pretrained(str(folder / LORA_FOLDER))
+
+
+# The trained part of the memory that no backbone owns: the encoder's head, the gate and the read.
+
+
+def vcmu_weights(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    weights, _ = read_tensors(checkpoint.folder / WEIGHTS_FILE)
+    return {key.removeprefix(_PREFIX): weight for key, weight in weights.items() if key.startswith(_PREFIX)}
+
+
+def start_from(unit: MemoryUnit, name: str) -> None:
+    """Take the VCMU of a checkpoint, which may be for any backbone."""
+    config, checkpoint = unit.config, Checkpoint.open(SHIPPED_FOLDER if name == SHIPPED else name)
+    if checkpoint.is_stored or not checkpoint.config.use_memory:
+        raise InputError(f"memory_from, {name}, has no memory of today's kind. Name a checkpoint that has one.")
+    differing = unit.encoders.differing(checkpoint.encoders)
+    differing += ["memory_dim"] * (config.memory_dim != checkpoint.config.memory_dim)
+    own = vcmu_weights(checkpoint)
+    if differing == ["picture_encoder"] and not config.picture_encoder:  # its weights would only ever meet zeros
+        differing = []
+    if differing and name != SHIPPED:
+        needs = ", ".join(f"{key} {getattr(checkpoint.config, key)}" for key in differing)
+        raise InputError(f"memory_from, {name}, was trained with {needs}. Set the same, or set memory_from to none.")
+    if not differing:
+        shapes = {key: weight.shape for key, weight in unit.vcmu.state_dict().items()}
+        unit.vcmu.load_state_dict({key: one for key, one in own.items() if shapes.get(key) == one.shape}, strict=False)
+    elif not config.text_encoder.startswith(tiny.PREFIX):
+        logger.warning("The memory starts untrained, since the one that ships has another %s.", " and ".join(differing))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeVar
 
-from camvr.errors import InputError
-from camvr.settings import ModelConfig, coerce_fields, reject_retired, require_at_least
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.settings import ModelConfig, coerce_fields, reject_retired, require_at_least
 
 Item = TypeVar("Item")
 

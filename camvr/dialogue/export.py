@@ -16,8 +16,8 @@ from camvr.data import Dialogue, Turn
 from camvr.dialogue import lora
 from camvr.dialogue.checkpoint import CONFIG_FILE, Checkpoint, save_checkpoint
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
-from camvr.files import StrPath, read_json, require_unused, staged, write_json
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, read_json, require_unused, staged, write_json
 
 # The most that a logit may move, as a share of the largest. Merged weights are rounded anew, so it is never 0.
 _TOLERANCES = {torch.float32: 1e-3, torch.float16: 0.03, torch.bfloat16: 0.1}

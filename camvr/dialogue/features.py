@@ -10,10 +10,9 @@ from tqdm import tqdm
 
 from camvr.backbones import Backbone
 from camvr.backbones.parts import encoder_trains, weights_digest
-from camvr.data import ImageSource, load_image
-from camvr.data.images import pixels_digest
-from camvr.dialogue.tensor_file import read_tensors, write_tensors
-from camvr.sharding import gathered
+from camvr.plumbing.images import ImageSource, load_image, pixels_digest
+from camvr.plumbing.sharding import gathered
+from camvr.plumbing.tensors import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 

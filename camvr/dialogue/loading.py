@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 
 from camvr.backbones import tiny
-from camvr.backbones.source import find_file
 from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.hub import find_file
 
 
 def _is_checkpoint(name: str) -> bool:

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from camvr.backbones import Backbone
 from camvr.backbones.placement import device_of
-from camvr.errors import InputError, first_line
-from camvr.files import read_json
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.files import read_json
 
 CONFIG_FILE = "adapter_config.json"
 WEIGHTS_FILE = "adapter_model.safetensors"

@@ -11,38 +11,37 @@ from peft import LoraConfig
 from torch import Tensor, nn
 
 from camvr.backbones import Backbone, Exchange, Prompt, load_backbone
-from camvr.backbones.decoding import Answer, Decoding
-from camvr.backbones.image_cache import ImageCache
-from camvr.backbones.likelihood import log_likelihoods
 from camvr.backbones.parts import parameters_of, part_names
-from camvr.backbones.sampling import Sampling
-from camvr.backbones.source import hub_arguments
-from camvr.data import Dialogue, ImageSource, load_image
-from camvr.data.fields import require_whole_characters
+from camvr.data import Dialogue
+from camvr.data.formats.fields import require_whole_characters
+from camvr.decoding.batch import Answer, Decoding
+from camvr.decoding.image_cache import DEFAULT_LIMIT, ImageCache
+from camvr.decoding.likelihood import log_likelihoods
+from camvr.decoding.sampling import Sampling
 from camvr.dialogue import fingerprints, lora
 from camvr.dialogue.adapter import Adapter
-from camvr.dialogue.answer_loss import answer_losses
-from camvr.dialogue.checkpoint import Checkpoint, save_checkpoint
+from camvr.dialogue.checkpoint import FORMAT, Checkpoint, save_checkpoint, start_from
 from camvr.dialogue.config import CamvrConfig
-from camvr.dialogue.encoders import Encoders, with_named_encoders
 from camvr.dialogue.features import ImageFeatures
-from camvr.dialogue.focus_loss import focus_loss
-from camvr.dialogue.memory import MemoryUnit
-from camvr.dialogue.pretrained_memory import start_from
-from camvr.dialogue.recall import Recalled, Recollection
-from camvr.dialogue.script import Script
-from camvr.dialogue.sharing import PushToHub
-from camvr.dialogue.slots import Memory
-from camvr.dialogue.spans import Ruler
+from camvr.dialogue.losses.answer import answer_losses
+from camvr.dialogue.losses.focus import focus_loss
+from camvr.dialogue.losses.read import Teaching, evidence_slots, label_loss, teacher_loss
+from camvr.dialogue.losses.teacher_forcing import Script, prompt_of, run_modules
+from camvr.dialogue.memory.encoders import Encoders, with_named_encoders
+from camvr.dialogue.memory.recall import Recalled, Recollection
+from camvr.dialogue.memory.slots import Memory
+from camvr.dialogue.memory.spans import Ruler
+from camvr.dialogue.memory.unit import MemoryUnit
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.stored import migration
-from camvr.dialogue.stored.memory import StoredMemory
-from camvr.dialogue.teacher import Teaching, evidence_slots, label_loss, teacher_loss
-from camvr.dialogue.teacher_forcing import prompt_of, run_modules
+from camvr.dialogue.stored.records import StoredMemory
 from camvr.dialogue.turn import Reading, Steps
-from camvr.errors import InputError
-from camvr.files import StrPath
-from camvr.modules.modes import inference
+from camvr.plumbing.checkpoints import PushToHub
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.hub import hub_arguments
+from camvr.plumbing.images import ImageSource, load_image
+from camvr.plumbing.tensors import inference
 
 Images = ImageSource | Sequence[ImageSource] | None
 
@@ -86,6 +85,7 @@ class CamvrModel(nn.Module, PushToHub):
     """Make one with `from_backbone` or `from_pretrained`. The backbone starts frozen."""
 
     accepts_loss_kwargs = True  # tells Trainer that `forward` weighs its loss by num_items_in_batch
+    checkpoint_format = FORMAT
     needs_words = False  # or else a picture alone is a turn
 
     def __init__(
@@ -102,7 +102,7 @@ class CamvrModel(nn.Module, PushToHub):
         if config.max_image_tokens:
             backbone.limit_image_tokens(config.max_image_tokens)
         self.features = ImageFeatures(backbone)
-        self.image_cache = ImageCache()
+        self.image_cache = ImageCache(DEFAULT_LIMIT)
         self.encoders: Encoders | None = None
         self.adapter: Adapter | None = None
         self.steps = self._assemble(encoders or {}, hub or {})
@@ -303,16 +303,18 @@ class CamvrModel(nn.Module, PushToHub):
         **generate: Any,
     ) -> list[Reply]:
         """Answer one turn in each of several dialogues. `generate` takes the arguments of transformers' `generate`."""
-        room = Answer(max_new_tokens).max_new_tokens  # which checks it
+        steps, room = self.steps, Answer(max_new_tokens).max_new_tokens  # which checks it
         with inference(self):
             if not (opened := self._open(questions, images, states)):
                 return []
             if system is not None:
                 opened = [self.show(state=state, system=system) for state in opened]
-            readings = self.steps.read(opened, questions, [room] * len(opened))  # Eqs. 9-20
-            answers = self._answers([one.prompt for one in readings], max_new_tokens, generate)  # Eq. 21
+            attentions, pasts = steps.recall(opened, questions, [room] * len(opened))  # the VCMU's read, Eqs. 9-12
+            guides = steps.guide(opened, questions, attentions, steps.embed)  # C and the AVFG's map, Eqs. 13-16, 19
+            readings = steps.readings(opened, questions, pasts, guides)  # the decoder's prompt, Eq. 20
+            answers = self._answers([one.prompt for one in readings], max_new_tokens, generate)  # Eqs. 17-18, 21
             said = ([exchange] for exchange in map(Exchange, questions, answers))
-            written = list(map(self.steps.write, opened, said))  # Eqs. 5-8
+            written = list(map(steps.write, opened, said))  # the VCMU's write, Eqs. 5-8
         return [
             Reply(answer, state, self._maps(one, state), one.recalled, one.picture_turns, one.looked_back)
             for answer, state, one in zip(answers, written, readings, strict=True)
@@ -342,8 +344,7 @@ class CamvrModel(nn.Module, PushToHub):
             return self.backbone.generate(prompts, max_new_tokens=most, **options)
         decoding, least = Decoding(self.backbone, self.image_cache), options.get("min_new_tokens") or 0
         answers = [decoding.add(prompt, Answer(most, least, sampling)) for prompt in prompts]
-        while decoding:
-            decoding.step()
+        decoding.finish()
         return [self.backbone.decode(answer.ids) for answer in answers]
 
     def focus_for(self, question: str, image: Images = None, state: DialogueState | None = None) -> tuple[Tensor, ...]:

@@ -9,17 +9,16 @@ from PIL import Image
 
 from camvr.backbones import Exchange
 from camvr.dialogue.adapter import new_vcmu
-from camvr.dialogue.checkpoint import WEIGHTS_FILE, Checkpoint
-from camvr.dialogue.encoders import Encoders
-from camvr.dialogue.memory import MemoryUnit
-from camvr.dialogue.pretrained_memory import SHIPPED_FOLDER, vcmu_weights
-from camvr.dialogue.recall import Past, Room, needed_past, whole_past
-from camvr.dialogue.spans import Ruler
+from camvr.dialogue.checkpoint import SHIPPED_FOLDER, WEIGHTS_FILE, Checkpoint, vcmu_weights
+from camvr.dialogue.memory.encoders import Encoders
+from camvr.dialogue.memory.recall import Past, Room, needed_past, whole_past
+from camvr.dialogue.memory.spans import Ruler
+from camvr.dialogue.memory.unit import MemoryUnit
 from camvr.dialogue.state import DialogueState
-from camvr.dialogue.tensor_file import require_same_shapes
 from camvr.dialogue.turn import memory_of
-from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.tensors import require_same_weights
 
 _TEMPLATE_TOKENS = 10  # about what a chat template adds to a question and its answer
 _CHARACTERS_PER_TOKEN = (
@@ -42,8 +41,7 @@ class StandaloneMemory:
         self.encoders = Encoders(self.config, "cuda" if torch.cuda.is_available() else "cpu", source.encoders, {})
         source.require_encoders(self.encoders)
         vcmu, weights = new_vcmu(self.config, self.encoders), vcmu_weights(source)
-        shapes = ({key: tuple(one.shape) for key, one in own.items()} for own in (weights, vcmu.state_dict()))
-        require_same_shapes(source.folder / WEIGHTS_FILE, *shapes)
+        require_same_weights(source.folder / WEIGHTS_FILE, weights, vcmu.state_dict())
         vcmu.load_state_dict(weights)
         self.unit = MemoryUnit(vcmu.requires_grad_(False).eval(), self.encoders, self.config, self.count)
         self.ruler = Ruler(self.count, lambda said: sum(sum(map(self.count, one)) + _TEMPLATE_TOKENS for one in said))

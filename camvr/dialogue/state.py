@@ -10,11 +10,11 @@ from torch import Tensor
 
 from camvr.backbones import Exchange
 from camvr.backbones.prompt import Thread
-from camvr.dialogue.slots import Memory
-from camvr.dialogue.stored.memory import StoredMemory
-from camvr.dialogue.tensor_file import read_tensors, write_tensors
-from camvr.errors import InputError, check_format_version
-from camvr.files import StrPath
+from camvr.dialogue.memory.slots import Memory
+from camvr.dialogue.stored.records import StoredMemory
+from camvr.plumbing.errors import InputError, check_format_version
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.tensors import read_tensors, write_tensors
 
 FORMAT_VERSION = 4
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from camvr.backbones import Backbone
-from camvr.backbones.decoding import Answer, Decoding
+from camvr.decoding.batch import Answer, Decoding
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
 

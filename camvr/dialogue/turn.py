@@ -12,13 +12,12 @@ from torch import Tensor
 
 from camvr.backbones import Backbone, Exchange, Prompt
 from camvr.dialogue.adapter import Adapter, Guidance
-from camvr.dialogue.again import shown_again
 from camvr.dialogue.config import CamvrConfig, latest
-from camvr.dialogue.memory import Attention, MemoryUnit
-from camvr.dialogue.recall import Past, Recalled, Room, by_speaker, needed_past, picture_label, whole_past
-from camvr.dialogue.referents import Embed, words_for
-from camvr.dialogue.slots import Memory
-from camvr.dialogue.spans import Ruler
+from camvr.dialogue.focus import Embed, shown_again, words_for
+from camvr.dialogue.memory.recall import Past, Recalled, Room, by_speaker, needed_past, picture_label, whole_past
+from camvr.dialogue.memory.slots import Memory
+from camvr.dialogue.memory.spans import Ruler
+from camvr.dialogue.memory.unit import Attention, MemoryUnit
 from camvr.dialogue.state import DialogueState
 from camvr.modules.avfg import Focus
 
@@ -81,15 +80,25 @@ class Steps:
 
     def read(self, states: Sequence[DialogueState], questions: Sequence[str], rooms: Sequence[int]) -> list[Reading]:
         """All of a turn that comes before the decoder. `rooms` are the tokens to leave for each answer."""
-        pasts, attentions = [], []
+        attentions, pasts = self.recall(states, questions, rooms)
+        return self.readings(states, questions, pasts, self.guide(states, questions, attentions, self.embed))
+
+    def recall(
+        self, states: Sequence[DialogueState], questions: Sequence[str], rooms: Sequence[int]
+    ) -> tuple[list[Attention], list[Past]]:
+        """The read (Eq. 12), and the past that the decoder gets: all of it if that fits, or else what is needed."""
+        attentions, pasts = [], []
         for state, question, answer_tokens in zip(states, questions, rooms, strict=True):
             room = self.room(state, question, answer_tokens)
             whole = self.whole_past(state, room)
-            (attention,) = self.attend(state, [question], rank_pictures=whole is None)  # Eq. 12
-            pasts.append(whole or needed_past(attention, self.config, room))
-            attentions.append(attention)
-        guides = self.guide(states, questions, attentions, self.embed)  # Eqs. 9-16, 19
-        return list(map(self.reading, states, questions, pasts, map(_without_zeros, guides)))  # Eq. 20
+            attentions += self.attend(state, [question], rank_pictures=whole is None)
+            pasts.append(whole or needed_past(attentions[-1], self.config, room))
+        return attentions, pasts
+
+    def readings(
+        self, states: Sequence[DialogueState], questions: Sequence[str], pasts: list[Past], guides: list[Guidance]
+    ) -> list[Reading]:
+        return list(map(self.reading, states, questions, pasts, map(_without_zeros, guides)))
 
     def write(self, state: DialogueState, exchanges: Sequence[Exchange]) -> DialogueState:
         """Eqs. 5-8, and the text window."""

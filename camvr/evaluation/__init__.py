@@ -1,8 +1,5 @@
-"""Runs a model over dialogues, and reports on it."""
+"""Runs a model over dialogues, or a search over a benchmark, and reports on it."""
 
-from camvr.evaluation.context import Context
-from camvr.evaluation.predict import predict, predict_turns
-from camvr.evaluation.run import evaluate
-from camvr.evaluation.settings import EvalSettings
+import lazy_loader
 
-__all__ = ["Context", "EvalSettings", "evaluate", "predict", "predict_turns"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # the names are in __init__.pyi

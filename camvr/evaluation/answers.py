@@ -1,11 +1,15 @@
-"""One answered turn."""
+"""One answered turn, and the focus maps that a report shows."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from torch import Tensor
 
 from camvr.data import Dialogue, Prediction
+from camvr.metrics.runs import focus_file
+from camvr.plumbing.tensors import write_tensors
 
 
 class Answered(NamedTuple):
@@ -54,3 +58,16 @@ def prediction_for(
         past_tokens=reached.tokens if reached else None,
         evidence_shares=() if shares is None else tuple(shares.get(number - 1, 0.0) for number in turn.depends_on),
     )
+
+
+# Keeps focus maps in an evaluation's folder, where `Results` finds them again.
+
+
+def save_focus(folder: Path, answered: Iterable[Answered]) -> None:
+    """Keep the sample dialogues' focus maps, by turn."""
+    maps: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    for index, prediction, focus in answered:
+        if focus is not None:
+            maps[index][str(prediction.turn)] = focus.float()
+    for index, by_turn in maps.items():
+        write_tensors(focus_file(folder, index), by_turn)

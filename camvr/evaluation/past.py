@@ -12,7 +12,7 @@ from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
 from camvr.dialogue.turn import Reading
 from camvr.evaluation.answers import Reached
-from camvr.evaluation.context import Context
+from camvr.evaluation.settings import Context
 from camvr.evaluation.text_past import Given, TextPast
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from camvr.backbones import Exchange
-from camvr.backbones.sentences import SentenceEncoder
-from camvr.dialogue.encoders import open_sentence_encoder
-from camvr.dialogue.spans import Span, spans_of
-from camvr.dialogue.words import terms
+from camvr.dialogue.memory.encoders import open_sentence_encoder
+from camvr.dialogue.memory.spans import Span, spans_of
+from camvr.dialogue.memory.words import terms
+from camvr.encoders.sentences import SentenceEncoder
 
 _PASSAGE_SHARE = 0.5  # of the budget, at most
 _BEFORE = 0.5  # the weight of the passage before: a reply often names nothing of what it replies to

@@ -3,36 +3,56 @@
 import logging
 import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from camvr import __version__, processes
+from camvr import __version__
 from camvr.data import Dialogue, Prediction, check_dialogues, read_predictions, write_predictions
-from camvr.data.digests import pictures_digest
+from camvr.data.formats.digests import pictures_digest
 from camvr.data.readers.containers import data_digest
-from camvr.errors import InputError
-from camvr.evaluation.answers import Reached, prediction_for
-from camvr.evaluation.context import Context
-from camvr.evaluation.focus_maps import save_focus
-from camvr.evaluation.report import write_report
-from camvr.evaluation.settings import EvalSettings
+from camvr.evaluation.answers import Reached, prediction_for, save_focus
+from camvr.evaluation.folder import EvaluationFolder
+from camvr.evaluation.settings import Context, EvalSettings
 from camvr.evaluation.systems import System, open_system
-from camvr.files import PICTURES_KEY, check_resumable, require_unused, write_json, write_json_lines
 from camvr.metrics import check_metrics
-from camvr.metrics.run_files import ITEMS_FILE, METRICS_FILE, PREDICTIONS_FILE, SUBMISSION_FILE
-from camvr.metrics.runs import Results
+from camvr.metrics.comparison import compare
+from camvr.metrics.runs import ITEMS_FILE, PREDICTIONS_FILE, SUBMISSION_FILE, Results, place
 from camvr.metrics.scores import item_rows, measure, summarize_all
 from camvr.metrics.tasks import TASKS
+from camvr.plumbing import processes
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import PICTURES_KEY, write_json, write_json_lines
+from camvr.reports import write_page
+from camvr.reports.samples import Talk
 
-FORMAT_VERSION = 1
 RUN_FILE = "camvr_eval.json"
 
 _TURNS_PER_ROW = 16  # dialogues with more than this to answer are saved one by one
 
+
 logger = logging.getLogger(__name__)
+
+
+def write_report(
+    path: Path,
+    title: str,
+    dialogues: Sequence[Dialogue],
+    runs: Mapping[str, Results],
+    notes: Sequence[str] = (),
+    talk: Talk | None = None,
+) -> None:
+    """`runs` are evaluations of `dialogues`, which know where the pictures are now. Several runs are compared."""
+    asked = (prediction_for(dialogue, step) for dialogue in dialogues for step in range(len(dialogue.turns)))
+    images = {place(row): [str(Path(name).expanduser().resolve()) for name in row.image] for row in asked}
+    located = {
+        name: replace(run, predictions=[replace(row, image=images.get(place(row), ())) for row in run.predictions])
+        for name, run in runs.items()
+    }
+    write_page(path, title, located, compare(runs) if len(runs) > 1 else None, notes=notes, talk=talk)
 
 
 def evaluate(settings: EvalSettings) -> dict[str, Any]:
@@ -40,12 +60,11 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
 
     Under a launcher every process calls this, and all but the first return nothing but the run's description.
     """
-    out = Path(settings.out).expanduser()
+    folder = EvaluationFolder(out := Path(settings.out).expanduser(), RUN_FILE)
     processes.join_on_cpu()
-    if (out / METRICS_FILE).exists():
+    if folder.is_finished:
         raise InputError(f"{out}: already holds a finished evaluation. Choose another --out, or delete it.")
-    if not (out / RUN_FILE).exists():
-        require_unused(out, "--out")
+    folder.recorded()  # a folder of something else is refused before a model loads
     settings, dialogues, data = _read(settings)
     system = open_system(settings)
     retrieval = _retrieval(system.context)
@@ -60,14 +79,13 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
         "context": system.context.name,
         **retrieval,
         "history": settings.history,
-        **({} if settings.turns == "all" else {"turns": settings.turns}),  # so that older runs still resume
+        **({} if settings.turns == "all" else {"turns": settings.turns}),
         "decoding": decoding if settings.decodes else "none",
         "batch_size": settings.batch_size,
         **({"ranking": "summed log-likelihood"} if settings.needs_ranks else {}),
     }
-    # Older runs did not record the images' preparation, which follows from the model.
-    check_resumable(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out", ignore=["image_preparation"])
-    processes.claim(out / RUN_FILE, {"format_version": FORMAT_VERSION, **run}, "--out")
+    folder.check(run)
+    folder.claim(run)
 
     batch_files = _generate(system, dialogues, settings, out)
     described = {"run": {"model": settings.model, "data": settings.data, **run}}
@@ -78,10 +96,8 @@ def evaluate(settings: EvalSettings) -> dict[str, Any]:
     predictions = [row for path in batch_files for row in read_predictions(path)]
     write_predictions(out / PREDICTIONS_FILE, predictions)
     scores = _score(settings, dialogues, predictions, out) | described
-    write_report(
-        out / "report.html", "camvr evaluation", dialogues, {run["context"]: Results(out, predictions, scores)}
-    )
-    write_json(out / METRICS_FILE, scores)  # last: it marks the evaluation as finished
+    runs = {run["context"]: Results(out, predictions, scores)}
+    folder.finish(scores, lambda path: write_report(path, "camvr evaluation", dialogues, runs))
     shutil.rmtree(out / "progress")
     return scores
 

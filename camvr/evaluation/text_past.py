@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from camvr.backbones import Exchange
 from camvr.data import Dialogue
 from camvr.dialogue.config import latest
-from camvr.dialogue.spans import Ruler, all_fit, excerpts, fill
-from camvr.evaluation.context import Context
+from camvr.dialogue.memory.spans import Ruler, all_fit, excerpts, fill
+from camvr.evaluation.settings import Context
 
 if TYPE_CHECKING:
     from camvr.evaluation.retrieval import Retriever

@@ -6,21 +6,20 @@ from importlib.util import find_spec
 
 from camvr.backbones import tiny
 from camvr.backbones.loading import open_source
-from camvr.backbones.source import find_file
 from camvr.data import Dialogue, load_dialogues
 from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError, did_you_mean, located
 from camvr.evaluation import Context, EvalSettings
 from camvr.evaluation.answers import Reached, prediction_for
-from camvr.experiments.entries import Column
 from camvr.experiments.plan import Plan, RowSteps
 from camvr.experiments.steps import Step
-from camvr.experiments.sweep import eval_settings, recipe_of
+from camvr.experiments.sweep import Column, eval_settings, recipe_of
 from camvr.metrics import check_metrics
 from camvr.metrics.scores import measure
 from camvr.metrics.tasks import TASKS
+from camvr.plumbing.errors import InputError, did_you_mean, located
+from camvr.plumbing.hub import find_file
 from camvr.training import dry_run
 from camvr.training.dry_run import Plan as TrainingPlan
 

@@ -1,25 +1,30 @@
 """A model's latency, parameters and memory, on one device with one dialogue at a time. It needs no training."""
 
+import platform
+import resource
+import sys
 import time
 from collections.abc import Iterable
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from PIL import Image
 from torch import Tensor
 
+import camvr
 from camvr.backbones.loading import resolve_dtype
 from camvr.dialogue import loading, lora
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
 from camvr.evaluation import Context
-from camvr.experiments.entries import CostSettings
-from camvr.experiments.machine import peak_resident_bytes
-from camvr.files import scratch_folder
+from camvr.experiments.sweep import CostSettings
 from camvr.metrics.intervals import interval
-from camvr.training import Recipe, assembly
+from camvr.plumbing.files import scratch_folder
+from camvr.training import Recipe, run
 
 FORMAT_VERSION = 1
 
@@ -32,12 +37,40 @@ _QUESTIONS = (
 )
 
 
+def _proc_field(file: str, key: str) -> str | None:
+    path = Path("/proc") / file
+    lines = path.read_text().splitlines() if path.is_file() else []
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), None)
+
+
+def describe_machine(processes: int) -> dict[str, Any]:
+    on_gpu = torch.cuda.is_available()
+    processor = _proc_field("cpuinfo", "model name") or platform.processor() or platform.machine()
+    return {
+        "device": torch.cuda.get_device_name(0) if on_gpu else processor,
+        "processes": processes,
+        "threads": None if on_gpu or processes > 1 else torch.get_num_threads(),  # a launcher sets its own
+        "versions": {
+            "camvr": camvr.__version__,
+            "torch": str(torch.__version__),
+            "transformers": transformers.__version__,
+        },
+    }
+
+
+def peak_resident_bytes() -> int:
+    # On Linux, getrusage's peak starts at that of the parent process.
+    if peak := _proc_field("self/status", "VmHWM"):
+        return int(peak.split()[0]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def _load(source: Recipe | str, dtype: str) -> CamvrModel:
     """Only what a recipe trains has `requires_grad`."""
     device = "cuda:0" if torch.cuda.is_available() else None
     if isinstance(source, str):
         return loading.load_model(source, dtype=dtype, device_map=device).requires_grad_(False)
-    model = assembly.load_model(source, resolve_dtype(dtype, on_gpu=device is not None), device)
+    model = run.load_model(source, resolve_dtype(dtype, on_gpu=device is not None), device)
     model.unfreeze(*source.parts)
     return model.eval()
 

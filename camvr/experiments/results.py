@@ -1,29 +1,76 @@
-"""Gathers a finished sweep's cells from its steps' own files, with a record of what ran."""
+"""Gathers a finished sweep's cells from its steps' own files, and writes them as a table."""
 
+import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from camvr.errors import InputError, did_you_mean
-from camvr.experiments.entries import Column
+import numpy as np
+
 from camvr.experiments.plan import Plan, RowSteps
-from camvr.experiments.retention import retention, shared_values
 from camvr.experiments.steps import Step, read_record
-from camvr.files import read_json
+from camvr.experiments.sweep import Column
 from camvr.metrics import MetricOptions
-from camvr.metrics.buckets import parse_buckets
-from camvr.metrics.intervals import Summary
+from camvr.metrics.comparison import current_scores, measure_run, metrics_of
+from camvr.metrics.intervals import Summary, critical_value, jackknife
 from camvr.metrics.measured import Item
-from camvr.metrics.run_files import PREDICTIONS_FILE
-from camvr.metrics.runs import Results
-from camvr.metrics.scores import SCORING_VERSION
-from camvr.metrics.stored import current_scores, measure_run, metrics_of
-from camvr.metrics.table import scale, tallies
+from camvr.metrics.runs import PREDICTIONS_FILE, Results, place
+from camvr.metrics.scores import SCORING_VERSION, parse_buckets
+from camvr.metrics.table import figures, format_interval, format_table, scale, tallies
+from camvr.plumbing.errors import InputError, check_format_version, did_you_mean
+from camvr.plumbing.files import read_json, write_json, write_text
+from camvr.plumbing.tables import EMPTY
+
+_NO_WIDTH = 1e-6
+
+
+Values = Mapping[str, Sequence[float]]  # by dialogue
 
 FORMAT_VERSION = 1
 
 Scores = dict[Path, dict[str, Any]]  # by each evaluation's folder
+
+_SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
+_LABELS = ("name", "weights", "context")
+
+
+def shared_values(*runs: Sequence[Item]) -> list[Values]:
+    """Each run's values on the turns that all of them have."""
+    shared = set.intersection(*({place(item.row) for item in items} for items in runs))
+    found: list[Values] = []
+    for items in runs:
+        own: dict[str, list[float]] = defaultdict(list)
+        for row, value in items:
+            if place(row) in shared:
+                own[row.dialogue_id].append(float(value))
+        found.append(dict(own))
+    return found
+
+
+def retention(own: Values, none: Values, full: Values) -> Summary | None:
+    """From values on the same turns, with Fieller's 95% interval over their dialogues.
+
+    None unless full is clearly above none: near a zero denominator, the ratio can be anything.
+    """
+    if len(own) < 2:
+        return None
+    sizes = np.array([len(values) for values in own.values()])
+    totals = [np.array([sum(run[key]) - sum(none[key]) for key in own]) for run in (own, full)]
+    kept, possible = (float(total.sum() / sizes.sum()) for total in totals)
+    kept_moves, possible_moves = (critical_value(sizes) * jackknife(total, sizes) for total in totals)
+    # The ends are the ratios r at which kept - r * possible is just as large as its own margin.
+    square = possible**2 - possible_moves @ possible_moves
+    if possible <= 0 or square <= 0:
+        return None
+    centre = float((kept * possible - kept_moves @ possible_moves) / square)
+    half = math.sqrt(max(0, centre**2 - (kept**2 - kept_moves @ kept_moves) / square))
+    low, high = (centre - half, centre + half) if half > _NO_WIDTH else (None, None)
+    return {"value": kept / possible, "low": low, "high": high, "n": int(sizes.sum())}
+
+
+# Gathers a finished sweep's cells from its steps' own files, with a record of what ran.
 
 
 def collect_results(plan: Plan) -> dict[str, Any]:
@@ -164,3 +211,54 @@ def _machine_notes(steps: dict[str, dict[str, Any]]) -> list[str]:
         return f"Ran on {machine['device']} (processes: {machine['processes']}{threads}), with {versions}."
 
     return list(dict.fromkeys(sentence(step["machine"]) for step in steps.values()))
+
+
+# A sweep's results as a table, in each of the formats.
+
+
+def _shown(cell: dict[str, float] | None, column: Mapping[str, Any]) -> str:
+    if cell is None:
+        return EMPTY
+    if "low" in cell:
+        return format_interval(cell, 1 if column["cost"] else scale(column["metric"]))
+    return f"{cell['value']:,}" if isinstance(cell["value"], int) else f"{cell['value']:.2f}"
+
+
+def _numbers(cell: dict[str, float] | None, column: Mapping[str, Any]) -> list[str]:
+    """The value, low, high and n."""
+    if cell is None or "low" in cell:
+        return figures(cell, 1 if column["cost"] else scale(column["metric"]))
+    return [str(round(cell["value"], 4)), "", "", ""]
+
+
+def format_results(results: Mapping[str, Any], style: str = "terminal") -> str:
+    """From what `run_sweep` returns, or its JSON file holds. CSV has one number in each cell, and no notes."""
+    check_format_version(results.get("format_version"), FORMAT_VERSION, "The sweep's results")
+    columns = results["columns"]
+    # In the header too, since a table is often copied without its notes.
+    table = [["Model (SMOKE RUN: meaningless)" if results["smoke"] else "Model", "Weights", "Context"]]
+    for column in columns:
+        table[0] += [column["name"] + end for end in (("", " low", " high", " n") if style == "csv" else ("",))]
+    tallies = [
+        {(test, name): text for test, own in row.get("tallies", {}).items() for name, text in own.items()}
+        for row in results["rows"]
+    ]
+    beside = dict.fromkeys(key for own in tallies for key in own)
+    table[0] += [f"{test} {name}" for test, name in beside]
+    for row, own in zip(results["rows"], tallies, strict=True):
+        table.append([row[key] for key in _LABELS])
+        for column in columns:
+            cell = row["cells"][column["name"]]
+            table[-1] += _numbers(cell, column) if style == "csv" else [_shown(cell, column)]
+        absent = "" if style == "csv" else EMPTY
+        table[-1] += [own.get(key, absent if key[1] == "past_tokens" else "0") for key in beside]
+    notes = [] if style == "csv" else [results["title"], *results["notes"]]
+    return format_table(table, style, notes=notes, labels=len(_LABELS))
+
+
+def write_tables(results: Mapping[str, Any], folder: Path, name: str) -> list[Path]:
+    paths = {style: folder / f"{name}.{suffix}" for style, suffix in _SUFFIXES.items()}
+    for style, path in paths.items():
+        write_text(path, format_results(results, style) + "\n")
+    write_json(folder / f"{name}.json", results)
+    return [folder / f"{name}.json", *paths.values()]

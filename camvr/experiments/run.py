@@ -1,28 +1,52 @@
 """A sweep from its file to its table."""
 
 import logging
+from collections import defaultdict
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import torch
 
-from camvr import processes
-from camvr.errors import InputError, check_format_version
 from camvr.experiments.checks import check_plan
-from camvr.experiments.launch import run_step
 from camvr.experiments.plan import Plan, make_plan
-from camvr.experiments.results import collect_results
-from camvr.experiments.reuse import MENDS, OtherVersion, require_one_version, version_notes
-from camvr.experiments.smoke import shrink
-from camvr.experiments.stand_ins import write_stand_ins
+from camvr.experiments.results import collect_results, write_tables
+from camvr.experiments.smoke import shrink, write_stand_ins
+from camvr.experiments.steps import run_step
 from camvr.experiments.sweep import Sweep
-from camvr.experiments.table import write_tables
-from camvr.files import StrPath, read_json, require_unused, scratch_folder, write_json
+from camvr.plumbing import processes
+from camvr.plumbing.errors import InputError, check_format_version
+from camvr.plumbing.files import StrPath, read_json, require_unused, scratch_folder, write_json
+
+OtherVersion = Literal["keep", "rescore"]
+
+MENDS = (
+    "Pass --other_version rescore to keep the trainings and score and time them again, --other_version keep to use "
+    "every step as it is, or a new --out to train again too."
+)
 
 FORMAT_VERSION = 1
 MARKER_FILE = "camvr_sweeps.json"
 
+
 logger = logging.getLogger(__name__)
+
+
+def version_notes(plan: Plan) -> list[str]:
+    """A sentence for each other camvr whose steps the sweep uses."""
+    titles = defaultdict(list)
+    for step in plan.steps():
+        if step.is_foreign and step.state != "to do":
+            titles[step.made_by].append(step.title)
+    return [f"Made by {maker}, and not by this camvr: {'; '.join(own)}." for maker, own in titles.items()]
+
+
+def require_one_version(plan: Plan) -> None:
+    """A sweep that another camvr finished passes, since it only prints its table again."""
+    steps = plan.steps()
+    is_mixed = len({(step.kind, step.made_by) for step in steps}) > len({step.kind for step in steps})
+    if (notes := version_notes(plan)) and (is_mixed or any(step.state != "done" for step in steps)):
+        lines = "".join(f"\n  {note}" for note in notes)
+        raise InputError(f"{plan.out}: the table would mix the work of different versions of camvr.{lines}\n{MENDS}")
 
 
 def check_sweep(

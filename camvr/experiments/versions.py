@@ -10,7 +10,7 @@ import camvr
 _PACKAGE = Path(camvr.__file__).parent
 # What has no say in a step's result. The rest counts, so a new package is never overlooked.
 _NEVER = ("cli/", "demo.py", "experiments/", "ratings/", "reports/", "serving/")
-_SCORING = ("endpoint/", "evaluation/", "metrics/", "retrieval/")
+_SCORING = ("plumbing/endpoint/", "plumbing/tables.py", "evaluation/", "metrics/", "retrieval/")
 _UNUSED = {"train": (*_NEVER, *_SCORING), "eval": (*_NEVER, "training/"), "cost": (*_NEVER, *_SCORING)}
 _TIMER = "experiments/cost.py"
 _SHIPPED_WEIGHTS = "dialogue/shipped/*.safetensors"

@@ -1,6 +1,6 @@
 """Functions of predictions. They import none of the model code."""
 
-from camvr.metrics.matching import is_correct
+from camvr.metrics.accuracy import is_correct
 from camvr.metrics.measured import MetricOptions
 from camvr.metrics.scores import DEFAULT_METRICS, METRICS, check_metrics, score
 

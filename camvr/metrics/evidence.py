@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from camvr.data import Prediction
-from camvr.errors import InputError
 from camvr.metrics.measured import Item, Measured, MetricOptions
+from camvr.plumbing.errors import InputError
 
 
 def is_recorded(rows: Sequence[Prediction]) -> bool:

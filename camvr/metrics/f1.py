@@ -9,9 +9,8 @@ from statistics import fmean
 from Stemmer import Stemmer
 
 from camvr.data import Prediction
-from camvr.metrics.failures import scorable
-from camvr.metrics.measured import Item, Measured, MetricOptions
-from camvr.metrics.scripts import capitals, fold, lower, needs_capitals, pattern, space_characters
+from camvr.metrics.measured import Item, Measured, MetricOptions, scorable
+from camvr.metrics.tokens import capitals, fold, lower, needs_capitals, pattern, space_characters
 
 _DELETED = str.maketrans("", "", string.punctuation)
 _OTHER_PUNCTUATION = pattern(r"\p{P}")

@@ -8,10 +8,10 @@ import datasets
 import evaluate
 
 from camvr.data import Prediction
-from camvr.errors import InputError, did_you_mean
 from camvr.metrics.measured import MetricOptions
 from camvr.metrics.scores import METRICS, measure
 from camvr.metrics.tasks import aokvqa, visdial
+from camvr.plumbing.errors import InputError, did_you_mean
 
 _TEXT = datasets.Value("string")
 _TURN_FIELDS = {

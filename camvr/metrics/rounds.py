@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from camvr.metrics.intervals import POSITIVE, SHARE, interval
-from camvr.metrics.styles import Table, format_table, printable
 from camvr.metrics.table import Runs, format_interval
+from camvr.plumbing.tables import Table, format_table, printable
 
 Ranks = Sequence[int]  # from 0, for round 0 and each later one
 

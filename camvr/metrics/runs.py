@@ -10,10 +10,14 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from camvr.data import Prediction, read_predictions
-from camvr.errors import InputError, check_format_version, first_line
-from camvr.files import read_json
-from camvr.metrics.run_files import METRICS_FILE, PREDICTIONS_FILE
 from camvr.metrics.scores import FORMAT_VERSION, SCORING_VERSION, predictions_digest
+from camvr.plumbing.errors import InputError, check_format_version, first_line
+from camvr.plumbing.files import read_json
+
+PREDICTIONS_FILE = "predictions.jsonl"
+ITEMS_FILE = "items.jsonl"
+SUBMISSION_FILE = "submission.json"
+METRICS_FILE = "metrics.json"
 
 Place = tuple[str, int]  # a dialogue's id, and a turn
 

@@ -1,18 +1,23 @@
-"""Runs the metrics that are asked for, and summarises them by turn."""
+"""Runs the metrics that are asked for, and summarises them over groups of turns."""
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from statistics import fmean
 from typing import Any
 
 from camvr.data import Prediction
-from camvr.errors import InputError, did_you_mean
-from camvr.metrics.buckets import DEFAULT_BUCKETS, SECTIONS, parse_buckets
-from camvr.metrics.failures import count_failures, failure_notes, none_asked
 from camvr.metrics.intervals import POSITIVE, SHARE, gap_bounds, summarize
-from camvr.metrics.measured import Measured, MetricOptions
+from camvr.metrics.measured import Item, Measured, MetricOptions, count_failures, failure_notes, none_asked
+from camvr.plumbing.errors import InputError, did_you_mean
+
+DEFAULT_BUCKETS = "1,2-3,4+"
+
+_EVERY_TURN_TO = 10
 
 FORMAT_VERSION = 1
 SCORING_VERSION = 3  # of the rules: raise it with any change that moves a score, so that stored ones are not reused
@@ -20,6 +25,62 @@ SCORING_VERSION = 3  # of the rules: raise it with any change that moves a score
 # Each module has `measure(rows, options)`, and `require(rows, options)` if it needs anything. It is imported on use.
 METRICS = {"acc": "accuracy"} | {name: name for name in ("ifsr", "f1", "cider", "spice", "ccs", "evidence")}
 DEFAULT_METRICS = ("acc", "ifsr")
+
+
+def parse_buckets(text: str) -> dict[str, Callable[[Prediction], bool]]:
+    """`1,2-3,4+` gives turn_1, turn_2_3 and turn_4_plus, between `all` and `dependent`."""
+
+    def between(first: int, last: float) -> Callable[[Prediction], bool]:
+        return lambda row: first <= row.turn <= last
+
+    buckets = {"all": between(1, math.inf)}
+    for word in text.replace(",", " ").split() or [""]:
+        found = re.fullmatch(r"([1-9]\d{0,8})(?:-(\d{1,9})|(\+))?", word)
+        if not found or int(found[2] or found[1]) < int(found[1]):
+            raise InputError(f"--buckets takes turns and ranges of them, such as {DEFAULT_BUCKETS}, not '{word}'.")
+        name = "turn_" + word.replace("-", "_").replace("+", "_plus")
+        buckets[name] = between(int(found[1]), math.inf if found[3] else int(found[2] or found[1]))
+    return buckets | {"dependent": lambda row: bool(row.depends_on)}
+
+
+def _span(number: int, exact_to: int) -> tuple[int, int]:
+    """Past `exact_to`, each span is twice as long as the last."""
+    if number <= exact_to:
+        return number, number
+    last = exact_to
+    while last < number:
+        last *= 2
+    return last // 2 + 1, last
+
+
+def _by_span(items: Sequence[Item], number: Callable[[Prediction], int], exact_to: int) -> dict[str, list[Item]]:
+    spans = defaultdict(list)
+    for item in items:
+        spans[_span(number(item.row), exact_to)].append(item)
+    return {str(first) if first == last else f"{first}-{last}": spans[first, last] for first, last in sorted(spans)}
+
+
+def by_turn(items: Sequence[Item]) -> dict[str, list[Item]]:
+    return _by_span(items, lambda row: row.turn, _EVERY_TURN_TO)
+
+
+def by_distance(items: Sequence[Item]) -> dict[str, list[Item]]:
+    """How many turns back the earliest turn that is needed lies."""
+    return _by_span([item for item in items if item.row.depends_on], lambda row: row.turn - min(row.depends_on), 2)
+
+
+def by_kind(items: Sequence[Item]) -> dict[str, list[Item]]:
+    kinds = defaultdict(list)
+    for item in items:
+        if item.row.kind:
+            kinds[item.row.kind].append(item)
+    return dict(sorted(kinds.items()))
+
+
+SECTIONS = {"by_kind": by_kind, "by_distance": by_distance, "by_turn": by_turn}
+
+
+# Runs the metrics that are asked for, and summarises them by turn.
 
 
 def _module(name: str) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from camvr.metrics.intervals import Summary
-from camvr.metrics.styles import EMPTY, Table, format_table, printable
+from camvr.plumbing.tables import EMPTY, Table, format_table, printable
 
 Runs = Mapping[str, Mapping[str, Any]]  # by name, the content of each run's metrics.json
 

@@ -11,15 +11,6 @@ Masks are True on real tokens, and padding is on the right.
 
 from camvr.modules.avfg import AVFG
 from camvr.modules.gated_slots import AttentionRead, GatedWrite
-from camvr.modules.recall import AttentionPool, earliest_most, least_similar
 from camvr.modules.vcmu import VCMU
 
-__all__ = [
-    "AVFG",
-    "VCMU",
-    "AttentionPool",
-    "AttentionRead",
-    "GatedWrite",
-    "earliest_most",
-    "least_similar",
-]
+__all__ = ["AVFG", "VCMU", "AttentionRead", "GatedWrite"]

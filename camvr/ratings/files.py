@@ -6,9 +6,9 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from camvr.data.fields import Fields
-from camvr.errors import InputError, check_format_version
-from camvr.files import read_json, write_json
+from camvr.data.formats.fields import Fields
+from camvr.plumbing.errors import InputError, check_format_version
+from camvr.plumbing.files import read_json, write_json
 
 FORMAT_VERSION = 1
 LABELS = ascii_uppercase  # what raters see in place of the systems' names

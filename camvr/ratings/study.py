@@ -12,13 +12,14 @@ from random import Random
 from typing import Any
 
 from camvr.data import Prediction
-from camvr.data.pages import data_url, render_page
-from camvr.errors import InputError
-from camvr.files import require_new_file, staged
-from camvr.metrics.failures import none_asked
+from camvr.metrics.measured import none_asked
 from camvr.metrics.runs import Results, require_same_turns
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import require_new_file, staged
+from camvr.plumbing.images import data_url
+from camvr.plumbing.pages import render_page
 from camvr.ratings.files import DIMENSIONS, FORMAT_VERSION, LABELS, SCALE, Key, Shown
-from camvr.reports.pictures import PictureFinder
+from camvr.reports.samples import PictureFinder
 
 _PICTURE_SIDE = 512
 

@@ -1,18 +1,27 @@
-"""The dialogues that a report shows, within limits that keep the page small."""
+"""The dialogues that a report shows, with their pictures and focus maps, within limits that keep the page small."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
+from PIL import Image
+
 from camvr.data import Prediction
-from camvr.data.pages import data_url
-from camvr.errors import InputError
 from camvr.metrics import is_correct
-from camvr.metrics.failures import scorable
+from camvr.metrics.measured import scorable
 from camvr.metrics.runs import Results
-from camvr.reports.pictures import PictureFinder, focus_veil
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.images import data_url, thumbnail
+
+_MAX_GRID = 32
+_SHADES = 32  # few, so that a map compresses to some hundred bytes
+_DARKEST = 0.8
+
+_SIDE = 400
 
 SAMPLE_DIALOGUES = 24  # the first ones in the data, so never a flattering choice
 MAX_TURNS = 40
@@ -21,6 +30,66 @@ MAX_CHARACTERS = 600
 _PICTURE_SIDE = 224
 _PICTURE_BYTES = 4_000_000  # for the whole page
 _FOCUS_WIDTH = 96
+
+
+class PictureFinder:
+    """A relative path starts where the evaluation was run: usually above its folder, or here."""
+
+    def __init__(self, folders: Iterable[Path], moved_to: Path | None = None) -> None:
+        if moved_to and not moved_to.is_dir():
+            raise InputError(f"{moved_to}: is not a folder. Give --images the folder that holds the pictures.")
+        self.moved_to = moved_to
+        self.starts = [*(start for folder in folders for start in (folder, *folder.resolve().parents)), Path()]
+
+    def _candidates(self, path: Path) -> Iterator[Path]:
+        if self.moved_to:
+            yield from (self.moved_to.joinpath(*path.parts[cut:]) for cut in range(bool(path.anchor), len(path.parts)))
+        yield from (start / path for start in self.starts)
+
+    def open(self, name: str, side: int) -> Image.Image:
+        try:
+            found = next(filter(Path.is_file, self._candidates(Path(name).expanduser())))
+        except (StopIteration, OSError, RuntimeError) as error:  # the name may be no path at all
+            raise InputError(f"The picture {name!r:.200} was not found. Give its folder as --images.") from error
+        return thumbnail(found, side)
+
+
+def focus_veil(focus: np.ndarray) -> str:
+    """A data URL: black, and the less transparent the lower the map is within its own range."""
+    darkness = _DARKEST * (focus.max() - focus) / max(np.ptp(focus), 1e-3)
+    height, width = (min(side, _MAX_GRID) for side in focus.shape)
+    small = np.asarray(Image.fromarray(darkness.astype(np.float32)).resize((width, height), Image.Resampling.BOX))
+    alpha = Image.fromarray((np.nan_to_num(small * _SHADES).round() * 255 / _SHADES).astype(np.uint8))
+    return data_url(Image.merge("LA", (Image.new("L", alpha.size), alpha)), "PNG", optimize=True)
+
+
+# A conversation about one photo, as a report shows it. It holds only what JSON can.
+
+
+def said(question: str, answer: str, focus: np.ndarray, recalled: Iterable[tuple[int, str, str]]) -> dict[str, Any]:
+    return {
+        "question": question,
+        "answer": answer,
+        "veil": focus_veil(focus),
+        "span": f"{focus.min():.3f} to {focus.max():.3f}",
+        "recalled": [f"turn {turn}, {speaker}: {text}" for turn, speaker, text in recalled],
+    }
+
+
+@dataclass(frozen=True)
+class Talk:
+    about: str
+    photo: str  # a data URL
+    size: Sequence[int]
+    turns: Sequence[dict[str, Any]]
+
+    @classmethod
+    def of(cls, about: str, photo: Path, turns: Sequence[dict[str, Any]]) -> "Talk":
+        small = thumbnail(photo, _SIDE)
+        return cls(about, data_url(small), small.size, turns)
+
+
+# The dialogues that a report shows, within limits that keep the page small.
 
 
 class Picture(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 
 
 def check_weight(weight: float) -> None:

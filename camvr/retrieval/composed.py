@@ -4,8 +4,8 @@ import logging
 import os
 from dataclasses import dataclass
 
-from camvr.data import ImageSource
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.images import ImageSource
 from camvr.retrieval.blend import check_weight
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.maqiu import MaqiuModel, SearchResult

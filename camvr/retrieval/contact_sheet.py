@@ -7,11 +7,11 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from camvr.data.pages import thumbnail
-from camvr.errors import InputError
-from camvr.files import StrPath, staged
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, staged
+from camvr.plumbing.images import thumbnail
+from camvr.plumbing.parallel import map_in_threads
 from camvr.retrieval.index import Hit
-from camvr.threads import map_in_threads
 
 MAX_PICTURES = 500
 

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 import torch
 
 from camvr.backbones import Backbone, Prompt
+from camvr.decoding.batch import Answer, Decoding
+from camvr.decoding.image_cache import DEFAULT_LIMIT, ImageCache
 from camvr.dialogue.features import ImageFeatures
 from camvr.retrieval.index import Hit
-from camvr.retrieval.reasoning.decoding import Continuation, Prefix
 
 _REQUEST = 'Someone is looking for a photo, and has said: "{said}". Ask them one short question about this one.'
 # Left to itself, a small model answers where it should ask.
@@ -27,13 +28,13 @@ class Questioner:
         backbone, turn = self.backbone, len(asked)
         request = _REQUEST.format(said="; ".join(rounds)[-_SAID_CHARACTERS:])
         openers = [_OPENERS[(turn + step) % len(_OPENERS)] for step in range(len(_OPENERS))]
-        stops = backbone.stop_ids
+        leads = [backbone.format.plain_ids(backbone.answer_prefix + opener) for opener in openers]
         for hit in hits[:_PICTURES]:
-            prompt = Prompt(request, grids=[self._features(hit.path)])
-            continuation = Continuation(backbone, [prompt] * len(openers), Prefix(backbone))
-            leads = [backbone.format.plain_ids(backbone.answer_prefix + opener) for opener in openers]
-            continuation.give(leads)
-            written = continuation.write(lambda ids, token: token in stops or "?" in backbone.decode(ids), _MAX_TOKENS)
+            decoding, grids = Decoding(backbone, ImageCache(DEFAULT_LIMIT)), [self._features(hit.path)]
+            written = [Answer(_MAX_TOKENS, ends=lambda ids, _: "?" in backbone.decode(ids)) for _ in leads]
+            for lead, answer in zip(leads, written, strict=True):
+                decoding.add(Prompt(request, grids=grids, begun=lead), answer)
+            decoding.finish()
             for lead, rest in zip(leads, written, strict=True):
                 question, mark, _ = backbone.decode(lead + rest.ids).partition("?")
                 if mark and (question := " ".join(question.split()) + mark) not in asked:

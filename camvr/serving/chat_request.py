@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import torch
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from camvr.backbones.sampling import Sampling
+from camvr.decoding.sampling import Sampling
 from camvr.serving.refusals import Closed, Refusal
 
 # With any of these, a plain answer would be a wrong one. The rest of what camvr does not know is passed over.

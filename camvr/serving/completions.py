@@ -11,9 +11,8 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from camvr.dialogue.model import CamvrModel
-from camvr.serving.batcher import Batcher
+from camvr.serving.batcher import Batcher, Ending, Event, Job
 from camvr.serving.chat_request import ChatRequest, ModelRequest
-from camvr.serving.job import Ending, Event, Job
 from camvr.serving.refusals import Refusal, event_of
 from camvr.serving.settings import DEFAULT_TOKENS, MODEL_TOKENS, ServeSettings
 from camvr.serving.turns import Conversation

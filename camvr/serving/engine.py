@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import openai
 
-from camvr.endpoint import Address
-from camvr.errors import InputError, first_line
+from camvr.plumbing.endpoint import Address
+from camvr.plumbing.errors import InputError, first_line
 from camvr.serving.refusals import Refusal
 
 KEY_VARIABLE = "CAMVR_ENGINE_KEY"

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from camvr.dialogue.recall import Past, picture_label
-from camvr.dialogue.slots import Memory, Seen
-from camvr.dialogue.spans import LEFT_OUT
+from camvr.dialogue.memory.recall import Past, picture_label
+from camvr.dialogue.memory.slots import Memory, Seen
+from camvr.dialogue.memory.spans import LEFT_OUT
 from camvr.serving.turns import Conversation, Message, Said
 
 Sent = dict[str, Any]

@@ -3,7 +3,6 @@
 import base64
 import binascii
 import hashlib
-import io
 import math
 import re
 from collections.abc import Mapping
@@ -13,11 +12,10 @@ from urllib.parse import urlsplit
 
 from PIL import Image
 
-from camvr.data import load_image
-from camvr.data.download import fetch
-from camvr.data.images import open_image, reduced, upright_size
-from camvr.data.limits import MAX_DECODED_JPEG_PIXELS
-from camvr.errors import InputError, first_line
+from camvr.plumbing.download import fetch
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.images import data_url, load_image, open_image, reduced, upright_size
+from camvr.plumbing.limits import MAX_DECODED_JPEG_PIXELS
 from camvr.serving.refusals import Refusal
 from camvr.serving.settings import ServeSettings
 
@@ -33,7 +31,7 @@ class Picture:
         self.content, self.param, self.digest = content, param, hashlib.sha256(content).hexdigest()
         try:
             with open_image(content, _FORMATS) as image:
-                self.format, self.media_type = image.format, image.get_format_mimetype()  # type: ignore[attr-defined]
+                self.form = str(image.format)
                 if math.prod(reduced(image).size) > max_pixels:
                     raise Image.DecompressionBombError
         except Image.DecompressionBombError as error:
@@ -43,11 +41,10 @@ class Picture:
 
     def part(self, options: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """For an engine, which so never fetches an address that a client gave."""
-        media_type, content = self.media_type, self.content
-        if self.format == "HEIF" or math.prod(self.upright_size()) > MAX_DECODED_JPEG_PIXELS:  # which engines refuse
-            self.decoded().save(converted := io.BytesIO(), "JPEG", quality=95)
-            media_type, content = "image/jpeg", converted.getvalue()
-        url = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+        if self.form == "HEIF" or math.prod(self.upright_size()) > MAX_DECODED_JPEG_PIXELS:  # which engines refuse
+            url = data_url(self.decoded(), quality=95)
+        else:
+            url = data_url(self.content, self.form)
         return {"type": "image_url", "image_url": {**(options or {}), "url": url}}
 
     def upright_size(self) -> tuple[int, int]:

@@ -1,13 +1,17 @@
-"""Reads a request's body, and gives errors in OpenAI's shape."""
+"""Reads a request's body, gives errors in OpenAI's shape, and stops the work for a client that has gone."""
 
+import asyncio
 import json
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from fastapi import Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -83,3 +87,25 @@ def validated(kind: type[Body], body: Any) -> Body:
         param = ".".join(map(str, fault["loc"]))[:200] or None
         cause = "is not supported. Remove it" if fault["type"] == "extra_forbidden" else fault["msg"]
         raise Refusal(f"{param or 'The body'}: {cause.removeprefix('Value error, ')}.", param=param) from error
+
+
+# Stops the work for a client that has gone.
+
+
+class UntilClientGoes(Response):
+    """Runs what sends the response, and cancels it if the client disconnects."""
+
+    def __init__(self, work: ASGIApp) -> None:
+        super().__init__()
+        self.work = work
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The body has been read, so all that can still be received is a disconnect.
+        work, gone = tasks = asyncio.ensure_future(self.work(scope, receive, send)), asyncio.ensure_future(receive())
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+            work.cancel()
+        with suppress(asyncio.CancelledError):
+            await work

@@ -14,15 +14,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
 from camvr.backbones import Exchange
-from camvr.dialogue.recall import Past
+from camvr.dialogue.memory.recall import Past
 from camvr.dialogue.standalone import StandaloneMemory
 from camvr.dialogue.turn import memory_of, sources_of
+from camvr.serving.batcher import describe_memory
 from camvr.serving.chat_request import ChatRequest
-from camvr.serving.disconnects import UntilClientGoes
 from camvr.serving.engine import Engine
 from camvr.serving.engine_prompt import Sent, forgetful_messages, recalled_messages, whole_messages
-from camvr.serving.inspection import describe_memory
-from camvr.serving.refusals import Refusal, event_of
+from camvr.serving.refusals import Refusal, UntilClientGoes, event_of
 from camvr.serving.settings import ServeSettings
 from camvr.serving.states import Reached, StateCache
 from camvr.serving.turns import Conversation

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
-from camvr.errors import InputError
-from camvr.settings import require_at_least
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.settings import require_at_least
 
 MAX_SEARCHES = 8  # under way or waiting
 MAX_ROUNDS, MAX_RESULTS = 50, 100  # of a search

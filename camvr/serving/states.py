@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import Counter, OrderedDict
 from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from camvr.backbones import Exchange
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.standalone import StandaloneMemory
 from camvr.dialogue.state import DialogueState
+from camvr.plumbing.cache import ByteCache
 from camvr.serving.pictures import Picture
 from camvr.serving.turns import Conversation
 
@@ -22,8 +22,9 @@ def key_after(key: bytes, *said: str) -> bytes:
     return hashlib.sha256(key + json.dumps(said).encode()).digest()
 
 
-def _parts(state: DialogueState) -> Iterator[tuple[int, int]]:
-    return ((id(part), size) for part, size in state.parts())
+def _parts(state: DialogueState) -> Iterator[tuple[object, int]]:
+    yield state, _ENTRY_BYTES + sum(len(text) for turn in state.history for text in turn) + len(state.system or "")
+    yield from state.parts()
 
 
 class Reached(NamedTuple):
@@ -32,30 +33,10 @@ class Reached(NamedTuple):
     rebuilt_turns: int
 
 
-class StateCache:
-    """Past `limit` bytes, the least recently used go. What states share counts once. For one thread."""
-
+class StateCache(ByteCache[DialogueState]):
     def __init__(self, model: CamvrModel | StandaloneMemory, limit: int) -> None:
-        self.model, self.limit, self.size = model, limit, 0
-        self._states: OrderedDict[bytes, DialogueState] = OrderedDict()
-        self._holders: Counter[int] = Counter()
-
-    def put(self, key: bytes, state: DialogueState) -> None:
-        if key not in self._states and sum(dict(_parts(state)).values()) <= self.limit:  # or it would push all out
-            self._states[key] = state
-            self._count(state, 1)
-        while self.size > self.limit:
-            self._count(self._states.popitem(last=False)[1], -1)
-
-    def _count(self, state: DialogueState, sign: int) -> None:
-        texts = sum(len(text) for turn in state.history for text in turn) + len(state.system or "")
-        self.size += sign * (_ENTRY_BYTES + texts)
-        for part, size in _parts(state):
-            self._holders[part] += sign
-            if self._holders[part] == (sign > 0):  # its first holder, or it has lost its last
-                self.size += sign * size
-            if not self._holders[part]:
-                del self._holders[part]
+        super().__init__(limit, _parts)
+        self.model = model
 
     def write(self, reached: Reached, said: Exchange, *, keeps: bool = True) -> DialogueState:
         """The state after the turn that was asked in `reached`."""
@@ -79,10 +60,8 @@ class StateCache:
             if turn is not conversation.turns[-1]:
                 steps.append(turn.exchange)
                 keys.append(key_after(keys[-1], "turn", *turn.exchange))
-        done = next((place for place in range(len(steps), 0, -1) if keys[place] in self._states), 0)
-        state = self._states[keys[done]] if done else self.model.show()
-        if done:
-            self._states.move_to_end(keys[done])
+        kept = ((place, state) for place in range(len(steps), 0, -1) if (state := self.get(keys[place])))
+        done, state = next(kept, None) or (0, self.model.show())
         unwritten, taken = list[Exchange](), 0
         for place, step in enumerate(steps[done:], start=done + 1):
             if isinstance(step, Exchange):

@@ -7,10 +7,10 @@ from typing import Any, Self, get_type_hints
 
 from transformers import TrainingArguments
 
-from camvr.errors import InputError, located
-from camvr.files import StrPath
-from camvr.settings import coerce, coerce_fields, is_unset, reject_unknown, require_at_least
-from camvr.yaml_file import read_yaml
+from camvr.plumbing.errors import InputError, located
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.settings import coerce, coerce_fields, is_unset, reject_unknown, require_at_least
+from camvr.plumbing.yaml_file import read_yaml
 
 # What the installed transformers calls it. Since its renaming, the older name raises a warning.
 CHECKPOINTING = (

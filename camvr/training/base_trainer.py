@@ -11,9 +11,9 @@ from transformers import Trainer, TrainerCallback
 from transformers.integrations.deepspeed import deepspeed_load_checkpoint
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
-from camvr import processes
-from camvr.errors import InputError
-from camvr.sharding import own_share
+from camvr.plumbing import processes
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.sharding import own_share
 
 _MEND = "Lower the learning rates, or use a precision with more range."
 

@@ -15,16 +15,15 @@ from camvr.dialogue.checkpoint import Checkpoint
 from camvr.dialogue.config import SHIPPED
 from camvr.dialogue.lengths import check_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
-from camvr.training.arguments import build_arguments, resolve_values
-from camvr.training.assembly import backbone_dtype, load_model, ready_to_train
+from camvr.plumbing.errors import InputError
 from camvr.training.base_recipe import CHECKPOINTING
 from camvr.training.corpus import Corpus
 from camvr.training.labels import RenderedTurn, check_labels, find_sample, render_sample
+from camvr.training.launch import ZeroPlan, build_arguments, resolve_values, validate
 from camvr.training.memory_estimate import checkpoint_bytes, estimate_bytes, host_bytes, largest_batch
 from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
-from camvr.training.zero import ZeroPlan, validate
+from camvr.training.run import backbone_dtype, load_model, ready_to_train
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ from unicodedata import normalize
 from tqdm import tqdm
 
 from camvr.backbones import Backbone, Exchange, Prompt
-from camvr.backbones.chat_format import CONTEXT_SLOT
-from camvr.backbones.prompt import Message
+from camvr.backbones.prompt import CONTEXT_SLOT, Message
 from camvr.data import Dialogue
-from camvr.data.boxes import has_boxes
+from camvr.data.formats.dialogues import has_boxes
 from camvr.dialogue.lengths import turn_prompt_ids
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError, did_you_mean
-from camvr.training.samples import Sample
+from camvr.plumbing.errors import InputError, did_you_mean
+from camvr.training.corpus import Sample
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from torch import nn
 
 from camvr.dialogue.lengths import turn_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.training.objective import answer_lengths
-from camvr.training.samples import Sample
-from camvr.training.zero import ZeroPlan
+from camvr.training.corpus import Sample
+from camvr.training.launch import ZeroPlan
+from camvr.training.trainer import answer_lengths
 
 _HEAVIEST_MEASURED = 64
 _FOUR_BIT_BYTES = 0.516  # with NF4's doubly quantised scales

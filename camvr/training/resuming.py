@@ -7,12 +7,14 @@ from typing import Any
 from transformers import TrainingArguments
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 
-from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE, Checkpoint
-from camvr.errors import InputError
-from camvr.files import PICTURES_KEY, check_resumable, read_json
-from camvr.training.arguments import resolve_values
+from camvr.dialogue.checkpoint import CONFIG_FILE, Checkpoint
+from camvr.plumbing.checkpoints import RUN_FILE
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import PICTURES_KEY, read_json
+from camvr.plumbing.run_folder import RunFolder
 from camvr.training.base_recipe import BaseRecipe
 from camvr.training.corpus import Corpus
+from camvr.training.launch import resolve_values
 from camvr.training.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -32,6 +34,10 @@ _BEFORE_CHECKPOINT = {item.name for item in fields(TrainingArguments)} - {"seed"
     *("processes", "global_batch_size", "bptt_turns", "max_length", "cropped_samples", "random_crop"),
     *("module_learning_rate", "pretrained_learning_rate", VALIDATION_KEY),
 }
+
+
+def run_folder(out: Path) -> RunFolder:
+    return RunFolder(out, RUN_FILE, "output_dir")
 
 
 def require_unfinished(out: Path, config_file: str = CONFIG_FILE) -> None:
@@ -92,8 +98,8 @@ def resume_point(arguments: TrainingArguments, out: Path, identity: dict[str, An
         )
     ignore = set() if found else {*_BEFORE_CHECKPOINT}
     if (record := out / RUN_FILE).is_file() and PICTURES_KEY not in read_json(record):
-        ignore.add(VALIDATION_KEY)  # an earlier camvr recorded neither
-    check_resumable(record, identity, "output_dir", ignore=ignore)
+        ignore.add(VALIDATION_KEY)  # the records of 0.1.0 have neither
+    run_folder(out).check(identity, ignore=ignore)
     if found and not (Path(found) / SCHEDULER_NAME).is_file():
         raise InputError(
             f"{found}: was saved with save_only_model, so it cannot be resumed. Choose another output_dir."

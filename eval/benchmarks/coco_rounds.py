@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from camvr.files import read_json, require_new_file, write_json
+from camvr.plumbing.files import read_json, require_new_file, write_json
 
 CAPTIONS = 5
 

@@ -16,11 +16,11 @@ import numpy as np
 import torch
 
 from camvr import ImageIndex, MaqiuConfig, MaqiuModel
-from camvr.data.published.coco import read_boxes
-from camvr.data.search.boxed import read_wordings, worded
+from camvr.data.formats.coco import read_boxes
+from camvr.data.rounds import read_wordings, worded
 from camvr.metrics.intervals import SHARE, interval
-from camvr.metrics.styles import format_table
 from camvr.metrics.table import format_interval
+from camvr.plumbing.tables import format_table
 from camvr.retrieval.maqiu.gallery import Gallery
 
 WORDINGS = Path(__file__).with_name("search_wordings.yaml")

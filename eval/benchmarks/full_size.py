@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from camvr.backbones import tiny
-from camvr.files import StrPath, read_json, write_json
+from camvr.plumbing.files import StrPath, read_json, write_json
 
 Config = dict[str, Any]
 

@@ -21,8 +21,8 @@ from typing import Any
 
 import numpy as np
 
-from camvr.backbones.encoders import EncoderIdentity
-from camvr.files import read_json
+from camvr.encoders.base import EncoderIdentity
+from camvr.plumbing.files import read_json
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.index.approximate import require_faiss
 from camvr.retrieval.index.writer import rows_in, writing

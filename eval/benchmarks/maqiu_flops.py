@@ -18,11 +18,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoTokenizer, BlipConfig, BlipForImageTextRetrieval
 
-from camvr.backbones.encoders import EncodedText
-from camvr.backbones.encoders.families import Blip
-from camvr.data.search import read_search_dialogues
-from camvr.metrics.styles import format_table
-from camvr.retrieval.maqiu import MaqiuConfig, rounds
+from camvr.data.formats.search import read_search_dialogues
+from camvr.encoders.base import EncodedText
+from camvr.encoders.families import Blip
+from camvr.plumbing.tables import format_table
+from camvr.retrieval.maqiu import MaqiuConfig, fusion
 from camvr.retrieval.maqiu.checkpoint import SHIPPED, MaqiuCheckpoint
 from camvr.retrieval.maqiu.clauses import WANTED, Clause, read_last
 from camvr.retrieval.maqiu.memory import MemoryFusion
@@ -64,14 +64,14 @@ def count_rounds(path: Path, config: MaqiuConfig) -> list[Round]:
     def blank(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.ones(shape, dtype=dtype, device="meta")
 
-    def said(lengths: tuple[int, ...]) -> rounds.Round:
+    def said(lengths: tuple[int, ...]) -> fusion.Round:
         """A round of clauses with so many tokens."""
         width, clauses = encoder.text_dim, [Clause(str(tokens), WANTED) for tokens in lengths]
         texts = {
             str(tokens): EncodedText(blank(1, tokens, width), blank(1, tokens), blank(1, width), blank(1, encoder.dim))
             for tokens in lengths
         }
-        return rounds.Round.stack([rounds.Round.of(clauses, texts, blank(encoder.dim))])
+        return fusion.Round.stack([fusion.Round.of(clauses, texts, blank(encoder.dim))])
 
     def lengths(own: Sequence[str]) -> tuple[int, ...]:
         texts = [clause.text for clause in read_last(own)] if config.clauses else own[-1:]

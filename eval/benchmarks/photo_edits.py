@@ -17,11 +17,11 @@ from random import Random
 from statistics import mean
 from typing import Any
 
-from camvr.data.published.coco import BoxedPhoto, read_boxes
+from camvr.data.formats.coco import BoxedPhoto, read_boxes
 from camvr.evaluation.composed.scoring import ROWS_FILE
-from camvr.files import read_text, require_new_file, write_json_lines
 from camvr.metrics.intervals import SHARE, interval
 from camvr.metrics.table import format_interval
+from camvr.plumbing.files import read_text, require_new_file, write_json_lines
 
 LEAST_AREA = 0.01  # of the photo, for a thing that a description would name
 WORDINGS = {

@@ -1,4 +1,9 @@
-"""How camvr's SPICE agrees with Flickr8k's judges, with the original SPICE, and with FACTUAL's scene graphs."""
+"""How camvr's SPICE agrees with Flickr8k's judges, with the original SPICE, and with FACTUAL's scene graphs.
+
+The folder holds factual_sg_random_test.csv, which is data/factual_sg/random/test.csv of zhuang-li/FactualSceneGraph,
+and flickr8k_expert_official_spice.json: {"references": {image: [text]}, "pairs": [{"image_id", "candidate",
+"ratings", "f"}]}, where "f" is the original's score.
+"""
 
 import argparse
 import csv

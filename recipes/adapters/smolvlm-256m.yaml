@@ -1,4 +1,13 @@
-# The training of the adapter in recipes/adapters/smolvlm-256m. docs/adapter.md builds the data.
+# Makes the adapter in recipes/adapters/smolvlm-256m, in about two hours and 13 GB on one core with bfloat16. The presence
+# questions are on photos that the focus does not train on otherwise, so that the decoder learns how far to trust it.
+#   out=data/adapter; coco="--annotations instances_train.json --images train"
+#   camvr data build objects $coco --pointing --part 0 0.65 --rounds 3 --out $out/pointing.jsonl
+#   camvr data build objects $coco --presence --undescribed --part 0.65 0.8 --min_area 0 --min_photos 1 --max_photos 1 --out $out/presence.jsonl
+#   camvr data build everyday --images train --dialogues 500 --views 140 --out $out/everyday
+#   camvr data build mtif --dialogues 150 --val_dialogues 10 --test_dialogues 40 --train_scenes 30 --out $out/mtif
+#   camvr train --config recipes/adapters/smolvlm-256m.yaml
+# For the control with the full history, add
+#   --use_focus false --focus_again none --module_learning_rate 0 --recall_tokens 4096 --recall_pictures 16
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 train_data:
   # Most of a batch is pointing, which needs no decoder. The run sees the others about once, and half of MTIF.

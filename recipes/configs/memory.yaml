@@ -1,4 +1,13 @@
-# Makes the trained memory that ships in camvr/dialogue/shipped. docs/memory.md builds its data.
+# Makes the trained memory that ships in camvr/dialogue/shipped, in about 45 minutes on one core. Those weights were trained
+# without the floor that the read now has, so this gives somewhat different ones. recipes/data/chats.jsonl has 32
+# model-written, model-labelled chats.
+#   out=data/memory
+#   for seed in 0 1 2; do camvr data build sgd --annotations sgd/train --leave_out Banks Services --seed $seed --out $out/sgd-$seed.jsonl; done
+#   camvr data build persona --annotations Synthetic-Persona-Chat_valid.csv --out $out/persona.jsonl
+#   camvr data build facts --chatter $out/sgd-0.jsonl --dialogues 1200 --out $out/facts.jsonl
+#   camvr data build facts --chatter $out/sgd-0.jsonl --dialogues 160 --seed 1 --annotations instances_train.json --images train --out $out/albums.jsonl
+#   camvr train --config recipes/configs/memory.yaml
+#   cp runs/memory/camvr_config.json runs/memory/camvr_model.safetensors camvr/dialogue/shipped/
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct # it only counts tokens: the result serves every backbone
 train_data:
   - {path: data/memory/sgd-0.jsonl, weight: 0.17}

@@ -1,5 +1,9 @@
-# Teaches an untrained memory from a file with no labels. The decoder stays frozen, and is the only teacher:
-#   camvr train --config recipes/configs/memory_unlabelled.yaml --train_data mine.jsonl
+# Teaches an untrained memory from a file with no labels, with the decoder as its only teacher: 15 minutes on one core.
+#   for split in train dev; do camvr data build sgd --annotations sgd/$split --out $split.jsonl; done
+#   python -m eval.benchmarks.memory.sample train.jsonl --domains Banks Services --strip --out bare.jsonl
+#   python -m eval.benchmarks.memory.sample dev.jsonl --domains Banks Services --out held.jsonl
+#   camvr train --config recipes/configs/memory_unlabelled.yaml --train_data bare.jsonl
+#   camvr eval --model runs/memory-unlabelled --data held.jsonl --metrics evidence --recall_tokens 256 --out runs/held
 backbone: HuggingFaceTB/SmolVLM-256M-Instruct
 output_dir: runs/memory-unlabelled
 

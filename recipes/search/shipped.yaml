@@ -1,4 +1,9 @@
-# The head that ships, in camvr/retrieval/maqiu/shipped. It trains on a CPU. docs/maqiu.md has the commands for its data.
+# Makes the head that ships in camvr/retrieval/maqiu/shipped, in four minutes on one core once the photos are encoded.
+# coco_boxes holds 1,400 photos of COCO val2017 with their boxes.
+#   rounds() { camvr data build rounds --annotations coco_boxes/instances_$1.json --images coco_boxes/$1 --out data/rounds/$1.json "${@:2}"; }
+#   rounds train --dialogues 20 --take_backs 0.08
+#   rounds val --dialogues 5
+#   rounds test --dialogues 5 --wordings eval/benchmarks/search_wordings.yaml
 #   camvr train-search --config recipes/search/shipped.yaml
 encoder: google/siglip-base-patch16-224
 train_data: data/rounds/train.json

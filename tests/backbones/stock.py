@@ -18,7 +18,7 @@ from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLIm
 from camvr.backbones import tiny
 from camvr.backbones.loading import open_source
 from camvr.backbones.qwen_vl import QwenVL
-from camvr.files import read_json
+from camvr.plumbing.files import read_json
 from tests.helpers import TINY, Stock, by_text
 
 HELPFUL = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"

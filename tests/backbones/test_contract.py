@@ -16,6 +16,7 @@ from camvr.backbones.base import CONTEXT_SLOT
 from camvr.backbones.loading import FAMILIES
 from camvr.backbones.parts import PARTS, parameters_of
 from camvr.data import Dialogue, Turn
+from camvr.decoding.forward import answer_logits
 from camvr.dialogue.export import export
 from camvr.dialogue.lengths import turn_lengths
 from tests.backbones.stock import STOCK, every_answer, stock_of
@@ -183,15 +184,19 @@ def test_keys_and_values_that_were_made_with_c_are_not_reused_without_it(name, p
     for texts, _, state, logits, _ in branching_chat(model, pictures):
         (reading,) = model.read(texts[-1:], [state])
         assert reading.prompt.thread and (reading.prompt.added is not None) == bool(texts[-1])
-        assert_close(logits, model.backbone([reading.prompt], [[0]])[0])
+        assert_close(logits, answer_logits(model.backbone, [reading.prompt], [[0]])[0])
 
 
 def test_c_is_added_to_the_questions_own_tokens(plain, pictures):
     backbone, answer = plain.backbone, [plain.backbone.answer_ids("OK.")]
     first, second = (Prompt(f"What is number {word}?", [("Hi", "Hi")], [plain.features(pictures[0])]) for word in "12")
     one, other = (backbone.embed(torch.tensor(backbone.word_ids(prompt.question))) for prompt in (first, second))
-    assert_close(backbone([replace(first, added=other - one)], answer), backbone([second], answer), 1e-5)
-    assert (backbone([first], answer) - backbone([second], answer)).abs().max() > 0.01
+    assert_close(
+        answer_logits(backbone, [replace(first, added=other - one)], answer),
+        answer_logits(backbone, [second], answer),
+        1e-5,
+    )
+    assert (answer_logits(backbone, [first], answer) - answer_logits(backbone, [second], answer)).abs().max() > 0.01
 
 
 @pytest.mark.parametrize("form", ["whole", "recalled", "stored"])
@@ -237,7 +242,9 @@ def test_a_gate_of_ones_changes_nothing_and_an_uneven_one_does(plain, pictures):
     grid = plain.features(pictures[0])
 
     def logits(*gates):
-        return plain.backbone([Prompt("What is it?", grids=[grid], gates=gates)], [plain.backbone.answer_ids("Red")])
+        return answer_logits(
+            plain.backbone, [Prompt("What is it?", grids=[grid], gates=gates)], [plain.backbone.answer_ids("Red")]
+        )
 
     assert_close(logits(torch.ones(grid.shape[:2])), logits(), 1e-6)
     uneven = torch.rand(grid.shape[:2], generator=torch.Generator().manual_seed(0))
@@ -248,8 +255,8 @@ def test_a_gate_of_ones_changes_nothing_and_an_uneven_one_does(plain, pictures):
 def test_context_vectors_stand_where_more_words_of_the_question_would(plain, pictures):
     backbone, grids = plain.backbone, [plain.features(pictures[0])]
     context, answer = backbone.embed(torch.tensor(backbone.word_ids("red circle"))), [backbone.answer_ids("OK.")]
-    soft = backbone([Prompt("What is Tom?", grids=grids, context=context)], answer)
-    assert_close(soft, backbone([Prompt("What is Tom? red circle", grids=grids)], answer), 1e-6)
+    soft = answer_logits(backbone, [Prompt("What is Tom?", grids=grids, context=context)], answer)
+    assert_close(soft, answer_logits(backbone, [Prompt("What is Tom? red circle", grids=grids)], answer), 1e-6)
 
 
 def test_keep_tokens_keeps_the_highest_rated_in_order(plain, pictures):
@@ -305,7 +312,7 @@ def test_batched_equals_single(whole, dialogues):
 
 @pytest.mark.parametrize("pass_tokens", [8, 512])
 def test_answers_scored_on_a_shared_cache_equal_separate_passes(whole, pictures, pass_tokens, monkeypatch):
-    monkeypatch.setattr("camvr.backbones.likelihood._PASS_TOKENS", pass_tokens)
+    monkeypatch.setattr("camvr.decoding.likelihood._PASS_TOKENS", pass_tokens)
     told = Turn("Call it Tom.", ["OK."], pictures[:1])
     answers = ["red", "", "a red circle and a square", "red", "the circle"]
     outputs = [whole([Dialogue("d", [told, Turn("Tom?", [text])])], [[False, True]]) for text in answers]
@@ -346,7 +353,9 @@ def test_an_export_can_be_moved_and_stock_loads_it(name, whole, dialogues, pictu
     assert not (moved / "lora").exists() and not any("lora" in key for key in loaded.state_dict())
     assert_close(loaded(dialogues[1:]).logits, whole(dialogues[1:]).logits)
     texts, backbone = ["What is it?", "A circle."], whole.backbone
-    with_lora = backbone([Prompt(texts[0], grids=[whole.features(pictures[0])])], [backbone.answer_ids(texts[1])])
+    with_lora = answer_logits(
+        backbone, [Prompt(texts[0], grids=[whole.features(pictures[0])])], [backbone.answer_ids(texts[1])]
+    )
     assert_close(STOCK[name](moved).answer_logits(texts, pictures[:1])[0], with_lora)
     assert (stock_of(name).answer_logits(texts, pictures[:1])[0] - with_lora).abs().max() > 0.01
 

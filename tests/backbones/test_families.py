@@ -13,7 +13,7 @@ from PIL import Image
 
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import load_backbone, tiny
-from camvr.files import read_json, write_json
+from camvr.plumbing.files import read_json, write_json
 from eval.benchmarks.full_size import full_size_folder
 from tests.helpers import PAPER, ROOT, make_model
 
@@ -37,7 +37,7 @@ def altered(name, folder, **config):
 @pytest.mark.parametrize("config", [{}, PAPER], ids=["default", "paper"])
 def test_at_full_size_the_modules_add_at_most_7m_parameters(hub_id, billions, config, tmp_path, monkeypatch):
     # The default encoders' widths, without their download.
-    monkeypatch.setattr("camvr.dialogue.encoders.encoder_width", lambda *_: 768)
+    monkeypatch.setattr("camvr.dialogue.memory.encoders.encoder_width", lambda *_: 768)
     config = CamvrConfig(text_encoder=str(altered("tiny:sentences", tmp_path / "text", hidden_size=384)), **config)
     model = CamvrModel.from_backbone(full_size_folder(hub_id, tmp_path), config, device_map="meta")
     assert round(model.backbone.model.num_parameters() / 1e9, 2) == billions

@@ -8,12 +8,13 @@ from PIL import Image
 
 from camvr import DialogueState
 from camvr.backbones import Prompt
-from camvr.backbones.attention import attention_to_pictures
 from camvr.backbones.prompt import Again
 from camvr.data import Dialogue, Turn
-from camvr.dialogue.focus_loss import covered
+from camvr.decoding.attention import attention_to_pictures
+from camvr.decoding.forward import answer_logits
 from camvr.dialogue.lengths import turn_lengths
-from camvr.dialogue.teacher import Teaching
+from camvr.dialogue.losses.focus import covered
+from camvr.dialogue.losses.read import Teaching
 from tests.backbones.test_contract import branching_chat, chat_logits, name  # noqa: F401  (a fixture)
 from tests.helpers import OFF, TINY, Stock, assert_close, make_model
 
@@ -61,18 +62,18 @@ def test_a_whole_picture_shown_again_is_a_second_picture(name, pictures):
     prompt = Prompt("What now?", [("Look.", "OK.")], [grid], image_age=1)
     again = replace(prompt, again=[Again(grid, torch.rand(grid.shape[:2]), 10**6)])
     twice = replace(prompt, grids=[grid, grid], image_age=[1, 0])
-    assert_close(model.backbone([again], answer), model.backbone([twice], answer), 1e-5)
+    assert_close(answer_logits(model.backbone, [again], answer), answer_logits(model.backbone, [twice], answer), 1e-5)
 
 
 @pytest.mark.parametrize("form", ["tokens", "crop", "centre"])
 def test_what_is_shown_again_leaves_the_pictures_cache_whole(name, pictures, form, monkeypatch):
-    monkeypatch.setattr("camvr.dialogue.again.singles_out", lambda _: True)  # which a random map seldom does
+    monkeypatch.setattr("camvr.dialogue.focus.singles_out", lambda _: True)  # which a random map seldom does
     model = make_model(name, focus_again=form, again_tokens=2)
     with torch.no_grad():
         for texts, _, state, logits, _ in branching_chat(model, pictures):
             (reading,) = model.read(texts[-1:], [state])
             assert len(reading.prompt.again) == 1
-            assert_close(logits, model.backbone([reading.prompt], [[0]])[0])
+            assert_close(logits, answer_logits(model.backbone, [reading.prompt], [[0]])[0])
     state = model.show(pictures[0])
     (reply, _, first), (_, _, second) = (chat_logits(model, text, None, state) for text in ("Why?", "Why?"))
     assert second <= first - model.backbone.grid_tokens(state.grids[0])

@@ -9,8 +9,8 @@ from tokenizers import Tokenizer
 from transformers import AutoProcessor
 
 from camvr.backbones import Exchange, Prompt, load_backbone, tiny
-from camvr.backbones.source import find_file
-from camvr.files import read_json, scratch_folder, write_json
+from camvr.plumbing.files import read_json, scratch_folder, write_json
+from camvr.plumbing.hub import find_file
 from camvr.retrieval.reasoning.local import lead_ids
 from camvr.training.labels import check_template
 from tests.backbones.stock import llava_ids, qwen_tiktoken, qwen_vl_ids, qwen_vl_tags, sentencepiece_of

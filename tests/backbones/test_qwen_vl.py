@@ -16,7 +16,7 @@ from camvr.backbones.loading import open_source
 from camvr.backbones.qwen_vl import QwenVL
 from camvr.backbones.qwen_vl.weights import name_map, to_native, to_published
 from camvr.data import Dialogue, Turn
-from camvr.files import read_json
+from camvr.plumbing.files import read_json
 from tests.backbones.stock import HELPFUL, qwen_tiktoken
 from tests.helpers import OFF, assert_close, make_model
 

@@ -11,9 +11,9 @@ import torch
 from camvr import CamvrConfig
 from camvr.backbones import load_backbone, tiny
 from camvr.dialogue import lora
-from camvr.files import read_json, write_json
-from camvr.training.assembly import cast_for_training
-from camvr.training.zero import ZeroPlan
+from camvr.plumbing.files import read_json, write_json
+from camvr.training.launch import ZeroPlan
+from camvr.training.run import cast_for_training
 from eval.benchmarks.gpu_check import __main__ as gpu_check
 from eval.benchmarks.gpu_check import agreement, prepare, train
 from eval.benchmarks.gpu_check.findings import Findings, Skipped, require, require_close

@@ -4,40 +4,15 @@ import json
 
 import pytest
 import torch
-from PIL import Image
 
 from camvr import CamvrModel, InputError
 from camvr.backbones import Prompt
-from camvr.backbones.decoding import Decoding
 from camvr.data import Dialogue, Turn, write_dialogues
-from camvr.data.objects.naming import OTHER_NAMES
-from eval.benchmarks.memory import dropping, focus, harm, manners, map_time, other_words
-from eval.benchmarks.memory.scoring import share
+from camvr.data.objects.wording import OTHER_NAMES
+from camvr.decoding.batch import Decoding
+from eval.benchmarks.memory import dropping, focus, manners
+from eval.benchmarks.memory.running import share
 from tests.helpers import FIXTURES, TINY, Scripted
-
-
-@pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    """Twelve, laid out as COCO is, with A-OKVQA questions on the first two."""
-    root = tmp_path_factory.mktemp("coco")
-    for name in ("val2017", "annotations"):
-        (root / name).mkdir()
-    images = [{"id": index, "file_name": f"{index:012d}.jpg"} for index in range(12)]
-    for image in images:
-        Image.new("RGB", (8, 6), (20 * image["id"], 0, 0)).save(root / "val2017" / image["file_name"])
-    captions = [{"image_id": index, "caption": f"red{index} wall{index} by{index} night{index}"} for index in range(12)]
-    (root / "annotations" / "captions_val2017.json").write_text(json.dumps({"images": images, "annotations": captions}))
-    shared = {
-        "question": "Which?",
-        "choices": ["red", "blue"],
-        "direct_answers": ["red"],
-        "difficult_direct_answer": False,
-    }
-    questions = [
-        {"question_id": f"q{i}", "image_id": i, "correct_choice_idx": i, "split": "val", **shared} for i in (0, 1)
-    ]
-    (root / "aokvqa.json").write_text(json.dumps(questions))
-    return root / "val2017"
 
 
 @pytest.fixture
@@ -90,35 +65,18 @@ def test_focus_scores_questions_and_counts_looking_back_as_a_miss(probe, picture
     assert (history["hits"]["value"], history["chance"], history["looked_back"]) == (0.5, 0.25, 1)
 
 
-def test_harm_scores_choices_and_descriptions_at_both_positions(probe, photos, tmp_path, monkeypatch):
-    flags = ("--images", photos, "--aokvqa", photos.parent / "aokvqa.json", "--max_new_tokens", 1)
-    dev = probe(harm, *flags, "--split", "dev", "--positions", "first", out="dev.json")
-    assert [int(row["id"][:12]) for row in dev["items"]] == list(range(2, 12))
-    probe(harm, *flags, "--split", "test", "--positions", "first", model=TINY, out="base.json")
-    reply_with(monkeypatch, lambda question: "red0 wall0 by0 night0" if question == harm.DESCRIBE else "B.")
-    scores = probe(harm, *flags, "--split", "test", "--baseline", tmp_path / "base.json")["scores"]
-    assert scores["first"] == scores["later"] and scores["first"]["right"] == 1
-    assert (
-        scores["first"]["cider"]["value"] == scores["first"]["minus_baseline"]["caption"]["value"] == pytest.approx(5)
-    )
-    with pytest.raises(InputError, match="same split"):
-        probe(harm, *flags, "--split", "test", "--baseline", tmp_path / "dev.json", out="mixed.json")
-
-
-def test_both_run_on_a_stored_checkpoint(probe, photos, pictures, tmp_path):
+def test_focus_runs_on_a_stored_checkpoint(probe, pictures, tmp_path):
     model, turn = (
         FIXTURES / "v2" / "checkpoint",
         Turn("It?", ["red"], pictures[:1], kind="look", extra={"box": [0, 0, 1, 1]}),
     )
     write_dialogues(data := tmp_path / "d.jsonl", [Dialogue("d", [turn])])
     assert probe(focus, "--backbone", TINY, "--data", data, model=model)["scores"]["all"]["hits"]["value"] == 1
-    flags = ("--images", photos, "--aokvqa", photos.parent / "aokvqa.json", "--max_new_tokens", 1, "--split", "test")
-    assert list(probe(harm, "--backbone", TINY, *flags, model=model, out="harm.json")["scores"]) == ["first", "later"]
 
 
 def test_no_builder_teaches_the_names_that_the_probe_calls_new():
     taught = {name.lower().removesuffix("s") for noun, others in OTHER_NAMES.items() for name in (noun, *others)}
-    assert not taught & {name.lower().removesuffix("s") for name in other_words.NAMES.values()}
+    assert not taught & {name.lower().removesuffix("s") for name in focus.NAMES.values()}
 
 
 def test_focus_stands_beside_the_centre_and_the_decoder_and_asks_in_other_words(probe, pictures, tmp_path):
@@ -155,8 +113,3 @@ def test_manners_counts_a_refusal_as_right_only_where_nothing_was_told(probe, mo
     scores = probe(manners, "--split", "dev")["scores"]
     values = {kind: own["value"] for kind, own in scores.items()}
     assert values == {"never_told": 1, "told": 0, "tries": 0, "system_at_1": 0.125, "system_at_30": 0.125}
-
-
-def test_the_maps_time_is_a_share_of_the_turns(probe, pictures):
-    result = probe(map_time, "--image", pictures[0], "--rounds", 1)
-    assert result["scores"]["share"] == result["items"][0]["map"] / result["items"][0]["turn"]

@@ -1,12 +1,10 @@
 """That the speed benchmarks compare like with like. Nothing here depends on how long anything takes."""
 
-from xml.etree import ElementTree
-
 import pytest
 import torch
 
-from camvr.backbones.sentences import SentenceEncoder
-from camvr.dialogue import teacher
+from camvr.dialogue.losses import read
+from camvr.encoders.sentences import SentenceEncoder
 from eval.benchmarks.speed import __main__ as speed
 from eval.benchmarks.speed import counts, loops, training, writing
 from eval.benchmarks.speed.subject import ANSWER_TOKENS, PICTURE, Subject, Talk, as_trained
@@ -47,7 +45,7 @@ def test_a_timed_turn_reuses_only_what_the_turn_before_would_leave(monkeypatch):
         for repeat in (0, 1, 1):
             assert rival(clock := Clock(repeat)).state.turns == 4
             assert [pairs[0][0] for pairs in encoded[-2:]] == [talk.question(repeat)] * 2  # to read, and to write
-            assert clock.spent["read"] > clock.spent["over"] > 0 < clock.spent["write"]
+            assert clock.spent["guide"] > clock.spent["over"] > 0 and all(map(clock.spent.get, ("recall", "write")))
             prefilled.append(lengths[-ANSWER_TOKENS])
     assert len({*prefilled[:3]}) == len({*prefilled[3:]}) == 1 and 12 < prefilled[0] < prefilled[3]
 
@@ -77,7 +75,7 @@ def test_a_pass_for_each_turn_gives_the_packed_loss_and_gradients():
 
 def test_the_teacher_runs_on_the_dialogues_that_are_timed():
     model, (dialogue,) = make_model(lora=True), training.unlabelled(1)
-    assert training.packed(model, dialogue, teacher.Teaching().share) > training.packed(model, dialogue)
+    assert training.packed(model, dialogue, read.Teaching().share) > training.packed(model, dialogue)
 
 
 def test_rivals_take_turns_and_the_first_round_is_not_counted():
@@ -106,21 +104,17 @@ def test_peak_memory_is_the_most_held_at_once():
 
 
 @pytest.mark.slow
-def test_the_parts_run_and_draw_their_plot(tmp_path, capsys):
+def test_the_parts_run(tmp_path, capsys):
     make_model(lora=True).save_pretrained(tmp_path / "model")
-    flags = ["--model", tmp_path / "model", "--repeats", 1, "--plot", tmp_path / "cost.svg"]
-    speed.main(["turns", "training", "packing", "evaluation", "options", *map(str, flags)])
+    speed.main(["turns", "training", "evaluation", "--model", str(tmp_path / "model"), "--repeats", "1"])
     rows = capsys.readouterr().out
-    expected = ("Turn 200, C not zero", "the usual loop", "write and read", "SFTTrainer", "one dialogue at", "4-bit")
+    expected = ("Turn 200, C not zero", "the usual loop", "write and read", "SFTTrainer", "one dialogue at")
     assert all(words in rows for words in expected)
-    assert len(ElementTree.parse(tmp_path / "cost.svg").findall("{*}polyline")) == 3
 
 
 @pytest.mark.slow
 def test_the_counts_run_and_a_full_state_stops_growing(checkpoint):
     subject = Subject(str(checkpoint), encoders=ENCODERS)
     assert all(0 < one.ours[0] < one.theirs[0] for one in counts.measure(subject, "tiny:llava"))
-    anew, kept = counts.keep_tokens(subject, "tiny:llava")
-    assert kept.theirs < anew.theirs
     _, early, *full = (one.ours[0] for one in writing.measure(subject, at_once=120))
     assert early < min(full) and max(full) < 1.01 * min(full)

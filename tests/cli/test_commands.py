@@ -21,6 +21,22 @@ def test_help_and_scoring_do_not_import_torch(tmp_path):
     assert json.loads(printed)["metrics"]["acc"]["all"] == {"value": 1, "low": None, "high": None, "n": 1}
 
 
+def test_every_command_gives_its_help_without_torch():
+    program = """
+import contextlib, io, re, sys
+from camvr.cli import main
+
+def walk(*words):
+    with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
+        main([*words, "--help"])
+    assert text.getvalue().startswith(" ".join(["usage: camvr", *words])) and "torch" not in sys.modules, words
+    return 1 + sum(walk(*words, name) for name in re.findall(r"^    ([a-z-]+)(?:  |$)", text.getvalue(), re.M))
+
+print(walk())
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) > 30
+
+
 def test_the_scripts_build_train_and_evaluate(camvr, tmp_path):
     def run(script, *words):
         return subprocess.check_output([sys.executable, ROOT / script, *map(str, words)], cwd=tmp_path)

@@ -121,7 +121,7 @@ def test_a_url_that_gives_no_picture_is_a_problem(camvr, served, tmp_path, monke
     path = write_lines(tmp_path / "d.jsonl", *(chat(end, image=f"{address}{end}") for end in ("/absent é.png", "/")))
     absent, page = json.loads(camvr("data", "check", path, "--fetch_urls", "--json").out)["problems"]
     assert "404" in absent and f"{address}/ is not in a known picture format" in page
-    monkeypatch.setattr("camvr.data.download.MAX_DOWNLOAD_BYTES", 10)
+    monkeypatch.setattr("camvr.data.readers.image_store.MAX_DOWNLOAD_BYTES", 10)
     assert "larger than 10 bytes" in camvr("data", "check", path, "--fetch_urls").err
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from camvr.data import Dialogue, Prediction, Turn, read_dialogues
 from camvr.data.aokvqa import build_aokvqa
-from camvr.metrics.matching import is_correct, normalize
+from camvr.metrics.accuracy import is_correct
+from camvr.metrics.tokens import normalize
 from tests.data.published import as_dataset, load, save, shared, touch_all
 from tests.helpers import assert_refused
 

@@ -17,8 +17,8 @@ from camvr.data import (
     write_dialogues,
     write_predictions,
 )
-from camvr.data.composed import custom
-from camvr.data.search import read_search_dialogues
+from camvr.data.formats.composed import custom
+from camvr.data.formats.search import read_search_dialogues
 from tests.data import shapes
 from tests.helpers import write_lines
 

@@ -3,9 +3,8 @@ import shutil
 import pytest
 
 from camvr.data import Dialogue, Turn
-from camvr.data.digests import pictures_digest
-from camvr.errors import InputError
-from camvr.files import check_resumable, write_json
+from camvr.data.formats.digests import pictures_digest
+from camvr.plumbing.errors import InputError
 
 
 def dialogues(folder, names="abac"):
@@ -52,19 +51,3 @@ def test_a_missing_picture_stops_every_process(folder, rank):
     digest = in_two_processes(dialogues(folder))
     with pytest.raises(InputError, match="b cannot be read"):
         digest(rank)
-
-
-def test_other_pictures_are_named_as_the_cause(tmp_path):
-    write_json(record := tmp_path / "run.json", {"data_digest": "1", "pictures_digest": "a"})
-    check_resumable(record, {"data_digest": "1", "pictures_digest": "a"}, "--out")
-    with pytest.raises(InputError, match="started with other pictures"):
-        check_resumable(record, {"data_digest": "1", "pictures_digest": "b"}, "--out")
-    with pytest.raises(InputError, match=r"differs in data_digest and in its pictures"):
-        check_resumable(record, {"data_digest": "2", "pictures_digest": "b"}, "--out")
-
-
-@pytest.mark.parametrize("names", ["abc", ""])
-def test_a_record_without_pictures_passes_with_a_warning_if_there_are_some(folder, tmp_path, caplog, names):
-    write_json(record := tmp_path / "run.json", {"data_digest": "1"})
-    check_resumable(record, {"data_digest": "1", "pictures_digest": pictures_digest(dialogues(folder, names))}, "--out")
-    assert ("no record of its pictures" in caplog.text) == bool(names)

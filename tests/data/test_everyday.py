@@ -6,7 +6,7 @@ import pytest
 
 from camvr.data.everyday import sample_dialogue
 from camvr.data.everyday.relations import RELATIONS
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 
 WORDS = ["".join(letters) for letters in product("bdgkz", "aeiou", "lmnrv", "aeiou", "qxz")]
 TEXT_KINDS = {"untold", "fact", "amend", "recall", "aside"}

@@ -7,7 +7,7 @@ import pytest
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn, convert_dialogues, read_dialogues, write_dialogues
-from camvr.data.search import read_search_dialogues
+from camvr.data.formats.search import read_search_dialogues
 from tests.helpers import write_lines
 
 

@@ -29,10 +29,10 @@ def random_dialogues(seed, pictures):
         counts = rng.choice([[0], [1], [1, 0, 0], [0, 2, 1], [3, 0], [0, 0, 1, 1]])
         return tuple(Turn(text(), (text(),), tuple(next(shown) for _ in range(count))) for count in counts)
 
-    return [
-        Dialogue(f"d{index}", turns(), rng.choice([None, text()]), system=rng.choice([None, text()]))
-        for index in range(12)
-    ]
+    def caption():  # which no answer repeats
+        return rng.choice([None, None, f"c{text()}", rng.choice(["3.50", "[3, 4]", "false"])])
+
+    return [Dialogue(f"d{index}", turns(), caption(), system=rng.choice([None, text()])) for index in range(12)]
 
 
 def content(dialogues):
@@ -311,6 +311,11 @@ def test_a_bad_record_is_one_problem_with_its_place_and_cause(record, message, t
         ("id,question,prompt\na,Hi,Ho", "both 'question' and 'prompt'"),
         ("id,question,anwser\na,Hi,Ho", "Did you mean 'answers'"),
         ("id,caption,question\na,One,Hi\na,Two,Hi", ":3: gives 'a' a second caption"),
+        ("id,caption,question,answer\na,A red bus.,Describe it,a red bus", "'caption' repeats the answer of turn 1"),
+        (
+            '{"caption": "Two dogs on a beach", "query": "Well?", "response": "I see two dogs on a beach."}',
+            "'caption' repeats the answer",
+        ),
         ("id,image,question\na,,<image>Hi\na,a.png,Ho", "1 image tags and 0 images"),
         ("id,system,question\na,One,Hi\na,Two,Hi", ":3: gives 'a' a second system prompt"),
         ("id,question,video\na,Hi,a.mp4", "has 'video'"),
@@ -362,3 +367,15 @@ def test_a_damaged_record_is_read_or_named_and_what_is_read_can_be_written(seed,
     assert content(read_dialogues(tmp_path / "again.jsonl")) == content(result.sound)
     table = [_damaged(row, rng) for row in shapes.turn_rows(dialogues)]
     assert check_dialogues(write_lines(tmp_path / "rows.jsonl", {"id": "x"}, *table)).problems
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"caption": "A red bus on a wet street", "query": "Its colour?", "response": "red"}',
+        '{"id": "a", "caption": "A red bus", "turns": [{"question": "What is it?", "answers": ["A red bus"]}]}',
+    ],
+)
+def test_a_caption_may_hold_a_short_answer_and_in_a_dialogue_file_any(content, tmp_path):
+    (tmp_path / "d.jsonl").write_text(content)
+    assert read_dialogues(tmp_path / "d.jsonl")[0].caption.startswith("A red bus")

@@ -6,10 +6,10 @@ from PIL import Image, ImageColor
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn, write_dialogues
-from camvr.data.mtif.drawing import COLORS
-from camvr.data.mtif.full.scenes import CELLS
-from camvr.data.search import SearchDialogue, build_scenes, read_search_dialogues, read_search_space
-from camvr.data.search.scenes import BACKGROUNDS
+from camvr.data.drawing import COLORS
+from camvr.data.formats.search import SearchDialogue, read_search_dialogues, read_search_space
+from camvr.data.mtif.scenes import CELLS
+from camvr.data.scenes import BACKGROUNDS, build_scenes
 from tests.helpers import shared_data
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from PIL import Image
 
-from camvr.data.search import read_search_dialogues
+from camvr.data.formats.search import read_search_dialogues
 from camvr.retrieval.maqiu.clauses import read_last, stem
 from tests.helpers import assert_refused
 

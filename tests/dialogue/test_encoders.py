@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import tiny
-from camvr.backbones.encoders import tiny as tiny_encoders
+from camvr.encoders import tiny as tiny_encoders
 from tests.helpers import ENCODERS, FIXTURES, SMALL, assert_close, make_model
 
 each_encoder = pytest.mark.parametrize("key", ENCODERS)

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from camvr import CamvrConfig, InputError
-from camvr.dialogue.again import shown_again
-from camvr.dialogue.focus_loss import attention_loss, box_loss, covered
+from camvr.dialogue.focus import shown_again
+from camvr.dialogue.losses.focus import attention_loss, box_loss, covered
 from tests.helpers import assert_close, make_model
 
 WHOLE = (0, 0, 1, 1)

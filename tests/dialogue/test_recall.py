@@ -9,7 +9,7 @@ import torch
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.data import Dialogue, Turn
 from camvr.dialogue.lengths import turn_lengths
-from camvr.dialogue.recall import needed_past
+from camvr.dialogue.memory.recall import needed_past
 from camvr.modules.vcmu import LINKS, Links
 from tests.helpers import ENCODERS, TINY, assert_close, first_logits, make_model
 
@@ -64,7 +64,7 @@ def test_chat_and_training_agree_on_a_dialogue_that_does_not_fit(seed, config, p
     "config", [{"memory_slots": 512}, {"memory_slots": 9, "picture_slots": 2}, {"recall_tokens": 0}]
 )
 def test_turns_remembered_together_are_as_one_by_one(config, pictures, monkeypatch):
-    monkeypatch.setattr("camvr.dialogue.memory._BLOCK", 7)
+    monkeypatch.setattr("camvr.dialogue.memory.unit._BLOCK", 7)
     model, state, rng = make_model(**TIGHT | config), None, Random(0)
     told = [
         *random_turns(rng, pictures, 6),

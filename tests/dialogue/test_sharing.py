@@ -10,7 +10,6 @@ import pytest
 from huggingface_hub import ModelCard, constants
 
 from camvr import CamvrModel, MaqiuModel
-from camvr.dialogue.model_card import write_card
 from tests.helpers import TINY, make_model
 from tests.retrieval.made import make_head
 
@@ -100,5 +99,6 @@ def test_camvrs_card_follows_the_model_and_names_no_local_path(tmp_path):
         make_model(memory_slots=slots).save_pretrained(tmp_path)
     card = ModelCard.load(tmp_path / "README.md")
     assert "| `memory_slots` | `64` |" in card.text and str(TINY) not in card.content and card.data.base_model is None
-    write_card(tmp_path, task="t", summary="For", base="someone/model", usage="", settings={})
+    with CamvrModel.checkpoint_format.saving(tmp_path, {}, {}, "someone/model", True):
+        pass
     assert ModelCard.load(tmp_path / "README.md").data.base_model == "someone/model"

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from camvr.backbones import Exchange
-from camvr.dialogue.spans import LEFT_OUT, Span, excerpts, spans_of
+from camvr.dialogue.memory.spans import LEFT_OUT, Span, excerpts, spans_of
 from tests.helpers import make_model
 
 PIECES = [

@@ -12,8 +12,8 @@ from camvr.data import Dialogue, Turn
 from camvr.dialogue.export import export
 from camvr.dialogue.lengths import check_lengths, turn_lengths
 from camvr.dialogue.stored.model import StoredModel
-from camvr.dialogue.stored.span_slots import NO_TOKEN, Slots, survivors
-from camvr.dialogue.stored.spans import turn_spans
+from camvr.dialogue.stored.span_adapter import turn_spans
+from camvr.dialogue.stored.span_memory import NO_TOKEN, Slots, survivors
 from tests.helpers import OFF, TINY, assert_close, first_logits, make_stored
 
 SENTENCES = ["My pet is a dog.", "Call the red object Tom.", "Is it red?", "Paint the star pink.", "Hello"]

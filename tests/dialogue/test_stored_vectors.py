@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from camvr.dialogue.stored.addressed_slots import AddressedSlots
-from camvr.dialogue.stored.turn_encoder import TurnTokens
-from camvr.dialogue.stored.vector_memory import AddressedVCMU, PooledVCMU
+from camvr.dialogue.stored.vectors import AddressedSlots, AddressedVCMU, PooledVCMU, TurnTokens
 from tests.helpers import assert_close, scramble
 
 DIM = 16

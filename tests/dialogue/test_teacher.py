@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from camvr import CamvrConfig, CamvrModel
 from camvr.data import Dialogue, Turn
-from camvr.dialogue.teacher import Teaching
+from camvr.dialogue.losses.read import Teaching
 from tests.helpers import SMALL, TINY, assert_close, make_model
 
 TOLD = [("My pet is a dog.", "OK."), ("Call the star Tom.", "Yes."), ("Is it red?", "No.")]
@@ -92,7 +92,7 @@ def test_labels_count_turns_with_their_probes_and_need_no_decoder(monkeypatch):
     model, turns = make_model(), asking(depends_on=[3]).turns
     probed = Dialogue("d", [turns[0], Turn("Why?", ["So."], probe=True), *turns[1:]])
     expected = read_loss(model, [asking(depends_on=[2])], LAST)
-    monkeypatch.setattr(model.backbone, "forward", None)
+    monkeypatch.setattr(model.backbone, "rows", None)
     output = model([probed], answer_loss=False)
     assert_close(output.loss, expected, 1e-3)
     assert_close(output.logits[0, 1], attention(model).spans[2].exp())

@@ -7,8 +7,8 @@ import bm25s
 import numpy as np
 import pytest
 
-from camvr.dialogue.mentions import content_named, picture_query, places_named
-from camvr.dialogue.words import bm25, rare_in_common, speaker_terms, terms
+from camvr.dialogue.memory.mentions import content_named, picture_query, places_named
+from camvr.dialogue.memory.words import bm25, rare_in_common, speaker_terms, terms
 
 
 def test_bm25_is_the_librarys_up_to_a_scale_for_each_question():

@@ -14,7 +14,7 @@ from camvr.dialogue.checkpoint import CONFIG_FILE
 from camvr.evaluation import Context
 from camvr.evaluation.past import asked_turns, reached, read
 from camvr.evaluation.text_past import TextPast
-from camvr.files import read_json, write_json
+from camvr.plumbing.files import read_json, write_json
 from tests.helpers import FIXTURES, OFF, TINY, assert_refused, make_model
 from tests.retrieval.stand_in_server import StandInServer, completion
 

@@ -9,7 +9,6 @@ import pytest
 from camvr import InputError, __version__
 from camvr.data import Dialogue, Turn, read_predictions, write_dialogues
 from camvr.evaluation import Context, EvalSettings, evaluate, predict, predict_turns
-from camvr.files import read_json, write_json
 from tests.helpers import OFF, make_model, talk, write_lines
 
 
@@ -116,15 +115,6 @@ def test_the_scores_and_the_report_record_how_the_answers_were_made(settings, tm
     assert run.items() >= (expected | {"backbone": "tiny:llava", "backbone_revision": None}).items()
     page = unescape((tmp_path / "out" / "report.html").read_text())
     assert all(text in page for text in (*expected.values(), run["model_id"], run["data_digest"]))
-
-
-def test_a_run_that_did_not_record_its_images_preparation_resumes(settings, tmp_path):
-    scores = evaluate(settings)
-    record = read_json(tmp_path / "out" / "camvr_eval.json")
-    del record["image_preparation"]
-    shutil.rmtree(tmp_path / "out")
-    write_json(tmp_path / "out" / "camvr_eval.json", record)
-    assert evaluate(settings) == scores
 
 
 def test_questions_about_the_earlier_picture_are_scored_apart(settings, pictures):

@@ -4,9 +4,10 @@ from torch.nn import functional as F
 from transformers import AutoModel, AutoTokenizer
 
 from camvr.backbones import Exchange, tiny
-from camvr.backbones.sentences import DEFAULT_SENTENCE_ENCODER, SentenceEncoder
-from camvr.dialogue.spans import spans_of
-from camvr.dialogue.words import terms
+from camvr.dialogue.memory.spans import spans_of
+from camvr.dialogue.memory.words import terms
+from camvr.encoders import DEFAULT_SENTENCE_ENCODER
+from camvr.encoders.sentences import SentenceEncoder
 from camvr.evaluation.retrieval import Retriever
 from tests.helpers import assert_close
 

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from camvr import ImageIndex, MaqiuModel, build_index
-from camvr.backbones.encoders import load_encoder
-from camvr.data import load_image
-from camvr.data.search import build_scenes
+from camvr.data.scenes import build_scenes
+from camvr.encoders.families import load_encoder
+from camvr.plumbing.images import load_image
 from tests.helpers import FIXTURES, assert_refused
 from tests.retrieval.made import make_head
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from camvr.experiments.stand_ins import write_stand_ins
+from camvr.experiments.smoke import write_stand_ins
 from tests.helpers import ROOT
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import yaml
 
 from camvr.data import read_predictions, write_predictions
-from camvr.files import read_json, write_json, write_json_lines
 from camvr.metrics.scores import item_rows, measure, summarize_all
+from camvr.plumbing.files import read_json, write_json, write_json_lines
 from tests.helpers import ROOT
 
 SHIPPED = ROOT / "recipes" / "sweeps"

@@ -5,11 +5,10 @@ import torch
 from safetensors.torch import load_file
 
 from camvr.backbones import tiny
-from camvr.backbones.decoding import Decoding
 from camvr.backbones.llava import Llava
+from camvr.decoding.batch import Decoding
 from camvr.experiments import cost
-from camvr.experiments.entries import CostSettings
-from camvr.experiments.sweep import recipe_of
+from camvr.experiments.sweep import CostSettings, recipe_of
 from tests.helpers import OFF, SMALL
 
 BRIEF = CostSettings(turns=3, new_tokens=2, repeats=2, warmup=1, dtype="float32")

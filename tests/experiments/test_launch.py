@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from camvr.files import read_json
+from camvr.plumbing.files import read_json
 from tests.experiments.sweeps import STOCK, TRAIN, write_sweep
 from tests.launching import started
 

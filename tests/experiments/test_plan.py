@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from camvr.backbones import tiny
-from camvr.errors import InputError
 from camvr.experiments import Sweep
 from camvr.experiments.plan import make_plan
 from camvr.metrics import cider
+from camvr.plumbing.errors import InputError
 from tests.experiments.sweeps import ACC, SHIPPED, STOCK, TEST, TRAIN, write_sweep
 
 

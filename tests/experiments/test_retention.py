@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from camvr.experiments.retention import retention, shared_values
+from camvr.experiments.results import retention, shared_values
 from camvr.metrics.measured import Item
 from tests.reports.made_up import answered
 

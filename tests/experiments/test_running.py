@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from camvr.evaluation.systems.own import CamvrSystem
 from camvr.experiments import Sweep, format_results, run_sweep
-from camvr.files import read_json
+from camvr.plumbing.files import read_json
 from camvr.training.trainer import CamvrTrainer
 from tests.experiments.sweeps import ACC, STOCK, TEST, answer_instead, stamps, write_sweep
 from tests.helpers import FIXTURES, assert_refused

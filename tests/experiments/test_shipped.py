@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from camvr.experiments import Sweep, run_sweep
-from camvr.files import read_json
+from camvr.plumbing.files import read_json
 from tests.experiments.sweeps import SHIPPED
 
 pytestmark = pytest.mark.slow

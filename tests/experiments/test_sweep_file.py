@@ -2,9 +2,9 @@
 
 import pytest
 
-from camvr.errors import InputError
 from camvr.experiments import Sweep
 from camvr.experiments.sweep import eval_settings, recipe_of
+from camvr.plumbing.errors import InputError
 from tests.experiments.sweeps import ACC, SHIPPED, STOCK, TEST, TRAIN, write_sweep
 
 COST = {"name": "ms", "cost": "later_turn_ms"}

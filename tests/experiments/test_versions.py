@@ -7,7 +7,7 @@ import pytest
 
 from camvr.experiments import Sweep, run_sweep
 from camvr.experiments.versions import code_digest
-from camvr.files import read_json, write_json
+from camvr.plumbing.files import read_json, write_json
 from tests.experiments.sweeps import STOCK, stamps, write_sweep
 from tests.helpers import ROOT, assert_refused
 

@@ -16,12 +16,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import BertConfig, BertForSequenceClassification, PreTrainedTokenizerFast
 
 from camvr.data import Prediction
-from camvr.errors import InputError
 from camvr.metrics import MetricOptions, ccs, score
 from camvr.metrics.ccs import source
-from camvr.metrics.ccs.combined import score_turns
-from camvr.metrics.ccs.judge import Verdict
 from camvr.metrics.ccs.nli import NliJudge
+from camvr.metrics.ccs.parts import Verdict, score_turns
+from camvr.plumbing.errors import InputError
 
 LABELS = ["contradiction", "entailment", "neutral"]
 

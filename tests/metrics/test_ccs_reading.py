@@ -4,9 +4,8 @@ import pytest
 
 from camvr.data import Prediction
 from camvr.metrics.ccs.claims import read_answer
-from camvr.metrics.ccs.continuity import takes_up
-from camvr.metrics.ccs.questions import read_request
-from camvr.metrics.ccs.turns import read_turns
+from camvr.metrics.ccs.english import read_request
+from camvr.metrics.ccs.parts import read_turns, takes_up
 
 
 def claims(question, answer):

@@ -1,4 +1,4 @@
-"""The claims of docs/ccs.md, on a small slice with the real NLI model."""
+"""The claims of docs/results.md for CCS, on a small slice with the real NLI model."""
 
 from statistics import fmean
 
@@ -7,8 +7,8 @@ import pytest
 from camvr.data import MtifSettings, Prediction, build_mtif, read_dialogues
 from camvr.metrics.ccs.nli import NliJudge
 from camvr.metrics.ccs.source import find_model
-from eval.benchmarks import ccs_faults, ccs_validation
-from eval.benchmarks.ccs_rewording import Borrowed
+from eval.benchmarks import ccs_validation
+from eval.benchmarks.ccs_validation import Borrowed
 from tests.helpers import shared_data
 
 pytestmark = pytest.mark.slow
@@ -21,7 +21,7 @@ def judge():
 
 @pytest.fixture(scope="module")
 def gold():
-    return ccs_faults.read_dialogues(shared_data("chatir") / "dialogues" / "VisDial_v1.0_queries_val.json")[:25]
+    return ccs_validation.read_dialogues(shared_data("chatir") / "dialogues" / "VisDial_v1.0_queries_val.json")[:25]
 
 
 def mean(items):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from camvr.data.composed import READERS
+from camvr.data.formats.composed import READERS
 from camvr.metrics.tasks.composed import SCORERS
 from tests.helpers import assert_refused, shared_data
 

@@ -9,9 +9,9 @@ import pytest
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn
-from camvr.data.published import BLANK
+from camvr.data.formats.annotations import BLANK
 from camvr.metrics import check_metrics, score
-from camvr.metrics.ccs.turns import read_turns
+from camvr.metrics.ccs.parts import read_turns
 from camvr.metrics.scores import measure
 from camvr.metrics.tasks import aokvqa, visdial
 from tests.helpers import assert_refused

@@ -7,7 +7,7 @@ import pytest
 
 from camvr.data import Prediction
 from camvr.metrics import score
-from camvr.metrics.matching import chosen_option, is_correct
+from camvr.metrics.accuracy import chosen_option, is_correct
 
 ANIMALS = ["horse", "zebra", "goat"]
 QUESTIONS = ["Which?\nA. horse\nB. zebra\nC. goat\nPick one.", "Which? (a) horse, (b) zebra or (c) goat"]

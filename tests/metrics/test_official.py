@@ -14,7 +14,7 @@ import pytest
 from camvr import InputError
 from camvr.data import Prediction, write_predictions
 from camvr.metrics import cider, hub, score
-from camvr.metrics.ptb import tokenize
+from camvr.metrics.cider import tokenize
 from tests.helpers import assert_refused, shared_data
 
 

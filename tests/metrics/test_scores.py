@@ -104,3 +104,10 @@ def test_other_buckets_and_the_breakdowns_by_turn_and_by_distance():
 def test_bad_buckets(buckets):
     with pytest.raises(InputError, match="--buckets takes"):
         score([row("a", 1, True)], buckets=buckets)
+
+
+def test_ifsr_leaves_out_an_instruction_whose_setup_is_not_among_the_rows():
+    whole = [row("a", 1, False, instruction_id="i"), row("a", 2, True, instruction_id="i", depends_on=[1])]
+    scores = score([*whole, row("b", 2, True, instruction_id="i", depends_on=[1])], ["ifsr"])
+    assert (scores["metrics"]["ifsr"]["all"]["value"], scores["metrics"]["ifsr"]["all"]["n"]) == (0, 1)
+    assert "leaves out 1 instructions" in scores["notes"][0]

@@ -11,9 +11,8 @@ import pytest
 
 from camvr.data import Prediction
 from camvr.metrics import MetricOptions, score, spice
-from camvr.metrics.spice.graph import UNNAMED, compare, scene_graph
+from camvr.metrics.spice.graph import UNNAMED, compare, compare_by_kind, scene_graph
 from camvr.metrics.spice.sources import load_parser
-from camvr.metrics.spice.subscores import compare_by_kind
 from camvr.metrics.spice.wordnet import spelling
 from eval.benchmarks.spice_agreement import TARGET, flickr_scores, tau_c
 from tests.helpers import ROOT, shared_data, write_lines

@@ -11,10 +11,10 @@ from dataclasses import replace
 import pytest
 import zstandard
 
-from camvr.errors import InputError
 from camvr.metrics import ccs, spice
 from camvr.metrics.spice import sources
 from camvr.metrics.spice.wordnet import PARTS_OF_SPEECH, WordNet
+from camvr.plumbing.errors import InputError
 from tests.helpers import assert_refused, write_lines
 
 NOUNS = "axe n 1 0 1 0 01\ncouch n 2 1 @ 2 0 02 03\nhot_dog n 1 0 1 0 04\nhotdog n 1 0 1 0 04\nmouse n 1 0 1 0 05\n"

@@ -4,8 +4,8 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 from camvr.data import Prediction, write_predictions
-from camvr.files import write_json, write_json_lines
 from camvr.metrics.scores import item_rows, measure, summarize_all
+from camvr.plumbing.files import write_json, write_json_lines
 
 MARKUP = '"></script><script>alert(1)</script><img src=x>{{ 7 * 7 }}'
 SETTINGS = {"model": "some/model", "data_digest": "abc123", "history": "self", "decoding": "greedy, at most 8 tokens"}

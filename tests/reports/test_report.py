@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from camvr.data import read_dialogues
-from camvr.evaluation.report import write_report
+from camvr.evaluation.run import write_report
 from camvr.metrics.measured import Item, Measured
 from camvr.metrics.runs import Results
 from camvr.metrics.scores import measure

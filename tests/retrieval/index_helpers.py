@@ -3,8 +3,9 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from camvr.backbones.encoders import EncoderIdentity, load_encoder
-from camvr.data import load_image
+from camvr.encoders.base import EncoderIdentity
+from camvr.encoders.families import load_encoder
+from camvr.plumbing.images import load_image
 from camvr.retrieval.index import ImageIndex
 from camvr.retrieval.index.writer import rows_in, writing
 

@@ -2,8 +2,8 @@ import torch
 from torch.nn import functional as F
 
 from camvr import MaqiuConfig, MaqiuModel
+from camvr.retrieval.maqiu.fusion import UNRELATED
 from camvr.retrieval.maqiu.gallery import Gallery
-from camvr.retrieval.maqiu.rounds import UNRELATED
 from tests.helpers import scramble
 
 ROUNDS = ["a red bus", "is it raining? no", "any people? two men", "where? a station", "day? yes", "color? red"]

@@ -7,9 +7,8 @@ import re
 import pytest
 
 from camvr import InputError
-from camvr.data.search.boxed import KINDS, read_wordings, worded
-from camvr.retrieval.maqiu import cues
-from camvr.retrieval.maqiu.clauses import MAX_CLAUSES, read_last, stem
+from camvr.data.rounds import KINDS, read_wordings, worded
+from camvr.retrieval.maqiu.clauses import FILLERS, MAX_CLAUSES, read_last, stem
 from tests.helpers import shared_data
 
 
@@ -117,7 +116,7 @@ def test_every_training_wording_has_its_sign(kind):
 def test_any_jumble_of_cues_gives_something_to_encode():
     rng = random.Random(0)
     marks = "no not without remove or and but dog cat ? , . - ' \" scratch that"
-    words = [*sorted(cues.FILLERS)[::9], *marks.split()]
+    words = [*sorted(FILLERS)[::9], *marks.split()]
     for _ in range(3000):
         rounds = [" ".join(rng.choices(words, k=rng.randint(1, 7))) for _ in range(rng.randint(1, 3))]
         clauses = read_last(rounds)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from camvr import ImageIndex, InputError, MaqiuModel, SearchState, build_index, composed_search, open_reasoner
-from camvr.data import load_image
-from camvr.data.search import build_scenes
+from camvr.data.scenes import build_scenes
+from camvr.plumbing.images import load_image
 from camvr.retrieval.composed import UnusableReply
 from tests.helpers import assert_refused
 from tests.retrieval.made import make_head, wanted_less_denied

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from camvr.backbones.encoders import load_encoder
-from camvr.backbones.encoders.tiny import folder as tiny_folder
-from camvr.errors import InputError
+from camvr.encoders.families import load_encoder
+from camvr.encoders.tiny import folder as tiny_folder
+from camvr.plumbing.errors import InputError
 from camvr.retrieval.index import ImageIndex, build_index
 from tests.helpers import FIXTURES, assert_refused
 from tests.retrieval.index_helpers import album, assert_true_to_its_files, contents, counts, draw, embed, part, tiny

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 from camvr.retrieval.index import ImageEntry, ImageIndex, build_index, embed_pictures, store_vectors
 from tests.retrieval.index_helpers import album, contents, draw, embed, part, tiny
 

@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 from camvr.retrieval.index import ImageIndex, build_index, writer
 from tests.retrieval.index_helpers import album, assert_true_to_its_files, contents, draw, tiny
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from camvr.errors import InputError
-from camvr.retrieval.index import ImageIndex, approximate, build_index, search
+from camvr.plumbing.errors import InputError
+from camvr.retrieval.index import ImageIndex, approximate, build_index, image_index
 from eval.benchmarks import index_scale
 from tests.retrieval.index_helpers import album, part, put, tiny
 
@@ -28,7 +28,7 @@ def assert_brute_force(found, vectors, queries, top):
 
 @pytest.mark.parametrize("exact", [True, False, None])
 def test_search_through_additions_and_rows_that_are_away(tmp_path, data, exact, monkeypatch):
-    monkeypatch.setattr(search, "_SCORES_AT_ONCE", 20_000)  # several blocks of queries
+    monkeypatch.setattr(image_index, "_SCORES_AT_ONCE", 20_000)  # several blocks of queries
     vectors, queries = data
     assert_brute_force(put(tmp_path, vectors[:5000]).search(queries, 5, exact=exact), vectors[:5000], queries, 5)
     stored = part(tmp_path, "vectors")
@@ -48,7 +48,7 @@ def test_ties_go_to_the_earlier_row(tmp_path, exact, top):
 
 @pytest.mark.parametrize("count", [1, 3, 20])
 def test_exact_search_shared_among_threads(tmp_path, data, count, monkeypatch):
-    monkeypatch.setattr(search, "_NUMBERS_PER_THREAD", 1)
+    monkeypatch.setattr(image_index, "_NUMBERS_PER_THREAD", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     vectors, queries = data[0][:1000], data[1][:count]
     assert_brute_force(put(tmp_path, vectors, approximate_from=2000).search(queries, 4), vectors, queries, 4)
@@ -127,7 +127,7 @@ def test_a_large_index_visits_some_of_its_cells_and_finds_most_of_the_best(tmp_p
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_batch_finds_what_each_query_does_alone(tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(search, "_BLOCK", 96)
+    monkeypatch.setattr(image_index, "_BLOCK", 96)
     rng = np.random.default_rng(seed)
     vectors, queries = (rng.integers(-3, 4, (size, 6)).astype(np.float32) for size in (rng.integers(50, 3000), 12))
     away, top = rng.choice(len(vectors), len(vectors) // 3, replace=False), int(rng.choice([1, 3, 30]))

@@ -8,10 +8,11 @@ import torch
 from torch.nn import functional as F
 
 from camvr import MaqiuConfig, MaqiuModel
-from camvr.backbones.encoders import tiny
-from camvr.modules import VCMU, AttentionRead, GatedWrite, least_similar
+from camvr.encoders import tiny
+from camvr.modules import VCMU, AttentionRead, GatedWrite
 from camvr.retrieval.maqiu.gallery import Gallery
-from camvr.training.search import losses
+from camvr.retrieval.maqiu.memory import least_similar
+from camvr.training.search import trainer
 from tests.helpers import assert_close
 from tests.retrieval.made import ROUNDS, make_head, random_gallery
 
@@ -168,11 +169,11 @@ def test_the_losses_follow_equations_11_and_12(seed):
         hard_by_round.append(-hard / len(batch))
     is_real, rows = torch.arange(4) < torch.tensor(lengths)[:, None], torch.tensor(targets)
     found = {
-        "in batch": losses.contrastive(q.requires_grad_(), rows, is_real, Gallery(v), tau),
-        "hard": losses.hard_negative(q, rows, torch.tensor(pool), Gallery(v), tau),
+        "in batch": trainer.contrastive(q.requires_grad_(), rows, is_real, Gallery(v), tau),
+        "hard": trainer.hard_negative(q, rows, torch.tensor(pool), Gallery(v), tau),
     }
     for values, expected in zip(found.values(), (by_round, hard_by_round), strict=True):
-        loss = (losses.round_weights(is_real) * values).sum()
+        loss = (trainer.round_weights(is_real) * values).sum()
         assert loss.item() == pytest.approx(sum(expected) / len(expected), abs=1e-4)  # Eq. 12
         (gradient,) = torch.autograd.grad(loss, q)
         assert gradient.isfinite().all() and not gradient[~is_real].any()

@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from camvr import ImageIndex, InputError, MaqiuConfig, MaqiuModel, SearchState, build_index
-from camvr.backbones.encoders import tiny
-from camvr.data.search import build_scenes
+from camvr.data.scenes import build_scenes
+from camvr.encoders import tiny
 from camvr.retrieval.maqiu.gallery import Gallery
 from tests.helpers import FIXTURES, assert_close, scramble
 from tests.retrieval.made import ROUNDS, make_head, random_gallery

@@ -7,7 +7,7 @@ import traceback
 import pytest
 from PIL import Image
 
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 from camvr.retrieval.reasoning import Change, ReasoningSettings, open_reasoner
 from tests.retrieval.stand_in_server import Response, StandInServer, completion, error, reasoned
 

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from camvr.cli.options import add_dtype_option
-from camvr.cli.reasoner_options import add_reasoner_options, reasoner_from
-from camvr.errors import InputError
+from camvr.cli.search import add_reasoner_options, reasoner_from
+from camvr.plumbing.errors import InputError
 from camvr.retrieval.reasoning import Change, ReasoningSettings, open_reasoner
-from camvr.retrieval.reasoning.model import Reply
-from camvr.retrieval.reasoning.prompt_file import read_wording
-from camvr.retrieval.reasoning.reply_cache import ReplyCache
+from camvr.retrieval.reasoning.prompt import read_wording
+from camvr.retrieval.reasoning.reasoner import ReplyCache
+from camvr.retrieval.reasoning.records import Reply
 from tests.helpers import FIXTURES
 
 V1 = FIXTURES / "v1" / "reasoning"
@@ -108,5 +108,5 @@ def test_bad_flags(words, phrase):
 
 
 def test_the_interface_imports_no_model_library():
-    code = "import sys, camvr.cli.reasoner_options, camvr.retrieval.reasoning; sys.exit('torch' in sys.modules)"
+    code = "import sys, camvr.cli.search, camvr.retrieval.reasoning; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

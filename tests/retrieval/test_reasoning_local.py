@@ -7,13 +7,14 @@ import torch
 from PIL import Image
 
 from camvr.backbones import Exchange, Prompt, load_backbone
-from camvr.data import load_image
-from camvr.data.mtif.drawing import Figure, render
+from camvr.backbones.prompt import Thread
+from camvr.data.drawing import Figure, render
+from camvr.decoding.batch import Answer, Decoding
+from camvr.decoding.image_cache import ImageCache
+from camvr.plumbing.images import load_image
 from camvr.retrieval.reasoning import Change, ReasoningSettings, open_reasoner
-from camvr.retrieval.reasoning.decoding import Continuation, Prefix
 from camvr.retrieval.reasoning.local import lead_ids
-from camvr.retrieval.reasoning.model import Question
-from camvr.retrieval.reasoning.records import ORIGINAL, PARTS
+from camvr.retrieval.reasoning.records import ORIGINAL, PARTS, Question
 from tests.helpers import SMOLVLM, TINY
 from tests.retrieval.stand_in_server import StandInServer
 
@@ -52,19 +53,21 @@ def opened(tmp_path):
 
 @pytest.mark.parametrize("name", FAMILIES)
 @torch.no_grad()
-def test_ragged_rows_on_a_shared_prefix_equal_stock_generate(name, queries):
+def test_answers_that_go_on_from_given_tokens_equal_stock_generate(name, queries):
     backbone, history = backbone_of(name), [Exchange("what is the color", "red")]
-    prompts = [Prompt(query.text, history, backbone.encode_images([query.picture()])) for query in queries]
-    prefix, answers = Prefix(backbone), [[], [], []]
-    Continuation(backbone, prompts[:1], prefix).give([[7]])  # which must leave the prefix as it was
-    continuation = Continuation(backbone, prompts, prefix)
+    prompts = [Prompt(one.text, history, backbone.encode_images([one.picture()]), thread=Thread()) for one in queries]
+    decoding, begun = Decoding(backbone, ImageCache(2**30)), [[], [], []]
     for given in ([[], [9], [9, 8]], [[5] * 140, [], [6]]):
-        continuation.give(given)
-        written = continuation.write(lambda ids, token: len(ids) > 0 and token % 3 == 0, 3)
-        for prompt, answer, forced, (ids, _) in zip(prompts, answers, given, written, strict=True):
-            answer += forced
-            assert ids == stock(backbone, prompt, answer, len(ids))
-            answer += ids
+        begun = [before + forced for before, forced in zip(begun, given, strict=True)]
+        written = [
+            decoding.add(replace(prompt, begun=ids), Answer(3, ends=lambda ids, token: len(ids) > 0 and token % 3 == 0))
+            for prompt, ids in zip(prompts, begun, strict=True)
+        ]
+        decoding.finish()
+        assert any(answer.ids for answer in written)
+        for prompt, ids, answer in zip(prompts, begun, written, strict=True):
+            assert answer.ids == stock(backbone, prompt, ids, len(answer.ids))
+            ids += answer.ids
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -77,7 +80,8 @@ def test_the_led_pass_equals_recomputing_each_part(name, queries, opened):
     for part, pieces in model.script(question).leads:
         answer += lead_ids(model.backbone, parts.get(ORIGINAL, "").join(pieces), is_first=not parts)
         ids = stock(model.backbone, prompt, answer, 3)
-        ids = ids[: next((end for end in range(3) if model.is_over(ids[:end], ids[end])), 3)]
+        ends = (end for end in range(3) if ids[end] in model.backbone.stop_ids or model.is_over(ids[:end], ids[end]))
+        ids = ids[: next(ends, 3)]
         answer, parts[part] = answer + ids, model.backbone.decode(ids)
     assert tuple(parts) == PARTS
     assert result.raw == "\n".join(f"{model.wording.headings[part]} {text}" for part, text in parts.items())
@@ -150,7 +154,6 @@ def test_a_part_ends_with_its_sentence_or_line(opened, text, following, is_over)
     model = opened().model
     plain_ids = model.backbone.format.plain_ids
     assert model.is_over(plain_ids(text), plain_ids(following)[0]) == is_over
-    assert model.is_over(plain_ids(text), model.backbone.end_of_turn_id)
 
 
 @pytest.mark.slow

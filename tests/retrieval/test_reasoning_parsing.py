@@ -1,8 +1,7 @@
 import pytest
 
-from camvr.retrieval.reasoning.model import Reply
-from camvr.retrieval.reasoning.parsing import interpret
-from camvr.retrieval.reasoning.records import PARTS, TARGET
+from camvr.retrieval.reasoning.endpoint import interpret
+from camvr.retrieval.reasoning.records import PARTS, TARGET, Reply
 
 OURS = (
     '{"original_description": "A dog.", "thoughts": "Swap {it}.", '

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from camvr import ImageIndex, MaqiuModel, build_index
-from camvr.data.search import build_scenes
+from camvr.data.scenes import build_scenes
 from tests.helpers import assert_refused
 from tests.retrieval.made import ROUNDS, make_head, wanted_less_denied
 

@@ -11,9 +11,9 @@ import torch
 from transformers import AutoModel, AutoProcessor
 
 from camvr import ImageIndex, MaqiuConfig, MaqiuModel, build_index
-from camvr.backbones.encoders import DEFAULT_ENCODER
-from camvr.data import load_image
-from camvr.data.published.coco import read_boxes
+from camvr.data.formats.coco import read_boxes
+from camvr.encoders import DEFAULT_ENCODER
+from camvr.plumbing.images import load_image
 from camvr.retrieval.maqiu.checkpoint import SHIPPED_FOLDER, MaqiuCheckpoint
 from camvr.retrieval.maqiu.gallery import Gallery
 from eval.benchmarks import denials

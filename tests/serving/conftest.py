@@ -2,7 +2,7 @@ import pytest
 
 from camvr import ImageIndex, MaqiuModel, build_index, open_reasoner
 from camvr.dialogue.standalone import StandaloneMemory
-from camvr.serving.searcher import Searcher
+from camvr.serving.search import Searcher
 from tests.helpers import make_model
 from tests.retrieval.index_helpers import album, draw
 from tests.retrieval.stand_in_server import StandInServer

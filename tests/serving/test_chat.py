@@ -11,9 +11,8 @@ import torch
 from camvr import CamvrModel
 from camvr.backbones import Prompt
 from camvr.dialogue.streaming import TextStream
-from camvr.serving.batcher import Batcher
+from camvr.serving.batcher import Batcher, Job
 from camvr.serving.chat_request import ModelRequest
-from camvr.serving.job import Job
 from camvr.serving.settings import ServeSettings
 from camvr.serving.states import StateCache
 from camvr.serving.turns import Conversation, Message, Said
@@ -255,7 +254,7 @@ def test_memory_is_flat_over_1000_turns(pictures, monkeypatch):
     import psutil
 
     model, messages, sizes = make_model(), [user("Look.", pictures[0])], {}
-    monkeypatch.setattr(model.encoders.text, "kept_bytes", 2**16)  # so that this cache too is full by turn 300
+    monkeypatch.setattr(model.encoders.text.kept, "limit", 2**16)  # so that this cache too is full by turn 300
     with serving(model, cache_mb=1) as served:
         for turn in range(1, 1001):
             body = served.http.post("/v1/chat/completions", json={"messages": messages, "max_tokens": 2}).json()

@@ -138,7 +138,7 @@ def test_a_request_that_is_being_parsed_holds_up_no_other(served, monkeypatch):
 
 def test_each_key_has_caches_of_its_own(pictures, monkeypatch):
     model, calls = make_model(), []
-    monkeypatch.setattr(model.encoders.text, "kept_bytes", 2**26)  # the encoder is shared, so this is put back
+    monkeypatch.setattr(model.encoders.text.kept, "limit", 2**26)  # the encoder is shared, so this is put back
     model.remember("Look.", "Yes.")  # which the encoder now holds
     parts = (model.backbone.encoder, model.encoders.text.model)
     hooks = [part.register_forward_hook(lambda *_: calls.append(1)) for part in parts]

@@ -5,7 +5,7 @@ import time
 import openai
 import pytest
 
-from camvr.training.everyday.views import bundled_photos
+from camvr.data.everyday.build import bundled_photos
 from eval.benchmarks.engine.__main__ import FACT, QUESTION, VALUE, messages_of, with_fact
 from eval.benchmarks.engine.convert import convert
 from eval.benchmarks.engine.servers import MODEL, both, llama_server

@@ -11,7 +11,7 @@ import pytest
 
 from camvr import CamvrModel, InputError
 from camvr.backbones import Exchange
-from camvr.dialogue.recall import Past
+from camvr.dialogue.memory.recall import Past
 from camvr.dialogue.standalone import StandaloneMemory
 from camvr.serving.engine_prompt import recalled_messages
 from camvr.serving.turns import Conversation, Message, Said
@@ -179,7 +179,7 @@ def test_the_keys_are_separate_and_callers_are_kept_apart(memory, engine, monkey
     variables = {"CAMVR_ENGINE_KEY": "the-engines-key", "OPENAI_BASE_URL": engine.url, "OPENAI_API_KEY": "other"}
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(memory.encoders.text, "kept_bytes", 2**26)  # the encoder is shared, so this is put back
+    monkeypatch.setattr(memory.encoders.text.kept, "limit", 2**26)  # the encoder is shared, so this is put back
     with serving(memory, engine=engine.url, api_keys=("first-key", "second-key"), max_tokens=3) as served:
         found = []
         for key in ("first-key", "second-key", "first-key"):
@@ -270,7 +270,7 @@ def test_memory_is_flat_over_1000_turns(memory, engine, pictures, monkeypatch):
     import psutil
 
     messages, sizes = [user("Look.", pictures[0])], {}
-    monkeypatch.setattr(memory.encoders.text, "kept_bytes", 2**16)  # so that this cache too is full by turn 400
+    monkeypatch.setattr(memory.encoders.text.kept, "limit", 2**16)  # so that this cache too is full by turn 400
     with serving(memory, engine=engine.url, cache_mb=1) as served:
         for turn in range(1, 1001):
             body = served.http.post("/v1/chat/completions", json={"messages": messages}).json()

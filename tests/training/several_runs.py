@@ -4,8 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from camvr import InputError, processes
+from camvr import InputError
 from camvr.backbones import tiny
+from camvr.plumbing import processes
 from camvr.training import Recipe, train
 
 runs = json.loads(Path(sys.argv[-1]).read_text())

@@ -16,7 +16,7 @@ import yaml
 from camvr import CamvrConfig, CamvrModel
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.training import Recipe, train
-from camvr.training.assembly import load_model
+from camvr.training.run import load_model
 from tests.helpers import ROOT, SMALL, assert_close, scramble, stored
 from tests.launching import launcher, run, started
 

@@ -10,11 +10,11 @@ from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import load_backbone, tiny
 from camvr.backbones.llava import Llava
 from camvr.data import Dialogue, Turn, write_dialogues
-from camvr.files import read_json, write_json
+from camvr.plumbing.files import read_json, write_json
 from camvr.training import Recipe, dry_run, train
+from camvr.training.corpus import Sample
 from camvr.training.labels import check_labels, check_template
 from camvr.training.memory_estimate import activation_bytes, largest_batch
-from camvr.training.samples import Sample
 from eval.benchmarks.full_size import MODELS, full_size_folder
 from tests.helpers import ENCODERS, ROOT, SMOLVLM, TINY, assert_refused, shared_data
 

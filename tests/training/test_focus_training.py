@@ -10,14 +10,13 @@ from torch.nn import functional as F
 
 from camvr import InputError
 from camvr.data import Dialogue, Turn, write_dialogues
-from camvr.dialogue.answer_loss import is_distilled
-from camvr.dialogue.focus_loss import box_loss, covered
-from camvr.dialogue.script import Script
-from camvr.dialogue.teacher import Teaching
+from camvr.dialogue.losses.answer import is_distilled
+from camvr.dialogue.losses.focus import box_loss, covered
+from camvr.dialogue.losses.read import Teaching
+from camvr.dialogue.losses.teacher_forcing import Script
 from camvr.training import train
-from camvr.training.augment import speaks_of_position
+from camvr.training.corpus import Sample, speaks_of_position, stretches
 from camvr.training.labels import find_sample
-from camvr.training.samples import Sample, stretches
 from tests.helpers import ROOT, TINY, Stock, assert_close, make_model
 
 COLOURS = ("red", "blue", "green", "yellow")

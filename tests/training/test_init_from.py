@@ -9,7 +9,8 @@ from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import tiny
 from camvr.data import write_dialogues
 from camvr.dialogue.export import export
-from camvr.files import read_json
+from camvr.dialogue.losses import focus
+from camvr.plumbing.files import read_json
 from camvr.training import Recipe, dry_run, train
 from tests.helpers import FIXTURES, SMALL, TINY, assert_close, assert_refused, make_model, scramble, stored
 
@@ -187,3 +188,13 @@ def test_a_4_bit_checkpoint_goes_on_in_4_bits(going_on, tmp_path):
         scramble(model).save_pretrained(tmp_path / "start")
     assert train(going_on(tmp_path / "start", **STILL)).backbone.is_4bit
     assert_close(stored(tmp_path / "next"), stored(tmp_path / "start"), 0)
+
+
+def test_the_decoder_teaches_a_checkpoints_focus_only_when_asked(going_on, tmp_path, monkeypatch):
+    start, taught = saved(tmp_path / "start"), []
+    loss = focus.attention_loss
+    monkeypatch.setattr(focus, "attention_loss", lambda *maps: taught.append(1) or loss(*maps))
+    train(going_on(start, teacher_share=1))
+    assert not taught
+    train(going_on(start, "asked", focus_teacher_share=1))
+    assert taught

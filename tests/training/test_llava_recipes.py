@@ -8,7 +8,7 @@ import torch
 from transformers import AutoConfig, LlavaForConditionalGeneration
 
 from camvr import CamvrModel
-from camvr.files import read_json, write_json
+from camvr.plumbing.files import read_json, write_json
 from tests.helpers import ENCODERS, ROOT, assert_close, shared_data, stored
 from tests.launching import BIN, launcher, run
 

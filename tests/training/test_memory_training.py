@@ -10,7 +10,7 @@ from camvr import CamvrModel, InputError
 from camvr.backbones import Backbone
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.dialogue.checkpoint import CONFIG_FILE
-from camvr.files import read_json, write_json
+from camvr.plumbing.files import read_json, write_json
 from camvr.training import dry_run, train
 from tests.experiments.sweeps import write_sweep
 from tests.helpers import FIXTURES, ROOT, assert_close, assert_refused, stored
@@ -61,13 +61,14 @@ def test_an_ordinary_llava_file_moves_most_of_the_memory(camvr, pictures, smoke_
 def test_teacher_share_is_how_many_turns_the_decoder_teaches(recipe, pictures, tmp_path, monkeypatch):
     talk = Dialogue("d", [Turn(f"Is the {thing} red?", ["yes"], pictures[:1] * (thing == "cat")) for thing in THINGS])
     write_dialogues(tmp_path / "d.jsonl", [talk])
-    passes, forward = [], Backbone.forward
+    passes, rows = [], Backbone.rows
 
     def watched(self, prompts, answers):
-        passes.append({prompt.question for prompt in prompts})
-        return forward(self, prompts, answers)
+        if any(answers):  # the focus's teacher gives none
+            passes.append({prompt.question for prompt in prompts})
+        return rows(self, prompts, answers)
 
-    monkeypatch.setattr(Backbone, "forward", watched)
+    monkeypatch.setattr(Backbone, "rows", watched)
     asked, taught = [turn.question for turn in talk.turns], {}
     for share in (0, 1e-9, 1):
         passes.clear()
@@ -93,7 +94,7 @@ def labelled(tmp_path):
 
 
 def test_labels_alone_teach_the_read_with_no_decoder_and_the_run_resumes(recipe, labelled, tmp_path, monkeypatch):
-    monkeypatch.setattr(Backbone, "forward", lambda *_: pytest.fail("The decoder ran."))
+    monkeypatch.setattr(Backbone, "rows", lambda *_: pytest.fail("The decoder ran."))
     watching = {"eval_on_start": True, "eval_steps": 12, "save_steps": 8, "per_device_train_batch_size": 2}
     settings, out = recipe(**LABELS, **labelled, **watching, max_steps=12), tmp_path / "run"
     train(settings)

@@ -7,7 +7,7 @@ from camvr import InputError
 from camvr.cli.train import parse_overrides
 from camvr.demo import DemoSettings
 from camvr.training import Recipe
-from camvr.training.arguments import resolve_values, training_arguments
+from camvr.training.launch import resolve_values, training_arguments
 from tests.helpers import ROOT
 
 BASE = "backbone: b\ntrain_data: d.jsonl\noutput_dir: 2024\n"

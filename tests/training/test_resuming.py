@@ -8,8 +8,9 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from camvr import InputError
-from camvr.dialogue.checkpoint import CONFIG_FILE, RUN_FILE
-from camvr.files import read_json, write_json, write_json_lines
+from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.plumbing.checkpoints import RUN_FILE
+from camvr.plumbing.files import read_json, write_json, write_json_lines
 from camvr.training import train
 from camvr.training.dry_run import dry_run
 from tests.helpers import FIXTURES, assert_close

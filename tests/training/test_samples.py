@@ -8,12 +8,9 @@ import torch
 from PIL import Image
 
 from camvr.data import Dialogue, Turn, read_dialogues, write_dialogues
-from camvr.dialogue.teacher import Teaching
-from camvr.training.augment import crop_images, speaks_of_position
-from camvr.training.corpus import Corpus
-from camvr.training.mixture import MixtureSampler
-from camvr.training.objective import score_batch
-from camvr.training.samples import Sample, pick_turns, stretches
+from camvr.dialogue.losses.read import Teaching
+from camvr.training.corpus import Corpus, MixtureSampler, Sample, crop_images, pick_turns, speaks_of_position, stretches
+from camvr.training.trainer import score_batch
 from tests.helpers import assert_close, make_model
 
 

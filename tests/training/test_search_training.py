@@ -10,11 +10,12 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from camvr import InputError, MaqiuModel
-from camvr.data.search import build_scenes
-from camvr.evaluation.search import SearchEvalSettings, evaluate_search
-from camvr.training.arguments import resolve_values
+from camvr.data.scenes import build_scenes
+from camvr.evaluation.search.run import evaluate_search
+from camvr.evaluation.search.settings import SearchEvalSettings
+from camvr.training.launch import resolve_values
 from camvr.training.search import SearchRecipe, train_search
-from camvr.training.search.corpus import SearchCorpus
+from camvr.training.search.recipe import SearchCorpus
 from tests.helpers import ROOT, assert_close, assert_refused
 from tests.launching import launcher, run
 

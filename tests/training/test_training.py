@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.dialogue.export import export
-from camvr.dialogue.teacher import Teaching
+from camvr.dialogue.losses.read import Teaching
 from camvr.training import train
 from tests.helpers import OFF, TINY, assert_close
 

@@ -17,9 +17,9 @@ from camvr.backbones.prompt import Message
 from camvr.backbones.qwen_vl.modeling import QUERIES, QwenVLModel, native_config
 from camvr.backbones.qwen_vl.tokenizer import VOCABULARY_FILE, build_tokenizer
 from camvr.backbones.qwen_vl.weights import read_published, to_native, to_published
-from camvr.backbones.source import Source
-from camvr.errors import InputError
-from camvr.files import read_json, scratch_folder
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import read_json, scratch_folder
+from camvr.plumbing.hub import Source
 
 SYSTEM_PROMPT = "You are a helpful assistant."
 

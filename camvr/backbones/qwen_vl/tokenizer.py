@@ -8,8 +8,8 @@ from transformers import PreTrainedTokenizerFast
 from transformers.convert_slow_tokenizer import TikTokenConverter
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
-from camvr.errors import InputError
-from camvr.files import read_text
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import read_text
 
 VOCABULARY_FILE = "qwen.tiktoken"
 

@@ -11,9 +11,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from camvr.backbones.source import Source
-from camvr.errors import InputError, first_line
-from camvr.files import read_json
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.files import read_json
+from camvr.plumbing.hub import Source
 
 _VISUAL = "transformer.visual."
 _TRANSPOSED = _VISUAL + "proj"  # the original multiplies by it from the right

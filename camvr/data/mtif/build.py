@@ -3,30 +3,92 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from tqdm import tqdm
 
-from camvr.data.dialogue_file import write_dialogues
-from camvr.data.mtif.full.photos import Picture, choose_photos
+from camvr.data.drawing import Figure, render
+from camvr.data.formats.dialogues import Dialogue, write_dialogues
+from camvr.data.mtif import basic
+from camvr.data.mtif import dialogues as full
+from camvr.data.mtif.basic import sample_scene
+from camvr.data.mtif.scenes import Picture, choose_photos, sample_figures, scene_of
 from camvr.data.mtif.settings import MtifSettings
-from camvr.data.mtif.splits import Split
-from camvr.data.mtif.workers import map_indices
-from camvr.data.records import Dialogue
-from camvr.errors import InputError
-from camvr.files import StrPath, require_unused, staged, write_json
+from camvr.data.mtif.threads import THREADS
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, require_unused, staged, write_json
+from camvr.plumbing.parallel import map_in_processes
+
+_MAX_PICTURES = 8  # in one dialogue
 
 UNUSABLE_FILE = "unusable_photos.json"
+
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Split:
+    """One split, as functions of an index. Each scene and dialogue has its own generator, so order never matters."""
+
+    name: str
+    settings: MtifSettings
+    folder: Path
+    photos: Sequence[Picture] = ()  # none: the scenes are drawn
+
+    @property
+    def scene_count(self) -> int:
+        return len(self.photos) or self.settings.scene_counts()[self.name]
+
+    def draw(self, index: int) -> None:
+        render(self._figures(index)).save(self._image(index))
+
+    def dialogue(self, index: int) -> tuple[Dialogue, dict[str, Any] | None]:
+        """The dialogue and, in the full suite, its program."""
+        rng, dialogue_id, first = self._rng("dialogue", index), f"{self.name}-{index:06d}", index % self.scene_count
+        if self.settings.suite == "basic":
+            return basic.sample_dialogue(rng, dialogue_id, self._figures(first), self._image(first)), None
+        # At random, or a picture would tell which one came before it.
+        offsets = [0, *rng.sample(range(1, self.scene_count), min(self.scene_count, _MAX_PICTURES) - 1)]
+        return full.sample_dialogue(
+            rng,
+            dialogue_id,
+            lambda position: self._picture((first + offsets[position]) % self.scene_count),
+            pictures=len(offsets),
+            length=self._length(rng, index),
+            kinds=self.settings.kinds or list(THREADS),
+            held_out=self.name == "test",
+        )
+
+    def _rng(self, purpose: str, index: int) -> Random:
+        return Random(f"{self.settings.seed}/{self.name}/{purpose}/{index}")
+
+    def _length(self, rng: Random, index: int) -> int:
+        """The longest quarter of the range goes to every other test dialogue, and to no other."""
+        shortest, longest = self.settings.min_turns, self.settings.max_turns
+        usual = shortest + (longest - shortest) * 3 // 4
+        is_long = self.name == "test" and index % 2 == 0 and usual < longest
+        return rng.randint(usual + 1, longest) if is_long else rng.randint(shortest, usual)
+
+    def _figures(self, index: int) -> tuple[Figure, ...]:
+        rng = self._rng("scene", index)
+        return sample_scene(rng) if self.settings.suite == "basic" else sample_figures(rng, self.name)
+
+    def _image(self, index: int) -> Path:
+        return self.folder / "images" / f"{self.name}-{index:06d}.png"
+
+    def _picture(self, index: int) -> Picture:
+        return self.photos[index] if self.photos else (scene_of(self._figures(index)), self._image(index))
+
+
 def _draw_scenes(split: Split, workers: int) -> None:
     (split.folder / "images").mkdir(exist_ok=True)
-    drawing = map_indices(split.draw, split.scene_count, workers)
+    drawing = map_in_processes(split.draw, split.scene_count, workers)
     for _ in tqdm(drawing, desc=f"Drawing {split.name} scenes", total=split.scene_count, delay=2):
         pass
 
@@ -40,7 +102,7 @@ def _write_split(split: Split, workers: int) -> dict[str, Any]:
             programs = stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))
 
         def dialogues() -> Iterator[Dialogue]:
-            made = map_indices(split.dialogue, size, workers)
+            made = map_in_processes(split.dialogue, size, workers)
             for dialogue, program in tqdm(made, desc=f"Writing {split.name} dialogues", total=size, delay=2):
                 kinds.update(turn.kind for turn in dialogue.turns)
                 if program:

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from camvr.data.mtif.full.threads import THREADS
-from camvr.errors import InputError, check_format_version, did_you_mean
-from camvr.files import StrPath, read_json, write_json
-from camvr.settings import coerce_fields, from_mapping, require_at_least
+from camvr.data.mtif.threads import THREADS
+from camvr.plumbing.errors import InputError, check_format_version, did_you_mean
+from camvr.plumbing.files import StrPath, read_json, write_json
+from camvr.plumbing.settings import coerce_fields, from_mapping, require_at_least
 
 FORMAT_VERSION = 2
 MAX_TURNS = 100

@@ -5,16 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 
-from camvr.data.objects.dialogues import plan_dialogue
+from camvr.data.building import BuildReport, write_counted
+from camvr.data.formats.dialogues import Dialogue
+from camvr.data.objects.dialogues import Question, balanced_sides, pair_presence, plan_dialogue, pointing_turns, worded
 from camvr.data.objects.photos import Photo, read_photos
-from camvr.data.objects.pointing import pointing_turns
-from camvr.data.objects.presence import pair_presence
-from camvr.data.objects.questions import Question, balanced_sides, worded
 from camvr.data.objects.wording import ORDINALS
-from camvr.data.published import BuildReport, write_counted
-from camvr.data.records import Dialogue
-from camvr.errors import InputError
-from camvr.files import StrPath, require_new_file
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, require_new_file
 
 _CORNER = 0.05
 _KINDS = ("named", "it", "earlier_image", "by_place", "by_content", "place_only", "presence")

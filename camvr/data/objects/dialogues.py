@@ -1,15 +1,117 @@
-"""Plans one dialogue: its photos one by one, and then questions that come back to them."""
+"""Plans one dialogue: its photos, and the questions whose answers their boxes make certain."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
+from camvr.data.formats.coco import Instance
+from camvr.data.formats.dialogues import WHOLE, Turn
 from camvr.data.objects import wording
 from camvr.data.objects.photos import Photo
-from camvr.data.objects.presence import Asked, presence_turns
-from camvr.data.objects.questions import Question
-from camvr.data.published.coco import Instance
-from camvr.data.records import Turn
+
+SIDES = ("left", "right")
+
+_MARGIN = 0.12  # of the photo's width, between its middle and the box's
+_SHARE = 0.75  # of the box, on its side
+
+Asked = Mapping[str, Instance | None]  # of one photo: each noun, and its object if it is there
+
+_TALKED_ABOUT = 3  # objects in a dialogue
+_ABSENT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Not yet worded, since whether it has an answer depends on the balance of the whole file."""
+
+    kind: str
+    about: Instance
+    thing: str  # what it calls the object
+    needs: Sequence[int]  # the turn that brought the photo comes first
+    photo: str | None = None  # what it calls the photo, if that is not in view
+
+
+def _side(instance: Instance) -> str | None:
+    """Classes keep to the top or the bottom of photos, which a blind guesser could learn, but not to one side."""
+    x0, _, x1, _ = instance.box
+    on_left = (0.5 - x0) / (x1 - x0)
+    if abs((x0 + x1) / 2 - 0.5) < _MARGIN or max(on_left, 1 - on_left) < _SHARE:
+        return None
+    return SIDES[on_left < 0.5]
+
+
+def balanced_sides(questions: Iterable[Question], rng: Random, counts: Counter[str]) -> dict[Question, str]:
+    """The answers, of which each kind gets as many of one side as of the other."""
+    groups: dict[str, dict[str | None, list[Question]]] = defaultdict(lambda: defaultdict(list))
+    for question in questions:
+        groups[question.kind][_side(question.about)].append(question)
+    answers: dict[Question, str] = {}
+    for by_side in groups.values():
+        sizes = [len(by_side[side]) for side in SIDES]
+        answers |= {question: side for side in SIDES for question in rng.sample(by_side[side], min(sizes))}
+        counts.update(open_for_middle=len(by_side[None]), open_for_balance=max(sizes) - min(sizes))
+    return answers
+
+
+def worded(question: Question, side: str | None, rng: Random) -> Turn:
+    """Without a side it is an open question, which has no answer, and still has its box and its photo."""
+    if side:
+        text = f"{rng.choice(wording.SIDE).format(*rng.sample(SIDES, 2), thing=question.thing)} {wording.BRIEF}"
+    else:
+        text = rng.choice(wording.DESCRIBE).format(thing=question.thing)
+    # Training takes a `box` to lie on the picture in view.
+    box_key = "earlier_box" if question.photo else "box"
+    return Turn(
+        f"In {question.photo}, {text}" if question.photo else text[0].upper() + text[1:],
+        answers=[side] if side else (),
+        choices=SIDES if side else (),
+        depends_on=question.needs,
+        kind=question.kind,
+        extra={"object": question.about.noun, box_key: list(question.about.box), "shown_at": question.needs[0]},
+        probe=True,
+    )
+
+
+# Yes-or-no questions on whether an object is there.
+
+
+def pair_presence(photos: Sequence[Photo], rng: Random, counts: Counter[str]) -> dict[Path, Asked]:
+    """Each class is asked of as many photos that lack it as that show it, so that the noun tells nothing."""
+    showing = defaultdict(list)
+    for photo in photos:
+        for instance in photo.objects:
+            showing[instance.noun].append((photo, instance))
+    asked: dict[Path, dict[str, Instance | None]] = defaultdict(dict)
+    for noun, found in showing.items():
+        lacking = [photo for photo in photos if not photo.may_show(noun)]
+        pairs = min(len(found), len(lacking))
+        counts["presence_unpaired"] += len(found) - pairs
+        for (photo, instance), other in zip(rng.sample(found, pairs), rng.sample(lacking, pairs), strict=True):
+            asked[photo.path][noun], asked[other.path][noun] = instance, None
+    return dict(asked)
+
+
+def _where(instance: Instance | None) -> dict[str, list[float]]:
+    return {"box": list(instance.box)} if instance else {"boxes": []}
+
+
+def presence_turns(asked: Asked, shown_at: int, rng: Random) -> list[Turn]:
+    return [
+        Turn(
+            f"{rng.choice(wording.PRESENCE).format(wording.a(noun))} Answer yes or no.",
+            answers=["Yes." if instance else "No."],
+            choices=("Yes.", "No."),
+            depends_on=[shown_at],
+            kind="presence",
+            extra={"object": noun, **_where(instance), "shown_at": shown_at},
+            probe=True,
+        )
+        for noun, instance in asked.items()
+    ]
+
 
 Plan = list[Turn | Question]
 
@@ -52,6 +154,7 @@ def _coming_back(photos: Sequence[Photo], place: int, shown_at: int, rng: Random
 
 
 def plan_dialogue(photos: Sequence[Photo], presence: Mapping[Path, Asked], undescribed: bool, rng: Random) -> Plan:
+    """Plans one dialogue: its photos one by one, and then questions that come back to them."""
     plan: Plan = []
     shown = []
     for photo in photos:
@@ -69,3 +172,55 @@ def plan_dialogue(photos: Sequence[Photo], presence: Mapping[Path, Asked], undes
         text, turn = rng.choice(wording.WHOLE_PHOTO).format(_by_place(place, rng)), shown[place]
         plan.append(Turn(text, depends_on=[turn], kind="place_only", extra={"shown_at": turn}, probe=True))
     return plan
+
+
+# A dialogue about one photo whose turns say where their subjects are, to teach a focus. No probe has an answer.
+
+
+def _boxes_by_class(photo: Photo) -> dict[str, list[list[float]]]:
+    boxes = defaultdict(list)
+    for instance in photo.instances:
+        if instance.area:
+            boxes[instance.noun].append(list(instance.box))
+    return boxes
+
+
+def _probe(text: str, kind: str, **extra: Any) -> Turn:
+    return Turn(text, kind=kind, extra=extra, probe=True)
+
+
+def _naming(rng: Random, noun: str) -> str:
+    return wording.worded(
+        rng, wording.ABOUT if rng.random() < 0.7 else wording.NAMED_ONLY, wording.other_name(rng, noun)
+    )
+
+
+def _mention(rng: Random, noun: str) -> Iterator[Turn]:
+    def reply(templates: tuple[str, ...] = wording.NEUTRAL_REPLIES, name: str | None = None) -> list[str]:
+        return [wording.worded(rng, templates, name, is_reply=True)]
+
+    if rng.random() < 0.25:
+        named = reply(wording.REPLIES, wording.other_name(rng, noun))
+        yield Turn(wording.worded(rng, wording.NAMED_IN_REPLY, None), named, kind="mention")
+    else:
+        yield Turn(_naming(rng, noun), reply(), kind="mention")
+    for _ in range(rng.choice((0, 0, 0, 1, 1, 2))):
+        yield Turn(wording.worded(rng, rng.choice((wording.PAUSES, wording.ABOUT)), None), reply(), kind="pause")
+
+
+def pointing_turns(photo: Photo, nouns: Sequence[str], rng: Random) -> list[Turn]:
+    """Each class in the photo is named once, among others that it lacks. `nouns` has a class as often as photos do."""
+    boxes = _boxes_by_class(photo)
+    lacking = (rng.choice(nouns) for _ in range(_ABSENT))
+    probes = [_probe(_naming(rng, noun), "named", object=noun, boxes=own) for noun, own in boxes.items()]
+    probes += [
+        _probe(_naming(rng, noun), "absent", object=noun, boxes=[]) for noun in lacking if not photo.may_show(noun)
+    ]
+    probes += [_probe(wording.worded(rng, wording.WHOLE, None), "whole", boxes=[list(WHOLE)])] * (rng.random() < 0.3)
+    stretches = [[Turn(rng.choice(wording.FIRST_PHOTO), [rng.choice(wording.AGREED)], [photo.path], kind="photo")]]
+    for noun in rng.sample(sorted(boxes), min(len(boxes), rng.randint(1, _TALKED_ABOUT))):
+        it = _probe(wording.worded(rng, wording.ABOUT, None), "it", object=noun, boxes=boxes[noun])
+        stretches.append([*_mention(rng, noun), it])
+    for probe in probes:  # among the talk, so that a question's own noun learns to win over an earlier one
+        rng.choice(stretches[1:] or stretches).append(probe)
+    return [turn for stretch in stretches for turn in stretch]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from camvr.data.published.coco import BoxedPhoto, Instance, find_photo, is_as_boxed, read_boxes
-from camvr.errors import InputError
+from camvr.data.formats.coco import BoxedPhoto, Instance, find_photo, is_as_boxed, read_boxes
+from camvr.plumbing.errors import InputError
 
 # A viewer may take one of these for another, so a photo with a truck is not surely one without a car.
 _LOOK_ALIKES = (

@@ -1,14 +1,28 @@
 """Finds what kind of file or folder a path is, and gives its records."""
 
+import csv
 import hashlib
+import itertools
+import json
+import logging
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from camvr.data.json_records import Located, json_records
-from camvr.data.readers.table import table_records
-from camvr.errors import InputError
-from camvr.files import file_digest, open_text, read_json
+import pyarrow
+from pyarrow import ipc, parquet
+
+from camvr.data.formats.json_records import Located, json_records, too_long
+from camvr.data.formats.names import EXCHANGE_KEYS, RECORD_KEYS, ROW_KEYS, folded
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.files import file_digest, open_text, read_json, require_decoded
+from camvr.plumbing.limits import MAX_RECORD_CHARACTERS
+
+_BATCH_ROWS = 64  # a row may hold megabytes of pictures
+
+_HEADER_WITHIN = 50  # lines
 
 _SHARD_NUMBER = re.compile(r"[-_]?\d{3,}(-of-\d+)?(-[0-9a-f]+)?$")
 _OTHER_FORMATS = {
@@ -17,6 +31,134 @@ _OTHER_FORMATS = {
     b"\x1f\x8b": "compressed. Unpack it",
     b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
 }
+
+
+logger = logging.getLogger(__name__)
+
+
+def _from_json(text: str) -> Any:
+    """`datasets` stores a field of mixed types as JSON, but leaves alone text that already is: "2.50", "[1, 2]"."""
+    value = json.loads(text, strict=False)
+    items = value if isinstance(value, list) else [value]
+    return value if value is None or all(isinstance(item, str | dict) for item in items) else text
+
+
+def _plain(value: Any, kind: Any) -> Any:
+    """As JSON would give it."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(kind, pyarrow.JsonType):
+        return _from_json(value)
+    if isinstance(kind, pyarrow.StructType):
+        return {field.name: _plain(value[field.name], field.type) for field in kind}
+    if pyarrow.types.is_map(kind):
+        return {str(key): _plain(item, kind.item_type) for key, item in value}
+    if isinstance(value, list):
+        return [_plain(item, getattr(kind, "value_type", None)) for item in value]
+    return value if isinstance(value, str | bytes | int | float) else str(value)
+
+
+def _label_names(schema: Any) -> dict[str, dict[int, str]]:
+    """`datasets` stores a ClassLabel column as numbers, and their names beside it."""
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    labels = {key: one for key, one in features.items() if isinstance(one, dict) and one.get("_type") == "ClassLabel"}
+    return {key: dict(enumerate(one["names"])) for key, one in labels.items()}
+
+
+def arrow_records(path: Path) -> Iterator[Located]:
+    """The rows of a Parquet file, or of a shard that `datasets` saved. Pictures stay the bytes that were stored."""
+    try:
+        with path.open("rb") as file:
+            is_stream = path.suffix == ".arrow"
+            batches = ipc.open_stream(file) if is_stream else parquet.ParquetFile(file).iter_batches(_BATCH_ROWS)
+            number = 0
+            for batch in batches:
+                kind, labels = pyarrow.struct(batch.schema), _label_names(batch.schema)
+                for row in batch.to_pylist():
+                    number += 1
+                    named = {key: names.get(row[key]) for key, names in labels.items() if key in row}
+                    yield f"{path} (row {number})", _plain(row, kind) | named
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({first_line(error)}). Fetch or save it again.") from error
+
+
+# The rows of a CSV or TSV file, under the header that is found in it.
+
+
+class BrokenRow(InputError):
+    """Its cells may still say which dialogue it spoils."""
+
+    def __init__(self, message: str, record: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.record = record
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = [folded(cell) for cell in cells if len(cell) < 100 and cell.strip()]
+    is_text = (ROW_KEYS.get(name) == "question" or RECORD_KEYS.get(name) in ("messages", "turns") for name in names)
+    known = sum(name in ROW_KEYS or name in RECORD_KEYS or name in EXCHANGE_KEYS for name in names)
+    is_alpaca = "instruction" in names or {"input", "output"} <= {*names}
+    return ((any(is_text) or is_alpaca) and known > 1) or ("prediction" in names and known > 0)
+
+
+def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Its line, the delimiter and its cells. The lines above it are a title."""
+    for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), start=1):
+        for delimiter in ",;\t|":
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            known = {name.casefold(): name for name in columns}
+            cells = [known.get(cell.casefold(), cell) for cell in cells]
+            if {*columns} <= {*cells} if columns else _is_header(cells):
+                return number, delimiter, cells
+    if columns:
+        raise InputError(f"{path}: is not a table with the columns {', '.join(map(repr, columns))}.")
+    raise InputError(
+        f"{path}: is neither JSON nor a table with a header in its first {_HEADER_WITHIN} lines. "
+        "A table has a row for each turn, and columns such as dialogue_id, turn, image, question, answer, prediction."
+    )
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARACTERS + 1), ""), start=1):
+            if len(line) > MAX_RECORD_CHARACTERS:
+                raise too_long(f"{path}:{number}")
+            yield require_decoded(line, path, number).lstrip("\ufeff")
+
+
+def _record(header: list[str], cells: list[str], where: str) -> dict[str, Any] | InputError:
+    pairs = enumerate(itertools.zip_longest(header, cells[: len(header)]), start=1)
+    record = {name or f"column_{number}": cell or None for number, (name, cell) in pairs}
+    counts = f"{where}: has {len(cells)} cell{'s' * (len(cells) != 1)} under {len(header)} columns"
+    if any(cells[len(header) :]):
+        return BrokenRow(f"{counts}. Put quotes around text with the delimiter.", record)
+    if lacking := next(filter(None, header[len(cells) :]), None):
+        mend = "Save the file again, or keep the delimiter of each empty cell."
+        return BrokenRow(f"{counts}, so it is cut short before '{lacking}'. {mend}", record)
+    return record
+
+
+def table_records(path: Path, columns: Sequence[str] = ()) -> Iterator[Located]:
+    """The header is the first line with these `columns`, or if none are given, with those of a dialogue file."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+    lines = _lines(path)
+    above, delimiter, header = _find_header(path, lines, columns)
+    if twice := next((name for name in header if name and header.count(name) > 1), None):
+        raise InputError(f"{path}:{above}: the column '{twice}' appears twice. Rename or remove one.")
+    rows, where = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), f"{path}:{above + 1}"
+    try:
+        for row in rows:
+            cells = [cell.strip() for cell in row]
+            inner = [line for cell in cells for line in cell.split("\n")[1:]]
+            if len(header) > 2 and inner and all(line.count(delimiter) == len(header) - 1 for line in inner):
+                logger.warning("%s: a quoted cell holds lines that look like rows. Check for a stray quote.", where)
+            if any(cells) and cells != header:  # files that were joined end to end repeat their header
+                yield where, _record(header, cells, where)
+            where = f"{path}:{above + rows.line_num + 1}"
+    except csv.Error as error:
+        raise InputError(
+            f'{where}: its quotes do not pair up ({error}). Inside a quoted cell, write each " twice.'
+        ) from error
 
 
 def _only(folder: Path, splits: list[Path]) -> Path:
@@ -55,7 +197,7 @@ def _file_records(path: Path) -> Iterator[Located]:
     if other := next((what for mark, what in _OTHER_FORMATS.items() if magic.startswith(mark)), None):
         raise InputError(f"{path}: is {other}.")
     if magic.startswith(b"PAR1") or path.suffix == ".arrow":
-        from camvr.data.readers.arrow import arrow_records  # pyarrow is slow to import
+        pass  # pyarrow is slow to import
 
         return arrow_records(path)
     with open_text(path) as text:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from camvr.data.fields import tidy_text
-from camvr.data.images import load_image, open_image, upright_size
-from camvr.data.readers.cells import as_list, flag, unpacked
-from camvr.data.readers.draft import Draft
-from camvr.data.readers.names import folded
-from camvr.errors import InputError
+from camvr.data.formats.cells import as_list, flag, unpacked
+from camvr.data.formats.fields import tidy_text
+from camvr.data.formats.names import folded
+from camvr.data.readers.conversations import Draft
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.images import load_image, open_image, upright_size
 
 REF, BOX = "<ref-object>", "<bbox>"
 

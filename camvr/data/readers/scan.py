@@ -1,30 +1,35 @@
 """Takes a file's records, whatever their shape, to dialogues or to lists of what is wrong with them."""
 
 import heapq
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from camvr.data.dialogue_file import check_probes, knows_probes, parse_dialogue, parse_turn
-from camvr.data.download import download_image
-from camvr.data.image_store import ImageStore
-from camvr.data.limits import MAX_TURNS
-from camvr.data.readers.cells import as_list, unpacked
-from camvr.data.readers.containers import read_records
-from camvr.data.readers.conversations import conversation_draft
-from camvr.data.readers.draft import IMAGE_TAG, Draft, join_around_tags
-from camvr.data.readers.exchanges import as_row, exchange_draft
+from camvr.data.formats.cells import as_list, unpacked
+from camvr.data.formats.dialogues import Dialogue, Turn, check_probes, knows_probes, parse_dialogue, parse_turn
+from camvr.data.formats.names import CONTEXT_KEYS, RECORD_KEYS, sort_keys
+from camvr.data.readers.containers import BrokenRow, read_records
+from camvr.data.readers.conversations import (
+    IMAGE_TAG,
+    Draft,
+    as_row,
+    conversation_draft,
+    exchange_draft,
+    join_around_tags,
+)
 from camvr.data.readers.grounding import ground
-from camvr.data.readers.names import CONTEXT_KEYS, RECORD_KEYS, sort_keys
-from camvr.data.readers.table import BrokenRow
+from camvr.data.readers.image_store import ImageStore, download_image
 from camvr.data.readers.turn_rows import TurnRows, is_turn_row
-from camvr.data.records import Dialogue, Turn
-from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.limits import MAX_TURNS
 
 OWN_SHAPE = "camvr dialogues"
+
+_TELLING_WORDS = 4  # a shorter answer is in a caption by chance
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,20 @@ def _without_tags(turn: Turn) -> Turn:
     return replace(turn, question=join_around_tags(turn.question.split(IMAGE_TAG)) or turn.question)
 
 
+def _answered_by_caption(dialogue: Dialogue) -> int | None:
+    """Other trainers pass over a key of that name, so their files may keep the target under it."""
+    caption = _words(dialogue.caption or "")
+    for number, turn in enumerate(dialogue.turns if caption else (), start=1):
+        shorter, longer = sorted((caption, _words(turn.answers[0]) if turn.answers else ""), key=len)
+        if shorter == longer or (len(shorter.split()) >= _TELLING_WORDS and f" {shorter} " in f" {longer} "):
+            return number
+    return None
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
 def _finish(draft: Draft, store: ImageStore) -> Entry:
     problems, turns, dialogue = draft.problems, [], None
     images: dict[Any, str] = {}
@@ -137,6 +156,8 @@ def _finish(draft: Draft, store: ImageStore) -> Entry:
             check_probes(dialogue, draft.where)
         except InputError as error:
             problems.append(str(error))
+    if dialogue and draft.shape != OWN_SHAPE and (leaked := _answered_by_caption(dialogue)):
+        draft.complain(f"its 'caption' repeats the answer of turn {leaked}, and a model would read it. Rename it.")
     return Entry(draft.where, draft.shape, dialogue, problems, images)
 
 

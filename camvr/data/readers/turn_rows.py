@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from camvr.data.boxes import BOX_KEYS
-from camvr.data.fields import id_text
-from camvr.data.readers.cells import as_list, flag, image_items, text_items
-from camvr.data.readers.draft import IMAGE_TAG, Draft, join_around_tags
-from camvr.data.readers.names import CONTEXT_KEYS, ROW_KEYS, folded, sort_keys
-from camvr.errors import InputError
+from camvr.data.formats.cells import as_list, flag, image_items, text_items
+from camvr.data.formats.dialogues import BOX_KEYS
+from camvr.data.formats.fields import id_text
+from camvr.data.formats.names import CONTEXT_KEYS, ROW_KEYS, folded, sort_keys
+from camvr.data.readers.conversations import IMAGE_TAG, Draft, join_around_tags
+from camvr.plumbing.errors import InputError
 
 SHAPE = "a row for each turn"
 

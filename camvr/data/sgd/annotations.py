@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from camvr.data.published import Record, read_nested
-from camvr.errors import InputError
+from camvr.data.formats.annotations import Record, read_nested
+from camvr.plumbing.errors import InputError
 
 _ADVICE = "Give --annotations the folder of one split of SGD, which holds schema.json and dialogues_001.json."
 

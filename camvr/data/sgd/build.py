@@ -1,20 +1,59 @@
-"""Turns a split of SGD into a dialogue file."""
+"""Joins a split's published dialogues into long ones, and writes them with their probes."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 
-from camvr.data.published import BuildReport, write_counted
-from camvr.data.records import Dialogue, Turn
-from camvr.data.sgd.annotations import Schema, read_split
-from camvr.data.sgd.joining import Part, join_sources
-from camvr.data.sgd.probes import KINDS, LEFT_OUT, Asker
-from camvr.data.sgd.spelling import words
-from camvr.data.sgd.unsaid import KnownValues
-from camvr.data.sgd.wording import SYSTEM, domain
-from camvr.errors import InputError
-from camvr.files import StrPath, require_new_file
+from camvr.data.building import BuildReport, write_counted
+from camvr.data.formats.dialogues import Dialogue, Turn
+from camvr.data.sgd.annotations import Schema, Source, read_split
+from camvr.data.sgd.facts import KnownValues, words
+from camvr.data.sgd.probes import KINDS, LEFT_OUT, SYSTEM, Asker, domain, topic
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, require_new_file
+
+Part = tuple[Source, bool]  # and whether it is asked about
+
+
+def _topics(source: Source) -> frozenset[str]:
+    return frozenset(map(topic, source.frames))
+
+
+def join_sources(sources: Sequence[Source], join: int, rng: Random) -> Iterator[list[Part]]:
+    """Each source is asked about once, among others that share no topic with it.
+
+    A split has too few topics for every part to have its own. So up to half of the parts are asked about, and the
+    others are padding, which is on other topics and may come again.
+    """
+    by_topics = defaultdict(list)
+    for source in sources:
+        by_topics[_topics(source)].append(source)
+
+    def apart_from(taken: frozenset[str]) -> list[Source]:
+        return [source for topics, found in by_topics.items() if not topics & taken for source in found]
+
+    waiting = [(source, _topics(source)) for source in rng.sample(sources, len(sources))]
+    while waiting:
+        first, taken = waiting.pop(0)
+        if len(others := apart_from(taken)) < join - 1:
+            raise InputError(
+                f"--join is {join}, but only {len(others)} dialogues are on other topics than dialogue {first.id} "
+                f"({', '.join(first.frames)}). Lower --join, or keep more domains."
+            )
+        asked, place = [first], 0
+        while place < len(waiting) and len(asked) < join // 2:
+            source, topics = waiting[place]
+            if not topics & taken and len(apart_from(taken | topics)) >= join - len(asked) - 1:
+                asked.append(source)
+                taken |= waiting.pop(place)[1]
+            else:
+                place += 1
+        padding = rng.sample(apart_from(taken), join - len(asked))
+        yield rng.sample([(source, True) for source in asked] + [(source, False) for source in padding], join)
+
+
+# Turns a split of SGD into a dialogue file.
 
 
 def _services(names: Sequence[str], schema: Schema, flag: str) -> set[str]:

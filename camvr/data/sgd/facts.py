@@ -1,12 +1,17 @@
-"""Follows a slot through a dialogue, to find what the user surely said of it."""
+"""Follows a slot through a dialogue, to find what the user surely said of it, or surely did not."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from camvr.data.sgd.annotations import Frame, Slot, Source
-from camvr.data.sgd.spelling import found_in, with_numbers, words
+
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_OTHER_FORM = {word: str(number) for number, word in enumerate(_NUMBERS)} | {
+    str(number): word for number, word in enumerate(_NUMBERS)
+}
 
 # Why a slot that the dialogue fills is not asked about.
 DOUBTS = ("yes_or_no", "dontcare", "not_from_user", "paraphrased", "reversed", "repeated", "overridden", "new_request")
@@ -19,6 +24,31 @@ _OTHER_WAY = {
     "origin.*|from|from_.*": "to",
     "return_date": "(?:leav|depart)[a-z]*(?: on)?(?: the)?",
 }
+
+_FIGURE = re.compile(r"[\d.:-]+")  # the canonical form of a count, a sum, a date or a time
+
+
+def with_numbers(spellings: Iterable[str]) -> list[str]:
+    """Each once, whatever its case, and small numbers both as digits and as words."""
+    forms: dict[str, str] = {}
+    for spelling in spellings:
+        for form in (spelling, _OTHER_FORM.get(spelling.casefold(), spelling)):
+            forms.setdefault(form.casefold(), form)
+    return list(forms.values())
+
+
+def words(text: str) -> str:
+    """In a form in which `in` matches whole words only."""
+    return " {} ".format(" ".join(re.findall(r"\w+", text.casefold())))
+
+
+def found_in(text: str, spellings: Iterable[str]) -> str | None:
+    """The first of `spellings` that `text` has."""
+    whole = words(text)
+    return next((spelling for spelling in spellings if words(spelling) in whole), None)
+
+
+# Follows a slot through a dialogue, to find what the user surely said of it.
 
 
 class Value(NamedTuple):
@@ -106,3 +136,40 @@ def history(source: Source, slot: Slot) -> list[Value] | str:
             return "overridden"
         values.append(Value(frame.turn, spellings))
     return values
+
+
+# Makes sure that a slot which no annotation fills is not in the words either.
+
+
+def _values(source: Source) -> Iterator[tuple[str, str, str, str]]:
+    """Each with its service and slot, as it was spelt, and in its canonical form."""
+    for service, frames in source.frames.items():
+        for act in (act for frame in frames for act in frame.acts if act.slot not in ("intent", "count")):
+            yield from ((service, act.slot, *value) for value in act.values if value[1] != "dontcare")
+
+
+def _shape(canonical: str) -> str:
+    return re.sub(r"\d+", "0", canonical)
+
+
+class KnownValues:
+    """What each slot is filled with anywhere in a split."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._spellings: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._figures: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for service, slot, spelt, canonical in (value for source in sources for value in _values(source)):
+            self._spellings[service, slot].update(map(words, with_numbers([spelt, canonical])))
+            if _FIGURE.fullmatch(canonical):
+                self._figures[service, slot].add(_shape(canonical))
+
+    def may_be_said(self, slot: Slot, source: Source, joined: str) -> bool:
+        """`joined` has the `words` of the whole dialogue. Every task has figures, so those count only in `source`."""
+        key = slot.service, slot.name
+        spellings = self._spellings[key] | set(map(words, with_numbers(slot.options)))
+        if not spellings:  # there is nothing to look for
+            return True
+        shapes = self._figures[key] | {_shape(option) for option in slot.options if _FIGURE.fullmatch(option)}
+        text = words(source.text()) if shapes else joined
+        has_like_figure = any(_shape(canonical) in shapes for *_, canonical in _values(source))
+        return has_like_figure or any(spelling in text for spelling in spellings)

@@ -8,10 +8,10 @@ from transformers import AutoTokenizer
 from camvr.backbones import Exchange
 from camvr.backbones.loading import loading_errors
 from camvr.dialogue.state import DialogueState
-from camvr.dialogue.stored.memory import StoredMemory
+from camvr.dialogue.stored.records import StoredMemory
 from camvr.dialogue.stored.turn import span_texts
 from camvr.dialogue.turn import Steps, memory_of, window_of
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 
 # The adapter that came with camvr 0.1.0. A state names no tokenizer, and any other's could only be guessed.
 SHIPPED_FINGERPRINT = "cf963f398c205a96"

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from camvr.backbones import Prompt
+from camvr.dialogue.losses.teacher_forcing import Script
 from camvr.dialogue.model import CamvrModel
-from camvr.dialogue.script import Script
-from camvr.dialogue.stored.config import StoredConfig
+from camvr.dialogue.stored.records import StoredConfig
 from camvr.dialogue.stored.span_adapter import SpanAdapter
 from camvr.dialogue.stored.turn import SpanSteps, VectorSteps
-from camvr.dialogue.stored.vector_adapter import VectorAdapter
+from camvr.dialogue.stored.vectors import VectorAdapter
 from camvr.dialogue.turn import Steps
-from camvr.errors import InputError
+from camvr.plumbing.errors import InputError
 
 
 class StoredModel(CamvrModel):

@@ -1,25 +1,132 @@
 """The span memory and the pointing focus, and the order in which a turn uses them."""
 
-from collections.abc import Callable, Sequence
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.backbones.image_cache import ImageCache
-from camvr.dialogue.stored.config import StoredConfig
-from camvr.dialogue.stored.pointer import POINTER_WIDTH, Pointer
-from camvr.dialogue.stored.span_memory import SpanVCMU
-from camvr.dialogue.stored.span_read import READ_WIDTH, Read
-from camvr.dialogue.stored.span_slots import NO_TOKEN, Slots, survivors
-from camvr.dialogue.stored.spans import Lexicon, Questions
-from camvr.dialogue.stored.word_space import WordSpace
+from camvr.backbones import Backbone, Exchange
+from camvr.decoding.image_cache import ImageCache
+from camvr.dialogue.config import CamvrConfig
+from camvr.dialogue.stored.records import StoredConfig
+from camvr.dialogue.stored.span_memory import NO_TOKEN, READ_WIDTH, Read, Slots, SpanVCMU, survivors
+from camvr.dialogue.stored.vectors import WordSpace
+
+# Not after an initial or a title, which would part "Dr." from the name.
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Mt)\.)(?<!\bMrs\.)(?<!\bProf\.)(?:(?<=[.!?])|(?<=[.!?][\"')]))\s+"
+    r"|(?<=[\u3002\uff01\uff1f])|\n"
+)
+
+POINTER_WIDTH = 64
+
+_WAVES = 6
 
 Grids = Sequence[Tensor]
 
 # Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
 LEAST_NEED = 0.05
+
+
+def _sentences(backbone: Backbone, text: str, most: int) -> list[list[int]]:
+    """A sentence of over `most` tokens comes in even pieces."""
+    pieces = []
+    for sentence in filter(None, map(str.strip, _SENTENCE_END.split(text))):
+        if ids := backbone.word_ids(sentence):
+            size = math.ceil(len(ids) / math.ceil(len(ids) / most))
+            pieces += [ids[start : start + size] for start in range(0, len(ids), size)]
+    return pieces
+
+
+def turn_spans(backbone: Backbone, config: CamvrConfig, exchange: Exchange) -> list[list[int]]:
+    """Every token of a turn, in order. An answer starts in its question's span if it fits: "Red." says little alone."""
+    asked = _sentences(backbone, exchange.question, config.span_tokens)
+    answered = _sentences(backbone, exchange.answer if config.write_answers else "", config.span_tokens)
+    if asked and answered and len(asked[-1]) + len(answered[0]) <= config.span_tokens:
+        asked[-1] += answered.pop(0)
+    return asked + answered
+
+
+def padded(rows: Sequence[Sequence[int]], device: torch.device, length: int | None = None) -> Tensor:
+    length = length or max(1, *map(len, rows))
+    ids = [[*row, *[NO_TOKEN] * (length - len(row))] for row in rows]
+    return torch.tensor(ids, dtype=torch.long, device=device).view(len(rows), length)
+
+
+class Lexicon(NamedTuple):
+    """The embeddings of a batch's distinct tokens."""
+
+    ids: Tensor  # (u,), ascending
+    embeddings: Tensor  # (u, D)
+    newline: int
+
+    @classmethod
+    def of(cls, backbone: Backbone, tensors: Iterable[Tensor]) -> "Lexicon":
+        newline = backbone.format.plain_ids("\n")[-1]
+        every = torch.cat([torch.tensor([newline], device=backbone.device), *(ids.flatten() for ids in tensors)])
+        ids = every[every != NO_TOKEN].unique()
+        return cls(ids, backbone.embed(ids), newline)
+
+    def rows(self, ids: Tensor) -> Tensor:
+        """Padding gets the first row."""
+        return torch.searchsorted(self.ids, ids.contiguous())
+
+
+class Questions(NamedTuple):
+    ids: Tensor  # (b, t)
+    turn: Tensor  # (b,): how many turns are done
+    image_turn: Tensor  # (b,): how many were done when the pictures in view arrived
+
+    @classmethod
+    def of(cls, backbone: Backbone, texts: Sequence[str], turns: Sequence[int], arrivals: Sequence[int]) -> "Questions":
+        ids = padded([backbone.word_ids(text) for text in texts], backbone.device)
+        return cls(ids, torch.tensor(turns, device=ids.device), torch.tensor(arrivals, device=ids.device))
+
+
+# A visual focus that points at one place, or at none (Eqs. 14-15).
+
+
+class Pointer(nn.Module):
+    """Works on a `size` by `size` grid (None: the patch grid's own). Only the last step depends on the turn."""
+
+    def __init__(self, *, grid_dim: int, context_dim: int, size: int | None) -> None:
+        super().__init__()
+        self.size = size
+        self.patches = nn.Linear(grid_dim, POINTER_WIDTH)
+        self.surroundings = nn.Conv2d(POINTER_WIDTH, POINTER_WIDTH, kernel_size=3, padding=1)
+        self.places = nn.Linear(2 * _WAVES, POINTER_WIDTH)
+        self.norm = nn.LayerNorm(POINTER_WIDTH)
+        self.condition = nn.Linear(context_dim, POINTER_WIDTH)
+        self.nowhere = nn.Linear(context_dim, 1)
+
+    def pooled(self, grid: Tensor) -> Tensor:
+        """The part with no weights. (H, W, G) -> (G, S, S)"""
+        # What all patches share tells no place from another, and would drown what does.
+        patches = grid.float() - grid.float().mean(dim=(0, 1))
+        patches = rearrange(F.layer_norm(patches, grid.shape[-1:]), "H W G -> G H W")
+        return patches if self.size is None else F.adaptive_avg_pool2d(patches, self.size)
+
+    def cells(self, pooled: Tensor) -> Tensor:
+        """What is where. (G, S, S) -> (S, S, POINTER_WIDTH)"""
+        features = self.patches(pooled.to(self.patches.weight).permute(1, 2, 0) / 4)
+        around = self.surroundings(F.gelu(features).permute(2, 0, 1)).permute(1, 2, 0)
+        return self.norm(features + around + self.places(_waves(*features.shape[:2]).to(features)))
+
+    def forward(self, cells: Tensor, context: Tensor) -> Tensor:
+        """(S, S, c), (b, d) -> logits (b, S * S + 1): one for each cell, and the last for no place at all."""
+        logits = self.condition(context) @ cells.flatten(0, 1).T / 2  # Eqs. 14-15
+        return torch.cat([logits, self.nowhere(context)], dim=1).float()
+
+
+def _waves(rows: int, columns: int) -> Tensor:
+    """Each cell's place as shares of the sides, in a form that a linear layer can use. (rows, columns, 2 * _WAVES)"""
+    centres = torch.meshgrid(*((torch.arange(side) + 0.5) / side for side in (rows, columns)), indexing="ij")
+    return 2 * torch.cos(torch.pi * torch.stack(centres, dim=-1)[..., None] * torch.arange(1, _WAVES + 1)).flatten(2)
 
 
 class Views(NamedTuple):
@@ -144,7 +251,7 @@ class SpanAdapter(nn.Module):
         """Eqs. 14-16: the map (H, W) and, if a place is meant, a vector for what is there and one for where it is."""
         pointer = self.avfg
         assert pointer is not None
-        seen = kept.get([grid], "cells", lambda: pointer.cells(pointer.pooled(grid.to(context.device))))
+        seen = kept.once([grid], "cells", lambda: pointer.cells(pointer.pooled(grid.to(context.device))))
         logits = pointer(seen, context[None])[0]
         where, nowhere = logits[:-1].softmax(dim=0).view(1, 1, *seen.shape[:2]), logits.softmax(dim=0)[-1]
         focus = F.interpolate(where / where.max(), size=grid.shape[:2], mode="bilinear")[0, 0]

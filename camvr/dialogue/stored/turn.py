@@ -12,16 +12,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from camvr.backbones import Exchange
-from camvr.backbones.image_cache import ImageCache
+from camvr.decoding.image_cache import ImageCache
 from camvr.dialogue.config import latest
-from camvr.dialogue.recall import Recalled, by_speaker
+from camvr.dialogue.memory.recall import Recalled, by_speaker
 from camvr.dialogue.state import DialogueState
-from camvr.dialogue.stored.config import StoredConfig
-from camvr.dialogue.stored.memory import StoredMemory
-from camvr.dialogue.stored.span_adapter import SpanAdapter, Views
-from camvr.dialogue.stored.span_slots import NO_TOKEN, Slots
-from camvr.dialogue.stored.spans import Lexicon, Questions, padded, turn_spans
-from camvr.dialogue.stored.vector_adapter import VectorAdapter
+from camvr.dialogue.stored.records import StoredConfig, StoredMemory
+from camvr.dialogue.stored.span_adapter import Lexicon, Questions, SpanAdapter, Views, padded, turn_spans
+from camvr.dialogue.stored.span_memory import NO_TOKEN, Slots
+from camvr.dialogue.stored.vectors import VectorAdapter
 from camvr.dialogue.turn import Reading, Steps, plain_prompt, window_of
 
 _LEAST_GATE = 0.9
@@ -56,7 +54,7 @@ class VectorSteps(Steps):
             return None
         return torch.stack([_memory(state).vectors for state in states]).to(self.modules.words.inward.weight)
 
-    def read(self, states: Sequence[DialogueState], questions: Sequence[str], rooms: Sequence[int]) -> list[Reading]:
+    def readings(self, states: Sequence[DialogueState], questions: Sequence[str], *_: Any) -> list[Reading]:
         modules, memory = self.modules, self._vectors(states)
         asked = modules.tokens(self.backbone, [modules.see(self.backbone, one.grids) for one in states], questions)
         context, views = modules.recall(memory, asked), [state.grids for state in states]
@@ -98,13 +96,13 @@ class SpanSteps(Steps):
             state = replace(state, memory=replace(_memory(state), earlier_grids=state.grids))
         return super().show(state, pictures, grids)
 
-    def read(self, states: Sequence[DialogueState], questions: Sequence[str], rooms: Sequence[int]) -> list[Reading]:
+    def readings(self, states: Sequence[DialogueState], questions: Sequence[str], *_: Any) -> list[Reading]:
         backbone, share = self.backbone, self.config.keep_tokens
         memory = torch.stack([_memory(state).vectors for state in states]).to(backbone.device)
         asked = Questions.of(backbone, questions, *zip(*((one.turns, one.image_turn) for one in states), strict=True))
         lexicon = Lexicon.of(backbone, [asked.ids, self.modules.slots(memory).ids])
         views = [Views(state.grids, _memory(state).earlier_grids) for state in states]
-        project = partial(backbone.projected, kept=self.kept)
+        project = partial(self.kept.projected, backbone)
         recalls, readings = self.modules.recall(lexicon, memory, asked, views, project, self.kept), []
         for state, question, view, one in zip(states, questions, views, recalls, strict=True):
             # The pictures are gated only to rank their tokens, and then gently: ungated, every turn shares them.

@@ -1,6 +1,5 @@
 """Runs composed search, and its baselines, over a benchmark."""
 
-from camvr.evaluation.composed.run import evaluate_composed
-from camvr.evaluation.composed.settings import ComposedSettings
+import lazy_loader
 
-__all__ = ["ComposedSettings", "evaluate_composed"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # the names are in __init__.pyi

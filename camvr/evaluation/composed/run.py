@@ -7,24 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from camvr import __version__
-from camvr.backbones.encoders import Encoder, load_encoder
-from camvr.data.composed import Split
-from camvr.data.digests import files_digest
-from camvr.errors import InputError
-from camvr.evaluation.composed.inputs import entry, read_splits
-from camvr.evaluation.composed.methods import reason, search
-from camvr.evaluation.composed.ranking import Ranker
-from camvr.evaluation.composed.report import write_report
-from camvr.evaluation.composed.scoring import difference, score_method, write_method
+from camvr.data.formats.composed import Split
+from camvr.data.formats.digests import files_digest
+from camvr.encoders.base import Encoder
+from camvr.encoders.families import load_encoder
+from camvr.evaluation.composed.methods import Ranker, entry, read_splits, reason, search
+from camvr.evaluation.composed.scoring import difference, score_method, write_method, write_report
 from camvr.evaluation.composed.settings import BASELINES, REASONING_METHODS, ComposedSettings
-from camvr.files import PICTURES_KEY, check_resumable, file_digest, write_json
-from camvr.metrics.run_files import METRICS_FILE
-from camvr.metrics.scores import FORMAT_VERSION
+from camvr.evaluation.folder import EvaluationFolder, versioned
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import PICTURES_KEY, file_digest
 from camvr.retrieval.index import embed_pictures
 from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.reasoning import Reasoner
 
-RUN_FILE, REPORT_FILE = "camvr_composed.json", "report.html"
+RUN_FILE = "camvr_composed.json"
 
 logger = logging.getLogger(__name__)
 
@@ -38,12 +35,12 @@ def evaluate_composed(settings: ComposedSettings, reasoner: Callable[..., Reason
     splits = read_splits(settings)
     reasoners = _open_reasoners(settings, reasoner)
     record = _record(settings, splits, reasoners)
-    check_resumable(out / RUN_FILE, record, "--out", ignore=["encoder", "images"])
+    (folder := EvaluationFolder(out, RUN_FILE)).check(record, ignore=["encoder", "images"])
     encoder = load_encoder(settings.encoder, dtype=settings.dtype)
     record["encoder"] = asdict(encoder.identity) | {"dtype": str(encoder.model.dtype).removeprefix("torch.")}
-    check_resumable(out / RUN_FILE, record, "--out", ignore=["images", PICTURES_KEY])
+    folder.check(record, ignore=["images", PICTURES_KEY])
     rankers = [_ranker(encoder, split, settings) for split in splits]
-    write_json(out / RUN_FILE, record)
+    folder.claim(record)
 
     results, methods, described = {}, {}, {}
     for method in settings.methods:
@@ -62,15 +59,12 @@ def evaluate_composed(settings: ComposedSettings, reasoner: Callable[..., Reason
 
     first, *others = settings.methods
     scores = {
-        "format_version": FORMAT_VERSION,
         **methods[first],
         "methods": methods,
         "differences": {method: difference(task, splits, results[method], results[first]) for method in others},
-        "run": {"camvr_version": __version__, **record, "reasoners": described},
+        "run": {"camvr_version": __version__, **versioned(record), "reasoners": described},
     }
-    write_report(out / REPORT_FILE, splits, results, scores)
-    write_json(out / METRICS_FILE, scores)  # last: it marks the evaluation as finished
-    return scores
+    return folder.finish(scores, lambda path: write_report(path, splits, results, scores))
 
 
 def _open_reasoners(settings: ComposedSettings, reasoner: Callable[..., Reasoner] | None) -> dict[str, Reasoner]:
@@ -84,7 +78,6 @@ def _record(settings: ComposedSettings, splits: Sequence[Split], reasoners: Mapp
     """What makes two runs the same run. `images` is only for the reader: the pictures count by content."""
     pictures = [split.pictures[name].path for split in splits for name in sorted(split.pictures)]
     return {
-        "format_version": FORMAT_VERSION,
         **{key: getattr(settings, key) for key in ("task", "reference_weight", "pad_ratio", "limit")},
         "methods": list(settings.methods),
         "annotations": {split.source.name: file_digest(split.source) for split in splits},

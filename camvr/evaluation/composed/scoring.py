@@ -1,19 +1,27 @@
-"""A method's scores, with the counts and notes that are needed to read them, and its files."""
+"""A method's scores and files, and the page that shows them with sample queries."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from camvr.data.composed import Split
-from camvr.evaluation.composed.methods import Result
-from camvr.files import write_json, write_json_lines
+from camvr.data.formats.composed import Picture, Split
+from camvr.evaluation.composed.methods import Result, shown
+from camvr.metrics.table import score_notes, score_table
 from camvr.metrics.tasks.composed import SCORERS
 from camvr.metrics.tasks.rankings import Values, summarize
+from camvr.plumbing.files import write_json, write_json_lines, write_text
+from camvr.plumbing.images import data_url, thumbnail
+from camvr.plumbing.pages import render_page
 
 ROWS_FILE = "results.jsonl"
 
 Results = Sequence[Sequence[Result]]  # a list for each split
+
+_SAMPLES, _TOP, _SIDE = 12, 5, 128
+_MOST_UNUSABLE = 100  # for each method
 
 
 def _values(task: str, results: Results) -> list[list[Values]]:
@@ -64,3 +72,39 @@ def write_method(folder: Path, task: str, splits: Sequence[Split], results: Resu
             write_json(folder / name, document, indent=None)  # CIRR's server takes at most 5 MB
             names.append(name)
     return names
+
+
+def write_report(path: Path, splits: Sequence[Split], results: Mapping[str, Results], scores: dict[str, Any]) -> None:
+    """One page with the scores, the replies that could not be used, and sample queries."""
+
+    @cache
+    def picture(source: Picture) -> str:
+        return data_url(thumbnail(shown(source), _SIDE))
+
+    places = [(number, row) for number, split in enumerate(splits) for row in range(len(split.queries))]
+    count = min(_SAMPLES, len(places))
+    samples = [
+        (splits[number], splits[number].queries[row], {name: own[number][row] for name, own in results.items()})
+        for number, row in (places[step * len(places) // count] for step in range(count))
+    ]
+    unusable = {
+        name: [(splits[number], own[number][row]) for number, row in places if own[number][row].failure]
+        for name, own in results.items()
+    }
+    methods, differences = scores["methods"], scores["differences"]
+    gaps = {f"{name} minus {next(iter(methods))}": gap | {"unit": "queries"} for name, gap in differences.items()}
+    page = render_page(
+        "evaluation/composed/report.html",
+        title=f"Composed search: {scores['run']['task']}",
+        table=score_table(methods, "metrics", "by_kind"),
+        gaps=score_table(gaps),
+        notes=score_notes(methods)[0 if scores["metrics"] else 1 :],
+        unusable={name: own for name, own in unusable.items() if own},
+        most_unusable=_MOST_UNUSABLE,
+        rows_file=ROWS_FILE,
+        samples=samples,
+        top=_TOP,
+        picture=picture,
+        run=json.dumps(scores["run"], indent=2),
+    )
+    write_text(path, page)

@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from camvr.backbones.encoders import DEFAULT_ENCODER
-from camvr.data.composed import READERS
-from camvr.errors import InputError, did_you_mean
-from camvr.files import StrPath
+from camvr.data.formats.composed import READERS
+from camvr.encoders import DEFAULT_ENCODER
+from camvr.plumbing.errors import InputError, did_you_mean
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.settings import coerce_fields, require_at_least
 from camvr.retrieval.blend import check_weight
-from camvr.settings import coerce_fields, require_at_least
 
 # The methods that reason, with the switches that they force. The first is the paper's, the second is `camvr search`'s,
 # which also denies what the change takes away, and the third is CIReVL.

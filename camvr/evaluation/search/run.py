@@ -10,23 +10,29 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from camvr.backbones.encoders import Encoder, load_encoder
-from camvr.backbones.encoders.text_cache import TextCache
-from camvr.data.digests import files_digest
-from camvr.data.published import read_records
-from camvr.data.search import SearchDialogue, read_search_dialogues, read_search_space
-from camvr.data.search.files import image_root, search_digest
-from camvr.errors import InputError
+from camvr.data.formats.annotations import read_records
+from camvr.data.formats.digests import files_digest
+from camvr.data.formats.search import (
+    SearchDialogue,
+    image_root,
+    read_search_dialogues,
+    read_search_space,
+    search_digest,
+)
+from camvr.encoders.base import Encoder, TextCache
+from camvr.encoders.families import load_encoder
+from camvr.evaluation.folder import EvaluationFolder
 from camvr.evaluation.search.settings import TEXT_METHODS, SearchEvalSettings
 from camvr.evaluation.search.systems import HeadSystem, SearchSystem, TextSystem
-from camvr.files import PICTURES_KEY, check_resumable, write_json, write_json_lines
 from camvr.metrics.rounds import score_rounds
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import PICTURES_KEY, write_json_lines
+from camvr.plumbing.run_folder import RunFolder
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint
 from camvr.retrieval.maqiu.gallery import Gallery
 
-FORMAT_VERSION = 1
 RUN_FILE = "search_run.json"
 RANKS_FILE = "ranks.jsonl"
 
@@ -43,29 +49,27 @@ def evaluate_search(settings: SearchEvalSettings) -> dict[str, dict[str, Any]]:
     rows = {path: row for row, path in enumerate(pictures)}
     targets = [rows[one.image] for one in dialogues]
     shared = {
-        "format_version": FORMAT_VERSION,
         "data_digest": search_digest(([one.rounds for one in dialogues], targets), pictures),
         PICTURES_KEY: files_digest(pictures),
         "encoder_digest": encoder.identity.digest,
     }
-    check_resumable(out / RUN_FILE, shared, "--out")
+    (folder := EvaluationFolder(out, RUN_FILE)).check(shared)
     systems = _systems(settings, encoder, names)
     for name, system in systems.items():
-        check_resumable(out / name / RUN_FILE, system.describe(), "--out")
+        RunFolder(out / name, RUN_FILE).check(system.describe())
     vectors = embed_pictures(encoder, [ImageEntry(path.name, path) for path in pictures], settings.feature_cache)
     gallery = Gallery(torch.from_numpy(vectors).to(encoder.device))
-    write_json(out / RUN_FILE, shared)
+    folder.claim(shared)
 
     results = {}
     for name, system in systems.items():
-        write_json(out / name / RUN_FILE, system.describe())
+        RunFolder(out / name, RUN_FILE).claim(system.describe())
         ranks = _rank(system, dialogues, targets, gallery, out / name / RANKS_FILE, settings.batch_size)
         run = {"data": str(settings.data), "pictures": len(pictures), "encoder": asdict(encoder.identity)}
         overflow = system.overflow([one.rounds for one in dialogues])
         scores = score_rounds(ranks, [str(target) for target in targets], settings.k)
         details = {"run": run | system.describe(), "overflow": overflow, "notes": _notes(overflow)}
-        results[name] = {"format_version": FORMAT_VERSION, **scores, **details}
-        write_json(out / name / "metrics.json", results[name])
+        results[name] = EvaluationFolder(out / name, RUN_FILE).finish(scores | details)
     return results
 
 

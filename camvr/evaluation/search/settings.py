@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from camvr.errors import InputError, did_you_mean
-from camvr.files import StrPath
-from camvr.settings import require_at_least
+from camvr.plumbing.errors import InputError, did_you_mean
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.settings import require_at_least
 
 TEXT_METHODS = ("joined", "joined_whole", "rewritten")
 METHODS = (*TEXT_METHODS, "mean", "signed", "sim_agg", "iws", "untrained")
@@ -14,7 +14,7 @@ METHODS = (*TEXT_METHODS, "mean", "signed", "sim_agg", "iws", "untrained")
 
 @dataclass(frozen=True, kw_only=True)
 class SearchEvalSettings:
-    """docs/maqiu.md describes each setting."""
+    """`camvr eval-search --help` describes each setting."""
 
     data: StrPath
     out: StrPath

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from camvr.backbones.encoders import Encoder
+from camvr.encoders.base import Encoder
 from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
+from camvr.retrieval.maqiu.checkpoint import _FIRST_SETTINGS
 from camvr.retrieval.maqiu.gallery import Gallery
-from camvr.retrieval.maqiu.stored import SETTINGS
 
 Rounds = Sequence[str]
 
@@ -89,7 +89,9 @@ class HeadSystem(SearchSystem):
     def describe(self) -> dict[str, Any]:
         # Without the settings that stored runs lack, where they are as in those runs.
         config = {
-            key: value for key, value in asdict(self.model.config).items() if (key, value) not in SETTINGS.items()
+            key: value
+            for key, value in asdict(self.model.config).items()
+            if (key, value) not in _FIRST_SETTINGS.items()
         }
         head = {"model_id": self.model.fingerprint(), "config": config}
         return {"method": self.model.config.fusion, "trained": self.is_trained, **head}

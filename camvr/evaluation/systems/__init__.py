@@ -4,15 +4,14 @@ import logging
 
 import torch
 
-from camvr import processes
 from camvr.dialogue.loading import load_model
-from camvr.errors import UnsupportedBackbone
-from camvr.evaluation.context import Context
-from camvr.evaluation.settings import EvalSettings
+from camvr.evaluation.settings import Context, EvalSettings
 from camvr.evaluation.systems.base import System
 from camvr.evaluation.systems.endpoint import Endpoint
 from camvr.evaluation.systems.own import CamvrSystem
 from camvr.evaluation.systems.stock import StockModel
+from camvr.plumbing import processes
+from camvr.plumbing.errors import UnsupportedBackbone
 
 __all__ = ["System", "open_system"]
 

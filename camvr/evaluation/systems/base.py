@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from camvr.backbones.prompt import message_places
 from camvr.data import Dialogue
-from camvr.dialogue.spans import Ruler
-from camvr.errors import InputError
+from camvr.dialogue.memory.spans import Ruler
 from camvr.evaluation.answers import Answered, Reached, prediction_for
-from camvr.evaluation.context import Context
-from camvr.evaluation.settings import EvalSettings
+from camvr.evaluation.settings import Context, EvalSettings
 from camvr.evaluation.text_past import Given, TextPast
+from camvr.plumbing.errors import InputError
 
 
 class System(ABC):

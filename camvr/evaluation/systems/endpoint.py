@@ -1,17 +1,24 @@
 """A model behind an OpenAI-compatible chat completions route."""
 
-import base64
-import io
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from camvr.data import Dialogue, load_image
-from camvr.endpoint import PASSING_FAULTS, RESUME, Client, Completion
-from camvr.endpoint.dialect import describe_decoding
+from transformers import AutoTokenizer
+
+from camvr.backbones import Exchange
+from camvr.backbones.loading import loading_errors, open_source
+from camvr.data import Dialogue
+from camvr.dialogue.memory.spans import Ruler
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import Conversation, Replied, Said, TextHistorySystem
-from camvr.evaluation.systems.counting import remote_ruler
+from camvr.plumbing.endpoint import PASSING_FAULTS, RESUME, Client, Completion
+from camvr.plumbing.endpoint.client import describe_decoding
+from camvr.plumbing.images import data_url, load_image
+
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_MESSAGE = 4  # its role and the marks around it, as in ChatML
 
 RETRIES = 7  # about a minute in all
 TIMEOUT = 300
@@ -19,11 +26,29 @@ TIMEOUT = 300
 _HARMLESS = Conversation(None, [Said((), "Say OK.", None)])
 
 
+def remote_ruler(tokenizer: str | None) -> tuple[Ruler, str]:
+    """With a sentence for the scores, on how it counts."""
+    own: Any = None
+    if tokenizer:
+        source = open_source(tokenizer)
+        with loading_errors(tokenizer):
+            own = AutoTokenizer.from_pretrained(source.location, **source.arguments())
+
+    def text(words: str) -> int:
+        if own is None:
+            return math.ceil(len(words.encode()) / _BYTES_PER_TOKEN)
+        return len(own.encode(words, add_special_tokens=False, verbose=False))
+
+    def prompt(history: Sequence[Exchange]) -> int:
+        return sum(text(asked) + (text(answer) + 2 * _TOKENS_PER_MESSAGE if answer else 1) for asked, answer in history)
+
+    how = f"by the tokenizer of {tokenizer}" if tokenizer else f"estimated at {_BYTES_PER_TOKEN} bytes each"
+    return Ruler(text, prompt), f"{how}, and {_TOKENS_PER_MESSAGE} for each message"
+
+
 def _image_part(image: Any) -> dict[str, Any]:
     """The pixels that a local model would get, without loss."""
-    load_image(image).save(encoded := io.BytesIO(), "PNG")
-    url = "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
-    return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "image_url", "image_url": {"url": data_url(load_image(image), "PNG")}}
 
 
 class Endpoint(TextHistorySystem):

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from camvr.backbones import Exchange, Prompt
-from camvr.data import Dialogue, load_image
+from camvr.data import Dialogue
 from camvr.dialogue.lengths import check_lengths, turn_lengths
 from camvr.dialogue.model import CamvrModel
-from camvr.errors import InputError
 from camvr.evaluation.answers import Answered, prediction_for
-from camvr.evaluation.context import Context
+from camvr.evaluation.batching import predict_onward, predict_turns
 from camvr.evaluation.past import asked_turns, reached, read
-from camvr.evaluation.predict import predict_onward, predict_turns
-from camvr.evaluation.settings import EvalSettings
+from camvr.evaluation.settings import Context, EvalSettings
 from camvr.evaluation.systems.base import System
 from camvr.evaluation.text_past import RECALL_PICTURES
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.images import load_image
 from camvr.reports.samples import SAMPLE_DIALOGUES
 
 

@@ -13,11 +13,12 @@ from camvr.backbones.loading import open_source, resolve_dtype
 from camvr.backbones.parts import weights_digest
 from camvr.backbones.placement import device_of
 from camvr.backbones.prompt import Exchange, Message, chat_messages
-from camvr.data import Dialogue, load_image
-from camvr.dialogue.spans import Ruler
-from camvr.errors import InputError, first_line
+from camvr.data import Dialogue
+from camvr.dialogue.memory.spans import Ruler
 from camvr.evaluation.settings import EvalSettings
 from camvr.evaluation.systems.base import Conversation, Replied, Said, TextHistorySystem, conversation_at
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.images import load_image
 
 
 def _where(dialogue: Dialogue, step: int) -> str:

@@ -1,13 +1,13 @@
-"""The Contextual Coherence Score. The CAMVR paper names it and gives no formula; docs/ccs.md gives camvr's."""
+"""The Contextual Coherence Score. The CAMVR paper names it and gives no formula; docs/metrics.md gives camvr's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from camvr.data import Prediction
-from camvr.errors import InputError
-from camvr.metrics.ccs.combined import score_turns
+from camvr.metrics.ccs.parts import score_turns
 from camvr.metrics.ccs.source import fetch, find_model
 from camvr.metrics.measured import Measured, MetricOptions
+from camvr.plumbing.errors import InputError
 
 __all__ = ["VERSION", "fetch", "measure", "require"]
 

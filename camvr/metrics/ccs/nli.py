@@ -8,9 +8,9 @@ import torch
 from tqdm import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from camvr.errors import InputError, first_line
-from camvr.metrics.ccs.judge import Pair, Verdict
+from camvr.metrics.ccs.parts import Pair, Verdict
 from camvr.metrics.ccs.source import NliSource
+from camvr.plumbing.errors import InputError, first_line
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from camvr.errors import InputError, first_line
+from camvr.plumbing.errors import InputError, first_line
 
 DEFAULT_MODEL = "cross-encoder/nli-deberta-v3-small"
 DEFAULT_REVISION = "fa2804872c3b4bd748f38c0185cc85775361e735"

@@ -5,13 +5,11 @@ from functools import cache
 from pathlib import Path
 
 from camvr.data import Prediction
-from camvr.metrics.failures import scorable
-from camvr.metrics.measured import Item, Measured, MetricOptions
-from camvr.metrics.spice.graph import Pair
+from camvr.metrics.measured import Item, Measured, MetricOptions, scorable
+from camvr.metrics.spice.graph import KINDS, Pair
 from camvr.metrics.spice.original import Original
 from camvr.metrics.spice.parser import Parser
 from camvr.metrics.spice.sources import fetch, load_parser
-from camvr.metrics.spice.subscores import KINDS
 
 __all__ = ["fetch", "measure", "require"]
 

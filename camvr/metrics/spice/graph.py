@@ -1,9 +1,10 @@
-"""Scene graphs and their F-score (Anderson et al., 2016, section 3.2)."""
+"""Scene graphs and their F-score, over all tuples and over each kind (Anderson et al., 2016, section 3.2)."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from camvr.metrics.spice.wordnet import Concept
+from camvr.metrics.spice import tree
+from camvr.metrics.spice.wordnet import Concept, spelling
 
 Pair = tuple[str, tuple[str, ...]]  # an answer and its references
 Fact = tuple[str, ...]  # (object), (object, attribute) or (subject, relation, object)
@@ -65,3 +66,24 @@ def compare(candidate: Sequence[Proposition], reference: Sequence[Proposition]) 
     matched = sum(any(_matches(ours, theirs) for theirs in reference) for ours in candidate)
     tp = min(matched, len(reference))  # the original lets recall pass 1
     return Counts(tp, len(candidate) - tp, len(reference) - tp)
+
+
+def _attribute_among(words: frozenset[str]) -> Callable[[Proposition], bool]:
+    spellings = frozenset(map(spelling, words))
+    return lambda one: len(one) == 2 and not spellings.isdisjoint(one[1])
+
+
+KINDS: dict[str, Callable[[Proposition], bool]] = {
+    "spice": lambda one: True,
+    "spice_object": lambda one: len(one) == 1,
+    "spice_attribute": lambda one: len(one) == 2,
+    "spice_relation": lambda one: len(one) == 3,
+    "spice_color": _attribute_among(tree.COLORS),
+    "spice_count": _attribute_among(tree.COUNTS),
+    "spice_size": _attribute_among(tree.SIZES),
+}
+
+
+def compare_by_kind(candidate: Sequence[Proposition], reference: Sequence[Proposition]) -> dict[str, Counts]:
+    """The F-score over all tuples, and over each kind that the SPICE paper reports (its Table 2)."""
+    return {name: compare([*filter(fits, candidate)], [*filter(fits, reference)]) for name, fits in KINDS.items()}

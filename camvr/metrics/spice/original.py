@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from camvr.errors import InputError, first_line
 from camvr.metrics.spice.graph import Counts, Pair
+from camvr.plumbing.errors import InputError, first_line
 
 SYSTEM_RHINO = Path("/usr/share/java/js.jar")
 _JARS = (

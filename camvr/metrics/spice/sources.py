@@ -1,19 +1,105 @@
-"""Where the parser's model and WordNet are: installed on the machine, or else fetched into the cache."""
+"""Where the parser's model and WordNet are: installed, or else fetched into the cache, pinned and checked."""
 
+import hashlib
+import io
+import logging
 import os
+import shutil
+import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
+from http.client import HTTPException
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from camvr.errors import InputError, first_line
-from camvr.metrics.resources import Resource, open_conda, open_deb
 from camvr.metrics.spice.parser import Parser
 from camvr.metrics.spice.wordnet import Folder, WordNet, holds_wordnet
+from camvr.plumbing import download
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.files import cache_folder, staged
+
+_MAX_BYTES = 2**26
+_AR_MAGIC_BYTES, _AR_HEADER_BYTES = 8, 60
 
 SYSTEM_WORDNET = Path("/usr/share/wordnet")
 _WORDNET_PACKAGE = "debian/pool/main/w/wordnet/wordnet-base_3.0-37_all.deb"
+
+
+logger = logging.getLogger(__name__)
+
+
+def resource_folder() -> Path:
+    return cache_folder("resources")
+
+
+def open_conda(package: bytes) -> tarfile.TarFile:
+    """A .conda file is a zip that holds the files as pkg-*.tar.zst."""
+    import zstandard
+
+    archive = zipfile.ZipFile(io.BytesIO(package))
+    (name,) = (name for name in archive.namelist() if name.startswith("pkg-"))
+    return tarfile.open(fileobj=io.BytesIO(zstandard.open(io.BytesIO(archive.read(name))).read()))
+
+
+def open_deb(package: bytes) -> tarfile.TarFile:
+    """A .deb file is an ar archive that holds the files as data.tar.*."""
+    start = _AR_MAGIC_BYTES
+    while True:
+        header, start = package[start : start + _AR_HEADER_BYTES], start + _AR_HEADER_BYTES
+        size = int(header[48:58])
+        if header.startswith(b"data.tar"):
+            return tarfile.open(fileobj=io.BytesIO(package[start : start + size]))
+        start += size + size % 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resource:
+    name: str  # of its folder in the cache
+    urls: Sequence[str]  # of one and the same package, tried in order
+    sha256: str
+    open_package: Callable[[bytes], tarfile.TarFile]
+    inside: str  # the package's folder that is kept
+    by_hand: str  # how else to get it
+
+    @property
+    def folder(self) -> Path:
+        return resource_folder() / self.name
+
+    def _download(self) -> bytes:
+        failures = []
+        for url in self.urls:
+            logger.info("Downloading %s", url)
+            try:
+                package = download.fetch(url, _MAX_BYTES)
+            except (OSError, ValueError, HTTPException) as error:
+                failures.append(f"{url}: {first_line(error)}")
+                continue
+            if hashlib.sha256(package).hexdigest() == self.sha256:
+                return package
+            failures.append(f"{url}: its SHA-256 is not the expected one")
+        raise InputError(
+            f"{self.name} cannot be fetched ({'; '.join(failures)}). "
+            f"Check the connection and repeat, or {self.by_hand}."
+        )
+
+    def fetch(self) -> None:
+        """Replaces what the cache holds under this name."""
+        with self.open_package(self._download()) as archive, staged(self.folder) as scratch:
+            for member in archive:
+                path = PurePosixPath(member.name)
+                # Only plain files are written, so nothing can lead out of the folder.
+                is_wanted = member.isfile() and path.is_relative_to(self.inside) and ".." not in path.parts
+                if is_wanted and (content := archive.extractfile(member)):
+                    target = scratch / path.relative_to(self.inside)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(content.read())
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+# Where the parser's model and WordNet are: installed on the machine, or else fetched into the cache.
+
 
 MODEL = Resource(
     name="en_core_web_sm-3.8.0",

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from camvr.data import Dialogue, Prediction, Turn
-from camvr.data.aokvqa.annotations import read_questions
-from camvr.data.published import BLANK
-from camvr.errors import InputError, did_you_mean
-from camvr.files import read_json
+from camvr.data.aokvqa import read_questions
+from camvr.data.formats.annotations import BLANK
+from camvr.metrics.accuracy import chosen_option
 from camvr.metrics.intervals import SHARE, interval
-from camvr.metrics.matching import chosen_option
+from camvr.plumbing.errors import InputError, did_you_mean
+from camvr.plumbing.files import read_json
 
 NEEDS_RANKS = False
 

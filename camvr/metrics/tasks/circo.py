@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from camvr.data.composed import Query, Split
-from camvr.data.published import whole_number
-from camvr.files import read_json
+from camvr.data.formats.annotations import whole_number
+from camvr.data.formats.composed import Query, Split
 from camvr.metrics.tasks.rankings import Ranking, Values, average_precision, lists_by_id, recalls
+from camvr.plumbing.files import read_json
 
 BY_KIND = ("map@10",)
 

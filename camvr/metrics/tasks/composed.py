@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from camvr.data.composed import READERS, Split
-from camvr.errors import InputError
+from camvr.data.formats.composed import READERS, Split
 from camvr.metrics.tasks import circo, cirr, custom, fashioniq, genecis
 from camvr.metrics.tasks.rankings import Ranking, summarize
+from camvr.plumbing.errors import InputError
 
 SCORERS = {"circo": circo, "cirr": cirr, "fashioniq": fashioniq, "genecis": genecis, "custom": custom}
 

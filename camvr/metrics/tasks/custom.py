@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from camvr.data.composed import Query, Split
-from camvr.data.composed.custom import picture_name
-from camvr.files import read_json
+from camvr.data.formats.composed import Query, Split
+from camvr.data.formats.composed.custom import picture_name
 from camvr.metrics.tasks.rankings import Ranking, Values, average_precision, lists_by_id, recalls
+from camvr.plumbing.files import read_json
 
 BY_KIND = ("recall@1", "map@5")
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from camvr.data.composed import Query, Split
-from camvr.data.composed.fashioniq import KEYS
-from camvr.data.published import read_records
-from camvr.errors import InputError
+from camvr.data.formats.annotations import read_records
+from camvr.data.formats.composed import Query, Split
+from camvr.data.formats.composed.fashioniq import KEYS
 from camvr.metrics.tasks.rankings import Ranking, Values, checked_list, recalls
+from camvr.plumbing.errors import InputError
 
 BY_KIND = ("recall@10", "recall@50")
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from camvr.data.composed import Query, Split
-from camvr.errors import InputError
-from camvr.files import read_json
+from camvr.data.formats.composed import Query, Split
 from camvr.metrics.tasks.rankings import Ranking, Values, lists_by_id, recalls
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import read_json
 
 BY_KIND = ("recall@1", "recall@2", "recall@3")
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from camvr.data.composed import Query, Split
-from camvr.data.fields import id_text
-from camvr.errors import InputError, located
+from camvr.data.formats.composed import Query, Split
+from camvr.data.formats.fields import id_text
 from camvr.metrics.intervals import SHARE, Bounds, Summary, from_variance, gap_bounds
+from camvr.plumbing.errors import InputError, located
 
 DEPTH = 50  # how many pictures a submission lists for a query
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from camvr.data import Dialogue, Prediction
-from camvr.data.published import read_records, whole_number
-from camvr.data.visdial.annotations import read_annotations, read_dense
-from camvr.errors import InputError
+from camvr.data.formats.annotations import read_records, whole_number
+from camvr.data.visdial import read_annotations, read_dense
 from camvr.metrics.intervals import SHARE, interval
+from camvr.plumbing.errors import InputError
 
 NEEDS_RANKS = True
 

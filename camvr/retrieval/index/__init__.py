@@ -2,8 +2,8 @@
 
 from camvr.retrieval.index.building import IndexReport, build_index
 from camvr.retrieval.index.cache import embed_pictures, require_pictures, store_vectors
-from camvr.retrieval.index.entries import ImageEntry, Unreadable
 from camvr.retrieval.index.image_index import Hit, ImageIndex
+from camvr.retrieval.index.store import ImageEntry, Unreadable
 
 __all__ = [
     "Hit",

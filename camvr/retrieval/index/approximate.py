@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 from tqdm import trange
 
-from camvr.errors import InputError
-from camvr.retrieval.index.manifest import Damaged, Manifest, Part
-from camvr.retrieval.index.snapshot import Snapshot
+from camvr.plumbing.errors import InputError
+from camvr.retrieval.index.store import Damaged, Manifest, Part, Snapshot
 
 logger = logging.getLogger(__name__)
 

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from camvr.backbones.encoders import DEFAULT_ENCODER, Encoder, load_encoder
-from camvr.errors import InputError
-from camvr.files import StrPath
+from camvr.encoders import DEFAULT_ENCODER
+from camvr.encoders.base import Encoder
+from camvr.encoders.families import load_encoder
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.walking import Listing, walk
 from camvr.retrieval.index.approximate import APPROXIMATE_FROM, require_faiss
 from camvr.retrieval.index.encoding import BATCH_SIZE, Encoding, Source
-from camvr.retrieval.index.entries import Unreadable
 from camvr.retrieval.index.image_index import load_recorded
-from camvr.retrieval.index.manifest import Manifest
-from camvr.retrieval.index.walking import Listing, walk
+from camvr.retrieval.index.store import LOCK, MANIFEST, Manifest, Unreadable
 from camvr.retrieval.index.writer import away_in, require_store_or_unused, rows_in, writing
 
 KEPT_DAYS = 30  # the vectors of a folder that is missing or empty
@@ -135,7 +136,7 @@ def _first(reasons: Mapping[str, str]) -> str:
 
 
 def _pictures_in(root: Path) -> Listing:
-    listing = walk(root)
+    listing = walk(root, (MANIFEST, LOCK))
     if not listing.pictures:
         reasons = listing.unsupported | listing.closed
         mend = _first(reasons) if reasons else "Check the path, and that its drive is mounted."

@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from camvr.backbones.encoders import Encoder, EncoderIdentity
-from camvr.errors import InputError
-from camvr.files import StrPath, cache_folder
+from camvr.encoders.base import Encoder, EncoderIdentity
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath, cache_folder
 from camvr.retrieval.index.encoding import BATCH_SIZE, Encoding, Source
-from camvr.retrieval.index.entries import ImageEntry, content_of
 from camvr.retrieval.index.image_index import key_under
-from camvr.retrieval.index.manifest import Damaged, Manifest
-from camvr.retrieval.index.snapshot import Snapshot
+from camvr.retrieval.index.store import Damaged, ImageEntry, Manifest, Snapshot, content_of
 from camvr.retrieval.index.writer import require_store_or_unused, writing
 
 _SHOWN = 3

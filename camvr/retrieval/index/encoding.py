@@ -14,10 +14,10 @@ from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
 
-from camvr.backbones.encoders import Encoder
-from camvr.data.images import load_image
-from camvr.errors import InputError, first_line
-from camvr.retrieval.index.entries import content_of, stamp_of
+from camvr.encoders.base import Encoder
+from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.images import load_image
+from camvr.retrieval.index.store import content_of, stamp_of
 from camvr.retrieval.index.writer import Writer
 
 BATCH_SIZE = 16

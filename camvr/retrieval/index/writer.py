@@ -12,13 +12,23 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from camvr.backbones.encoders import EncoderIdentity
-from camvr.errors import InputError
-from camvr.files import require_unused
+from camvr.encoders.base import EncoderIdentity
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import require_unused
 from camvr.retrieval.index import approximate
-from camvr.retrieval.index.manifest import LOCK, MANIFEST, PART_NAME, Damaged, Manifest, Part, synced
-from camvr.retrieval.index.snapshot import RECORD, VECTOR, Snapshot
-from camvr.retrieval.index.table import Table
+from camvr.retrieval.index.store import (
+    LOCK,
+    MANIFEST,
+    PART_NAME,
+    RECORD,
+    VECTOR,
+    Damaged,
+    Manifest,
+    Part,
+    Snapshot,
+    Table,
+    synced,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from camvr.retrieval.maqiu.config import MaqiuConfig
 from camvr.retrieval.maqiu.demands import Demands
-from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
-from camvr.retrieval.maqiu.rounds import Round
+from camvr.retrieval.maqiu.fusion import Carried, Fusion, Round, zero_linear
 
 
 class SignedSum(Fusion):

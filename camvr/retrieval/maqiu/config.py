@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from camvr.errors import InputError
-from camvr.settings import ModelConfig, coerce_fields, require_at_least
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.settings import ModelConfig, coerce_fields, require_at_least
 
 HEADS = 4
 # A trained head can be run with other values of these, since no weight depends on them.
@@ -16,7 +16,7 @@ SWITCHES = (
 
 @dataclass(kw_only=True)
 class MaqiuConfig(ModelConfig):
-    """docs/maqiu.md describes each setting. The defaults are the paper's, but for `zero_shot_start` and `clauses`."""
+    """See docs/search-training.md. The defaults are the paper's, but for `zero_shot_start` and `clauses`."""
 
     fusion: Literal["memory", "mean", "signed", "sim_agg", "iws", "icf"] = "memory"
     zero_shot_start: bool = True

@@ -12,8 +12,7 @@ from torch.nn import functional as F
 from camvr.modules import AttentionRead
 from camvr.retrieval.maqiu.clauses import UNWANTED, WANTED
 from camvr.retrieval.maqiu.config import HEADS
-from camvr.retrieval.maqiu.fusion import zero_linear
-from camvr.retrieval.maqiu.rounds import Round
+from camvr.retrieval.maqiu.fusion import Round, zero_linear
 
 _NEAR = 0.45  # a cosine that "a dog" and "black dog" pass, and "a kitchen" and "oven" do not
 _PROBE_PACE = 0.1

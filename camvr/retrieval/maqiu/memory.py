@@ -4,14 +4,41 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from camvr.modules import AttentionPool, AttentionRead, GatedWrite, earliest_most, least_similar
+from camvr.modules import AttentionRead, GatedWrite
 from camvr.retrieval.maqiu.config import HEADS, MaqiuConfig
 from camvr.retrieval.maqiu.demands import Demands, DemandsHead
-from camvr.retrieval.maqiu.fusion import Carried, Fusion, zero_linear
-from camvr.retrieval.maqiu.rounds import Round
+from camvr.retrieval.maqiu.fusion import Carried, Fusion, Round, zero_linear
 
 _PACE = 0.03  # of the memory's own term beside the clauses': small, since it is free to fit the training pictures
 _FADED = 0.65  # the power of denial_weight in later rounds: many denials at full weight drown the subject
+
+
+class AttentionPool(nn.Module):
+    """Eq. 4."""
+
+    def __init__(self, *, dim: int) -> None:
+        super().__init__()
+        self.score = nn.Linear(dim, 1, bias=False)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        """(b, n, d) -> (b, d)"""
+        return (self.score(vectors).softmax(dim=1) * vectors).sum(dim=1)
+
+
+def least_similar(current: Tensor, keys: Tensor, count: int) -> Tensor:
+    """Weights on the `count` keys that the memory has drifted furthest from. (b, d), (b, r, d) -> (b, r)"""
+    cosines = F.cosine_similarity(current[:, None].float(), keys.float(), dim=-1)
+    lowest, chosen = cosines.topk(min(count, keys.shape[1]), dim=1, largest=False)  # Eq. 6
+    shares = lowest.softmax(dim=1)
+    # Eq. 7 would give a lone round the weight 0, and so recall nothing.
+    weights = 1 - shares if lowest.shape[1] > 1 else shares
+    return torch.zeros_like(cosines).scatter(1, chosen, weights).to(keys.dtype)
+
+
+def earliest_most(keys: Tensor) -> Tensor:
+    """The paper's holistic baseline: every round, in weights that fall evenly and sum to 1. (b, r, d) -> (b, r)"""
+    ages = torch.arange(keys.shape[1], 0, -1, device=keys.device)
+    return (ages / ages.sum()).to(keys.dtype).expand(len(keys), -1)
 
 
 class CrossAttention(nn.Module):

@@ -13,28 +13,27 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from camvr.backbones.encoders import DEFAULT_ENCODER, EncodedText, Encoder, load_encoder
-from camvr.backbones.encoders.base import check_text
-from camvr.backbones.encoders.text_cache import TextCache
 from camvr.backbones.parts import sample_digest
-from camvr.backbones.source import hub_arguments
-from camvr.dialogue.sharing import PushToHub
-from camvr.errors import InputError
-from camvr.files import StrPath
-from camvr.modules.modes import inference
+from camvr.encoders import DEFAULT_ENCODER
+from camvr.encoders.base import EncodedText, Encoder, TextCache, check_text
+from camvr.encoders.families import load_encoder
+from camvr.plumbing.checkpoints import PushToHub
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.hub import hub_arguments
+from camvr.plumbing.settings import reject_unknown
+from camvr.plumbing.sharding import is_sharded
+from camvr.plumbing.tensors import inference
 from camvr.retrieval.blend import blend, check_weight
 from camvr.retrieval.index import Hit, ImageIndex
-from camvr.retrieval.maqiu import baselines, stored
-from camvr.retrieval.maqiu.checkpoint import SHIPPED, MaqiuCheckpoint, save_checkpoint
+from camvr.retrieval.maqiu import baselines, checkpoint
+from camvr.retrieval.maqiu.checkpoint import FORMAT, SHIPPED, MaqiuCheckpoint, save_checkpoint
 from camvr.retrieval.maqiu.clauses import WANTED, Clause, read_last
 from camvr.retrieval.maqiu.config import SWITCHES, MaqiuConfig
-from camvr.retrieval.maqiu.fusion import Fusion
+from camvr.retrieval.maqiu.fusion import UNRELATED, Fusion, Round
 from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.retrieval.maqiu.memory import MemoryFusion
-from camvr.retrieval.maqiu.rounds import UNRELATED, Round
 from camvr.retrieval.maqiu.state import SearchState
-from camvr.settings import reject_unknown
-from camvr.sharding import is_sharded
 
 _FUSIONS: dict[str, Callable[..., Fusion]] = {
     "memory": MemoryFusion,
@@ -60,6 +59,8 @@ class MaqiuOutput(NamedTuple):
 
 class MaqiuModel(nn.Module, PushToHub):
     """Make one with `from_encoder` or `from_pretrained`. The encoder starts frozen."""
+
+    checkpoint_format = FORMAT
 
     def __init__(self, encoder: Encoder, config: MaqiuConfig) -> None:
         super().__init__()
@@ -250,8 +251,8 @@ class MaqiuModel(nn.Module, PushToHub):
         stamp = (asdict(self.config), [weight._version for weight in weights.values() if not weight.is_inference()])
         if self._fingerprint is None or self._fingerprint[0] != stamp:
             # Stored states carry this value, so it leaves out the settings that are as format 1 had them.
-            changed = sorted(asdict(self.config).items() - (asdict(MaqiuConfig()) | stored.SETTINGS).items())
-            digest = sample_digest(weight for _, weight in sorted(stored.in_first_format(weights).items()))
+            changed = sorted(asdict(self.config).items() - (asdict(MaqiuConfig()) | checkpoint._FIRST_SETTINGS).items())
+            digest = sample_digest(weight for _, weight in sorted(checkpoint.in_first_format(weights).items()))
             parts = f"{self.encoder.identity.digest} {changed} {digest}"
             self._fingerprint = (stamp, hashlib.sha256(parts.encode()).hexdigest()[:16])
         return self._fingerprint[1]

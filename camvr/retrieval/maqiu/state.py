@@ -6,9 +6,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from camvr.dialogue.tensor_file import read_tensors, write_tensors
-from camvr.errors import InputError, check_format_version
-from camvr.files import StrPath
+from camvr.plumbing.errors import InputError, check_format_version
+from camvr.plumbing.files import StrPath
+from camvr.plumbing.tensors import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 

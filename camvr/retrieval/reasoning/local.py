@@ -2,26 +2,79 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from camvr.backbones import Backbone, Prompt, load_backbone
 from camvr.backbones.loading import open_source, resolve_dtype
+from camvr.backbones.prompt import Thread
+from camvr.decoding.batch import Answer, Decoding
+from camvr.decoding.image_cache import ImageCache
 from camvr.dialogue.features import ImageFeatures
-from camvr.retrieval.reasoning.decoding import Continuation, Prefix, Written
-from camvr.retrieval.reasoning.led_script import LedScript, led_script
-from camvr.retrieval.reasoning.model import Question, Reply
-from camvr.retrieval.reasoning.prompt_file import Wording
-from camvr.retrieval.reasoning.records import ORIGINAL
-from camvr.retrieval.reasoning.settings import Limits, ReasoningSettings
+from camvr.retrieval.reasoning.prompt import Wording
+from camvr.retrieval.reasoning.records import ORIGINAL, TARGET, Limits, Question, ReasoningSettings, Reply
 
 MAX_TOKENS = 64
 
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(Mr|Ms|Dr|St))(?<!\bMrs)[.!?][\"')]?$")
+
+
+class Lead(NamedTuple):
+    """The words that are forced before a part. The model's own description is restated between the pieces."""
+
+    part: str
+    pieces: Sequence[str]
+
+
+class Written(NamedTuple):
+    ids: list[int]
+    is_whole: bool  # False if the limit ended it
+
+
+class LedScript(NamedTuple):
+    user: str
+    leads: Sequence[Lead]
+
+
+def _line(heading: str, text: str) -> str:
+    """A heading without a colon opens a sentence, which the text goes on with."""
+    return f"{heading} {text if heading.endswith(':') else text[0].lower() + text[1:]}"
+
+
+def _guidance(wording: Wording, settings: ReasoningSettings, parts: Sequence[str]) -> str:
+    """The steps are shown by the examples, and told only where there are none."""
+    headings, examples = wording.headings, wording.examples if settings.shows_examples else []
+    paragraphs = [wording.instructions if settings.reflective else wording.plain]
+    if settings.reflective and not examples:
+        paragraphs += [f"{headings[part].partition(':')[0]}: {wording.steps[part]}" for part in parts]
+    for example in examples:
+        before = [_line(headings[ORIGINAL], example[ORIGINAL])] if settings.original_description else []
+        steps = [_line(headings[part], example[part]) for part in parts]
+        paragraphs.append("\n".join([*before, f"Change: {example['change']}", *steps]))
+    return "\n\n".join(paragraphs)
+
+
+def led_script(question: Question, wording: Wording, settings: ReasoningSettings) -> LedScript:
+    if question.change is None:
+        return LedScript(wording.caption, [Lead(ORIGINAL, [""])])
+    if settings.one_stage and not settings.reflective:
+        return LedScript(f"Change: {question.change}\n{wording.plain}", [Lead(TARGET, [""])])
+    first, *rest = parts = [part for part in settings.parts if part != ORIGINAL]
+    guidance, before = _guidance(wording, settings, parts), wording.headings[ORIGINAL]
+    change = f"Change: {question.change}\n{wording.headings[first]}"
+    later = [Lead(part, [wording.headings[part]]) for part in rest]
+    if not settings.one_stage:
+        return LedScript(guidance, [Lead(first, [f"{before} {question.caption}\n{change}"]), *later])
+    if not settings.original_description:
+        return LedScript(guidance, [Lead(first, [change]), *later])
+    opening = Lead(first, [f"\n{guidance}\n\n{before} ", f"\n{change}"])
+    return LedScript(wording.look.replace("{change}", question.change), [Lead(ORIGINAL, [""]), opening, *later])
 
 
 def _folder_stamp(folder: Path) -> str:
@@ -39,6 +92,10 @@ def lead_ids(backbone: Backbone, lead: str, *, is_first: bool) -> list[int]:
     return plain_ids(f"a\n{lead}")[len(plain_ids("a")) :]
 
 
+def _continued(prompts: Sequence[Prompt], more: Sequence[list[int]]) -> list[Prompt]:
+    return [replace(prompt, begun=[*prompt.begun, *ids]) for prompt, ids in zip(prompts, more, strict=True)]
+
+
 class LocalModel:
     def __init__(
         self,
@@ -54,6 +111,8 @@ class LocalModel:
         self.wording, self.settings, self.feature_cache = wording, settings, feature_cache
         self.max_tokens, self.batch_size = limits.max_tokens or MAX_TOKENS, limits.batch_size
         self.dtype = resolve_dtype(dtype, on_gpu=torch.cuda.is_available())
+        self._kept = ImageCache(sys.maxsize)  # which holds a batch's keys and values only while its prompts live
+        self._opening = Thread()  # of the instructions and examples with which every text-only prompt starts
         folder = Path(self.source.name)
         self._revision = _folder_stamp(folder) if folder.is_dir() else self.source.revision
 
@@ -79,10 +138,6 @@ class LocalModel:
             features.cache(self.feature_cache)
         return features
 
-    @cached_property
-    def _prefix(self) -> Prefix:
-        return Prefix(self.backbone)
-
     def answer(self, questions: Sequence[Question], deliver: Callable[[int, Reply], None]) -> None:
         # Queries about one picture share a batch, and so its encoding.
         order = sorted(range(len(questions)), key=lambda index: questions[index].picture_digest or "")
@@ -90,6 +145,7 @@ class LocalModel:
             batch = order[start : start + self.batch_size]
             for index, reply in zip(batch, self._lead([questions[index] for index in batch]), strict=True):
                 deliver(index, reply)
+        self._kept.clear()
 
     def prompts(self, questions: Sequence[Question]) -> list[Prompt]:
         pictures = {question.picture_digest: question.picture for question in questions if question.picture}
@@ -99,25 +155,41 @@ class LocalModel:
     def is_over(self, ids: list[int], following: int) -> bool:
         """A part is one sentence: left to go on, a small model wanders or repeats itself."""
         backbone = self.backbone
-        if following in backbone.stop_ids:
-            return True
         text, longer = backbone.decode(ids), backbone.tokenizer.decode([*ids, following], skip_special_tokens=True)
         added = longer.lstrip()[len(text) :]
         return bool(text) and (
             added.lstrip(" ").startswith("\n") or bool(_SENTENCE_END.search(text) and added[:1] == " ")
         )
 
-    @torch.no_grad()
+    def _threads(self, prompts: Sequence[Prompt]) -> list[Prompt]:
+        """Each with a thread of its own, which starts from the keys and values of the text that they share."""
+        own = [replace(prompt, thread=Thread()) for prompt in prompts]
+        if not prompts[0].grids:
+            self._write([replace(prompts[0], thread=self._opening)], 0)
+            if opening := self._kept.last_turn(self._opening):
+                for prompt in own:
+                    self._kept.keep_turn(prompt.thread, *opening)
+        return own
+
+    def _write(self, prompts: Sequence[Prompt], most: int) -> list[Written]:
+        decoding = Decoding(self.backbone, self._kept)
+        # One token more shows whether the sentence would have gone on.
+        answers = [decoding.add(prompt, Answer(most + 1, ends=self.is_over)) for prompt in prompts]
+        decoding.finish()
+        return [Written(answer.ids[:most], answer.is_whole) for answer in answers]
+
     def _lead(self, questions: Sequence[Question]) -> list[Reply]:
-        """Eq. 1 in one pass: the cache is kept from each part to the next."""
-        continuation = Continuation(self.backbone, self.prompts(questions), self._prefix)
+        """Eq. 1 in one pass: the keys and values are kept from each part to the next."""
+        prompts = self._threads(self.prompts(questions))
         rows: list[dict[str, Written]] = [{} for _ in questions]
         for leads in zip(*(self.script(question).leads for question in questions), strict=True):
             descriptions = [self.backbone.decode(row[ORIGINAL].ids) if ORIGINAL in row else "" for row in rows]
             texts = [description.join(lead.pieces) for description, lead in zip(descriptions, leads, strict=True)]
-            continuation.give([lead_ids(self.backbone, text, is_first=not rows[0]) for text in texts])
-            for row, written in zip(rows, continuation.write(self.is_over, self.max_tokens), strict=True):
-                row[leads[0].part] = written
+            prompts = _continued(prompts, [lead_ids(self.backbone, text, is_first=not rows[0]) for text in texts])
+            written = self._write(prompts, self.max_tokens)
+            prompts = _continued(prompts, [one.ids for one in written])
+            for row, one in zip(rows, written, strict=True):
+                row[leads[0].part] = one
         return [self._reply(row) for row in rows]
 
     def _reply(self, row: dict[str, Written]) -> Reply:

@@ -1,4 +1,11 @@
-# The reflective prompt. A file given as --prompt replaces the keys that it has; docs/reasoners.md describes them.
+# The reflective prompt. A file given as --prompt replaces the keys that it has.
+#
+#   instructions     the task
+#   steps            what to write in each part, by its name; a local model is told them only if there are no examples
+#   examples         text only, each with a change and the four parts
+#   plain, caption   the request without `reflective`, and the first request without `one_stage`
+#   look             local: the question that comes with the picture; for a larger model, put {change} in it
+#   headings         local: the words that are forced before each part
 format_version: 1
 
 instructions: >-

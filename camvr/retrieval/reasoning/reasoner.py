@@ -1,20 +1,84 @@
 """Takes queries through one stage or two, and asks the model only what the cache does not hold."""
 
+import hashlib
+import json
+import logging
+import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
 from tqdm import tqdm
 
-from camvr.data.images import pixels_digest
-from camvr.errors import InputError
-from camvr.retrieval.reasoning.model import Model, Question, Reply
-from camvr.retrieval.reasoning.parsing import interpret
-from camvr.retrieval.reasoning.records import ORIGINAL, Change, Reasoning
-from camvr.retrieval.reasoning.reply_cache import ReplyCache, reply_key
-from camvr.retrieval.reasoning.settings import SWITCHES, ReasoningSettings
-from camvr.threads import map_in_threads
+from camvr.plumbing.errors import InputError, check_format_version
+from camvr.plumbing.files import StrPath, cache_folder, read_json, write_text
+from camvr.plumbing.images import pixels_digest
+from camvr.plumbing.parallel import map_in_threads
+from camvr.plumbing.settings import coerce_fields
+from camvr.retrieval.reasoning.endpoint import EndpointModel, interpret
+from camvr.retrieval.reasoning.prompt import read_wording
+from camvr.retrieval.reasoning.records import (
+    ORIGINAL,
+    SWITCHES,
+    Change,
+    Limits,
+    Model,
+    Question,
+    Reasoning,
+    ReasoningSettings,
+    Reply,
+)
+
+FORMAT_VERSION = 1
+
+_ALL_ON = ReasoningSettings()
+
+
+logger = logging.getLogger(__name__)
+
+
+def reply_key(model: dict[str, Any], script: Any, picture_digest: str | None) -> str:
+    return hashlib.sha256(json.dumps([model, script, picture_digest], sort_keys=True).encode()).hexdigest()[:32]
+
+
+class ReplyCache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def _path(self, key: str) -> Path:
+        return self.folder / key[:2] / f"{key[2:]}.json"
+
+    def require_writable(self) -> None:
+        """Before anything is paid for that could not be kept."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.folder).close()
+        except OSError as error:
+            raise InputError(
+                f"{self.folder}: replies cannot be kept here ({error.strerror}). Choose another --reply_cache."
+            ) from error
+
+    def get(self, key: str) -> Reply | None:
+        if not (path := self._path(key)).is_file():
+            return None
+        version = None
+        try:
+            record = read_json(path)
+            version = record.pop("format_version")
+            coerce_fields(reply := Reply(**record))
+        except (InputError, KeyError, TypeError):
+            reply = None
+        if version is not None:
+            check_format_version(version, FORMAT_VERSION, path)
+        if reply is None:
+            logger.warning("%s is damaged, so the model is asked again.", path)
+        return reply
+
+    def put(self, key: str, reply: Reply) -> None:
+        # Escaped to ASCII, since a server can send half of a surrogate pair.
+        write_text(self._path(key), json.dumps({"format_version": FORMAT_VERSION, **asdict(reply)}, indent=2) + "\n")
 
 
 def _one_line(text: str, number: int) -> str:
@@ -94,3 +158,34 @@ class Reasoner:
                 self.model.answer([distinct[key] for key in missing], deliver)
         self._step_downs.update(step for reply in replies.values() for step in reply.step_downs)
         return [interpret(replies[key], parts, cached=key in known) for key in keys]
+
+
+# Puts a reasoner together.
+
+
+def open_reasoner(
+    model: StrPath,
+    *,
+    endpoint: str | None = None,
+    settings: ReasoningSettings = _ALL_ON,
+    cache: StrPath | None = None,
+    feature_cache: StrPath | None = None,
+    dtype: str = "auto",
+    max_tokens: int | None = Limits.max_tokens,
+    batch_size: int = Limits.batch_size,
+    concurrency: int = Limits.concurrency,
+    timeout: float = Limits.timeout,
+    retries: int = Limits.retries,
+) -> Reasoner:
+    """`model` is a local backbone, or with `endpoint`, a name on that server. Nothing is loaded or sent yet."""
+    limits, wording = Limits(max_tokens, batch_size, concurrency, timeout, retries), read_wording(settings.prompt)
+    answering: Model
+    if endpoint is None:
+        from camvr.retrieval.reasoning.local import LocalModel  # an endpoint needs no torch
+
+        features = None if feature_cache is None else Path(feature_cache).expanduser()
+        answering = LocalModel(str(model), wording, settings, limits, dtype=dtype, feature_cache=features)
+    else:
+        answering = EndpointModel(str(model), endpoint, wording, settings, limits)
+    folder = cache_folder("replies") if cache is None else Path(cache).expanduser()
+    return Reasoner(answering, settings, wording.digest, ReplyCache(folder))

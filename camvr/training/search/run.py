@@ -10,22 +10,20 @@ import numpy as np
 import torch
 from transformers import TrainingArguments, set_seed
 
-from camvr import processes
-from camvr.backbones.encoders import Encoder, load_encoder
-from camvr.data.digests import files_digest
-from camvr.dialogue.checkpoint import RUN_FILE
-from camvr.errors import InputError
-from camvr.files import PICTURES_KEY
+from camvr.data.formats.digests import files_digest
+from camvr.encoders.base import Encoder
+from camvr.encoders.families import load_encoder
+from camvr.plumbing import processes
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import PICTURES_KEY
 from camvr.retrieval.index import ImageEntry, embed_pictures, require_pictures
 from camvr.retrieval.maqiu import MaqiuModel
-from camvr.retrieval.maqiu.checkpoint import CONFIG_FILE, FORMAT_VERSION, MaqiuCheckpoint
-from camvr.training.arguments import resolve_values, training_arguments, zero_plan
-from camvr.training.assembly import backbone_dtype, cast_for_training
-from camvr.training.resuming import identity_of, require_unfinished, resume_point
-from camvr.training.search.corpus import TINY_DATA, SearchCorpus
-from camvr.training.search.recipe import SearchRecipe
+from camvr.retrieval.maqiu.checkpoint import CONFIG_FILE, FORMAT, MaqiuCheckpoint
+from camvr.training.launch import resolve_values, size_buckets, training_arguments, zero_plan
+from camvr.training.resuming import identity_of, require_unfinished, resume_point, run_folder
+from camvr.training.run import backbone_dtype, cast_for_training
+from camvr.training.search.recipe import TINY_DATA, SearchCorpus, SearchRecipe
 from camvr.training.search.trainer import TOP, SearchTrainer
-from camvr.training.zero import size_buckets
 
 logger = logging.getLogger(__name__)
 
@@ -52,14 +50,14 @@ def train_search(recipe: SearchRecipe) -> MaqiuModel:
         data = {"data_digest": corpus.digest(), PICTURES_KEY: pictures, "encoder_digest": encoder.identity.digest}
         identity = identity_of(recipe, SearchRecipe(train_data="?", output_dir="?"), data, processes.count())
         resume = resume_point(arguments, out, identity)
-        if resume and MaqiuCheckpoint.open(resume).version < FORMAT_VERSION:
+        if resume and MaqiuCheckpoint.open(resume).version < FORMAT.version:
             raise InputError(
                 f"{resume}: is a head that still searches, but its run cannot go on. Use a new output_dir."
             )
 
         set_seed(arguments.seed)
         model = _assemble(recipe, encoder, arguments)
-        processes.claim(out / RUN_FILE, identity, "output_dir")
+        run_folder(out).claim(identity)
         if resume:
             logger.info("Resuming from %s", resume)
         logger.info("Training on %d dialogues, and validating on %d", len(corpus.training), len(corpus.validation))

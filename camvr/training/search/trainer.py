@@ -11,17 +11,43 @@ from torch.nn import functional as F
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import trange
 
-from camvr import processes
 from camvr.metrics.rounds import dialogue_values
+from camvr.plumbing import processes
 from camvr.retrieval.maqiu import MaqiuModel
 from camvr.retrieval.maqiu.checkpoint import MaqiuCheckpoint
 from camvr.retrieval.maqiu.gallery import Gallery
 from camvr.training.base_trainer import BaseTrainer
-from camvr.training.search import losses
-from camvr.training.search.corpus import Sample, SearchCorpus
-from camvr.training.search.recipe import SearchRecipe
+from camvr.training.search.recipe import Sample, SearchCorpus, SearchRecipe
 
 TOP = 10
+
+
+def round_weights(is_real: Tensor) -> Tensor:
+    """Eq. 11's mean over the dialogues that have a round, then Eq. 12's over the rounds. (b, r), summing to 1."""
+    counts = is_real.sum(dim=0)
+    return is_real / counts.clamp(min=1) / (counts > 0).sum()
+
+
+def contrastive(queries: Tensor, targets: Tensor, is_real: Tensor, gallery: Gallery, temperature: float) -> Tensor:
+    """Eq. 11 for each dialogue and round. (b, r, d), (b,), (b, r) -> (b, r)
+
+    Another dialogue about the same picture is no negative.
+    """
+    logits = Gallery(gallery.vectors[targets]).cosines(queries).transpose(0, 1) / temperature  # (r, text, image)
+    is_rival = (targets[:, None] != targets) & is_real.T[:, :, None] & is_real.T[:, None]
+    is_own = torch.eye(len(targets), dtype=torch.bool, device=targets.device)
+    logits = logits.masked_fill(~(is_rival | is_own), -torch.inf)
+    to_images, to_texts = (logits.log_softmax(dim=axis).diagonal(dim1=1, dim2=2) for axis in (2, 1))
+    return -(to_images + to_texts).T / 2
+
+
+def hard_negative(queries: Tensor, targets: Tensor, pool: Tensor, gallery: Gallery, temperature: float) -> Tensor:
+    """The authors' second loss: cross-entropy over the target and a `pool` (b, p) of rows. -> (b, r)"""
+    rows = torch.cat([targets[:, None], pool], dim=1)
+    with torch.autocast(queries.device.type, enabled=False):
+        logits = queries @ gallery.vectors[rows].mT / temperature  # (b, r, 1 + p)
+    is_repeat = torch.cat([torch.zeros_like(pool[:, :1], dtype=torch.bool), pool == targets[:, None]], dim=1)
+    return -logits.masked_fill(is_repeat[:, None], -torch.inf).log_softmax(dim=2)[..., 0]
 
 
 def _collate(samples: Sequence[Sample]) -> dict[str, Any]:
@@ -62,15 +88,15 @@ class SearchTrainer(BaseTrainer):
         targets, lengths = join(own_targets), join(torch.tensor([len(one.rounds) for one in samples], device=device))
         rounds = max(2, int(lengths.max()))  # with one, the visual history's weights would have no gradient to share
         is_real = torch.arange(rounds, device=device) < lengths[:, None]
-        weights = losses.round_weights(is_real)
+        weights = round_weights(is_real)
 
         queries, captions = model(dialogues=[one.rounds for one in samples], gallery=self.gallery, rounds=rounds)
         # Each process finds the gradient of its own queries, and those are averaged where they should be summed.
         boosted = queries.detach() + sharers * (queries - queries.detach())
-        loss = (weights * losses.contrastive(join(boosted), targets, is_real, self.gallery, recipe.temperature)).sum()
+        loss = (weights * contrastive(join(boosted), targets, is_real, self.gallery, recipe.temperature)).sum()
         if recipe.hard_negatives:
             pool = self.gallery.best_rows(captions, recipe.hard_negatives)
-            hard = losses.hard_negative(queries, own_targets, pool, self.gallery, recipe.temperature)
+            hard = hard_negative(queries, own_targets, pool, self.gallery, recipe.temperature)
             loss = loss + sharers * (weights.chunk(sharers)[processes.rank() % sharers] * hard).sum()
         self.require_finite(loss, [f"about {self.corpus.pictures[one.target].name}" for one in samples[:3]])
         return loss

@@ -15,7 +15,7 @@ import openai
 from tqdm import tqdm
 
 from camvr.data import Dialogue, read_dialogues
-from camvr.files import require_unused
+from camvr.plumbing.files import require_unused
 from eval.benchmarks.engine.servers import MODEL, both
 from eval.benchmarks.memory.running import run_script
 

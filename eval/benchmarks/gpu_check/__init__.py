@@ -1,1 +1,1 @@
-"""Tries camvr on a GPU, at the published models' sizes. docs/gpu-check.md says what each part checks."""
+"""Tries camvr on a GPU, at the published models' sizes. Each part's module says what it checks."""

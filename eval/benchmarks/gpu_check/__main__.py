@@ -17,7 +17,7 @@ import torch
 
 from camvr import InputError, __version__
 from camvr.cli.options import positive
-from camvr.files import require_new_file, scratch_folder
+from camvr.plumbing.files import require_new_file, scratch_folder
 from eval.benchmarks.gpu_check.parts import PARTS, PREPARE, launch_of
 from eval.benchmarks.gpu_check.runner import run_parts
 from eval.benchmarks.gpu_check.setting import Setting

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from camvr import CamvrModel
 from camvr.data import Dialogue
-from camvr.files import scratch_folder
+from camvr.plumbing.files import scratch_folder
 from eval.benchmarks.gpu_check.findings import Findings, Skipped, require, require_close, require_package
 from eval.benchmarks.gpu_check.setting import TINY_SHAPES, Setting
 from eval.benchmarks.gpu_check.weights import speaking_words

@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from camvr.processes import free_port
+from camvr.plumbing.processes import free_port
 from eval.benchmarks.gpu_check.runner import Launch
 from eval.benchmarks.gpu_check.setting import Setting
 

@@ -1,8 +1,8 @@
 """Makes what the other parts share: the backbones, the encoders, the training data and `--dry_run`'s estimates."""
 
 from camvr import CamvrConfig, InputError
-from camvr.dialogue.encoders import Encoders, with_named_encoders
-from camvr.files import write_json
+from camvr.dialogue.memory.encoders import Encoders, with_named_encoders
+from camvr.plumbing.files import write_json
 from camvr.training import dry_run
 from eval.benchmarks.gpu_check import train
 from eval.benchmarks.gpu_check.findings import Findings, Skipped

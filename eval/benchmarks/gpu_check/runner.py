@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from camvr.files import write_json
+from camvr.plumbing.files import write_json
 from eval.benchmarks.gpu_check.findings import FAILED, PASSED, SKIPPED, Findings
 
 NOT_RUN = "not run"

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 
 from camvr import CamvrModel
-from camvr.serving.batcher import Batcher
+from camvr.serving.batcher import Batcher, Ending, Event, Job
 from camvr.serving.chat_request import ModelRequest
-from camvr.serving.job import Ending, Event, Job
 from camvr.serving.pictures import Picture
 from camvr.serving.settings import ServeSettings
 from camvr.serving.turns import Conversation, Message, Said

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from camvr.files import read_json
+from camvr.plumbing.files import read_json
 
 ROOT = Path(__file__).parents[3]
 SHAPES = {"13b": "llava-hf/llava-1.5-13b-hf", "7b": "Qwen/Qwen-VL-Chat"}

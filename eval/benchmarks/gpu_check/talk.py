@@ -5,7 +5,8 @@ from typing import Any
 import torch
 
 from camvr import CamvrConfig, CamvrModel, DialogueState
-from camvr.files import scratch_folder
+from camvr.decoding.forward import answer_logits
+from camvr.plumbing.files import scratch_folder
 from eval.benchmarks.gpu_check.findings import Findings, require, require_close, require_package
 from eval.benchmarks.gpu_check.parts import PARTS
 from eval.benchmarks.gpu_check.setting import Setting
@@ -46,7 +47,9 @@ def _score(model: CamvrModel, talk: Talk, seen: dict[str, Any]) -> None:
     answers = [" ".join(talk.words[start : start + 4]) for start in range(0, 64, 4)]
     prompt, expected = model.read([talk.question()], [state])[0].prompt, []
     for ids in map(model.backbone.answer_ids, answers):
-        expected.append(model.backbone([prompt], [ids]).float().log_softmax(dim=-1)[range(len(ids)), ids].sum())
+        expected.append(
+            answer_logits(model.backbone, [prompt], [ids]).float().log_softmax(dim=-1)[range(len(ids)), ids].sum()
+        )
     scores = model.score_answers(talk.question(), answers, state=state)
     require_close(seen, "scores", scores, torch.stack(expected), _ROUNDING)
 

@@ -8,11 +8,12 @@ from unittest.mock import patch
 import torch
 from safetensors.torch import load_file
 
-from camvr import CamvrModel, processes
+from camvr import CamvrModel
 from camvr.data import MtifSettings, build_mtif
 from camvr.dialogue import checkpoint, lora
-from camvr.experiments.machine import peak_resident_bytes
-from camvr.files import read_json
+from camvr.experiments.cost import peak_resident_bytes
+from camvr.plumbing import processes
+from camvr.plumbing.files import read_json
 from camvr.training import Recipe, train
 from camvr.training.trainer import CamvrTrainer
 from eval.benchmarks.gpu_check.findings import Findings, Skipped, require

@@ -1,1 +1,1 @@
-"""Probes of what a dialogue memory recalls, where it looks, and what it costs. docs/evaluation.md describes them."""
+"""Probes of what a dialogue memory recalls, and where its focus looks. docs/results.md has their figures."""

@@ -14,12 +14,13 @@ from tqdm import tqdm
 
 from camvr.backbones import Backbone, Prompt
 from camvr.data import Dialogue, load_dialogues
+from camvr.decoding.forward import answer_logits
 from camvr.dialogue import lora
-from camvr.dialogue.answer_loss import unguided
-from camvr.errors import InputError
+from camvr.dialogue.losses.answer import unguided
 from camvr.evaluation.past import asked_turns
+from camvr.plumbing.errors import InputError
 from eval.benchmarks.memory import running
-from eval.benchmarks.memory.scoring import Row, difference, grouped, share
+from eval.benchmarks.memory.running import Row, difference, grouped, share
 
 SHARES = (0.5, 0.25)
 
@@ -46,7 +47,7 @@ def measure(subject: running.Subject, dialogues: Sequence[Dialogue], index: int)
         bare = replace(unguided(reading.prompt), history=(), grids=asked.state.grids[:1], image_age=0)
         prompts = variants(backbone, bare, reading.maps[0], generator.manual_seed(1000 * index + asked.step))
         with lora.disabled(backbone):
-            logits = backbone(list(prompts.values()), [yes[:1]] * len(prompts)).float()
+            logits = answer_logits(backbone, list(prompts.values()), [yes[:1]] * len(prompts)).float()
         for name, said_yes in zip(prompts, logits[:, yes].logsumexp(1) > logits[:, no].logsumexp(1), strict=True):
             right = bool(said_yes) == (dialogue.turns[asked.step].target == "Yes.")
             yield {"id": f"{dialogue.id}:{asked.step + 1}", "dialogue": dialogue.id, "kept": name, "right": right}

@@ -4,7 +4,9 @@ python -m eval.benchmarks.memory.focus --model M --data objects.jsonl --out focu
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from torch import Tensor
@@ -12,17 +14,61 @@ from tqdm import tqdm
 
 from camvr.cli.options import positive
 from camvr.data import Dialogue, Turn, load_dialogues
-from camvr.dialogue.answer_loss import unguided
-from camvr.dialogue.focus_loss import decoders_maps
+from camvr.data.everyday.relations import options
+from camvr.dialogue.losses.answer import unguided
+from camvr.dialogue.losses.focus import decoders_maps
 from camvr.dialogue.model import CamvrModel
 from camvr.dialogue.state import DialogueState
-from camvr.errors import InputError
 from camvr.evaluation.past import asked_turns
+from camvr.plumbing.errors import InputError
 from eval.benchmarks.memory import running
-from eval.benchmarks.memory.other_words import reworded
-from eval.benchmarks.memory.scoring import Row, grouped, mean, share
+from eval.benchmarks.memory.running import Row, grouped, mean, share
 
 FROM_HISTORY = ("reference", "pronoun", "it")  # the kinds in which only the history says which object is meant
+
+
+_WORDINGS = {
+    "named": options("""
+        Whereabouts would you say the {} sits? | Could the {} do with a wash? | I'd guess the {} is second-hand. Agree?
+        Draw my attention to the {}. | Estimate the value of the {} in dollars. | whats up with the {} lol
+        Am I imagining things, or has the {} been moved? | Does anything strike you as unusual regarding the {}?
+    """),
+    "mention": options("""
+        My cousin keeps going on about the {}. | We almost cropped the {} out. | Start with the {}, if you don't mind.
+        The {} is the reason I sent this. | Forget everything except the {}.
+    """),
+    "it": options("""
+        Whereabouts would you say it sits? | Could it do with a wash? | Estimate its value in dollars.
+        Has it been moved, do you reckon? | Circle it for me.
+    """),
+}
+NAMES = dict(
+    one.split(": ")
+    for one in options("""
+        person: individual | bicycle: mountain bike | car: hatchback | motorcycle: moped | airplane: airliner
+        bus: minibus | train: railcar | truck: tanker | boat: yacht | bird: gull | cat: feline | dog: terrier
+        horse: mare | cow: ox | backpack: knapsack | umbrella: canopy | handbag: satchel | suitcase: trunk | tie: cravat
+        bottle: jar | cup: tumbler | bowl: tureen | sandwich: panini | pizza: margherita | cake: gateau
+        chair: recliner | couch: loveseat | potted plant: fern | bed: bunk | dining table: tabletop | toilet: lavatory
+        tv: telly | laptop: MacBook | cell phone: iPhone | oven: cooktop | sink: washbasin | refrigerator: icebox
+        clock: timepiece | teddy bear: cuddly toy | skateboard: longboard | bench: pew | sports ball: baseball
+        hot dog: frankfurter
+    """)
+)
+
+
+def reworded(dialogue: Dialogue, *, names: bool) -> Dialogue:
+    """With `names`, an object that has no other name here loses its box, and so is not scored."""
+    rng = Random(dialogue.id)
+
+    def other(turn: Turn) -> Turn:
+        if turn.kind not in _WORDINGS:
+            return turn
+        noun = turn.extra["object"]
+        question = rng.choice(_WORDINGS[turn.kind]).format(NAMES.get(noun, noun) if names else noun)
+        return replace(turn, question=question, extra={} if names and noun not in NAMES else turn.extra)
+
+    return replace(dialogue, turns=list(map(other, dialogue.turns)))
 
 
 def peak(focus: Tensor) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from typing import Any
 from camvr.data import Dialogue, Turn, write_dialogues
 from camvr.data.objects.photos import Photo, read_photos
 from camvr.data.objects.wording import the
-from camvr.yaml_file import read_yaml
+from camvr.plumbing.yaml_file import read_yaml
 
 CASES = read_yaml(Path(__file__).with_suffix(".yaml"))
 

@@ -10,7 +10,7 @@ from random import Random
 from camvr.data import Dialogue, Turn
 from eval.benchmarks.memory import running
 from eval.benchmarks.memory.free_wording import CASES
-from eval.benchmarks.memory.scoring import grouped, share
+from eval.benchmarks.memory.running import grouped, share
 
 _FACTS = 5  # in a dialogue
 _LATE = 30  # the turn at which a long dialogue is asked

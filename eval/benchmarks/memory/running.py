@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,33 @@ from tqdm import tqdm
 from camvr.cli.options import add_model_options, positive
 from camvr.data import Dialogue, Prediction
 from camvr.dialogue.loading import load_model
-from camvr.errors import InputError
 from camvr.evaluation import Context, predict_turns
-from camvr.files import read_json, require_new_file, write_json
-from eval.benchmarks.memory.scoring import Row
+from camvr.metrics.intervals import SHARE, UNBOUNDED, Bounds, Summary, interval
+from camvr.plumbing.errors import InputError
+from camvr.plumbing.files import require_new_file, write_json
+
+Row = dict[str, Any]  # one item, with at least its "id" and its "dialogue"
+
+
+def mean(rows: Sequence[Row], key: str, bounds: Bounds = UNBOUNDED) -> Summary | None:
+    return interval([row["dialogue"] for row in rows], [float(row[key]) for row in rows], bounds)
+
+
+def share(rows: Sequence[Row], key: str = "right") -> Summary | None:
+    return mean(rows, key, SHARE)
+
+
+def grouped(rows: Sequence[Row], key: str) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return {str(name): groups[name] for name in sorted(groups)}
+
+
+def difference(rows: Sequence[Row], baseline: Sequence[Row], key: str) -> Summary | None:
+    """Paired: each row minus the baseline's row with the same id."""
+    others = {row["id"]: row[key] for row in baseline}
+    return mean([row | {key: float(row[key]) - float(others[row["id"]])} for row in rows], key)
 
 
 def make_parser(description: str | None, *, max_new_tokens: int | None = None) -> argparse.ArgumentParser:
@@ -33,23 +57,6 @@ def make_parser(description: str | None, *, max_new_tokens: int | None = None) -
         parser.add_argument("--batch_size", type=positive, default=16, help="in turns (default: %(default)s)")
         parser.add_argument("--max_new_tokens", type=positive, default=max_new_tokens, help="(default: %(default)s)")
     return parser
-
-
-def read_captions(images: Path, path: Path | None) -> dict[str, list[str]]:
-    """COCO's captions by file name. By default they are where COCO has them, beside the photos."""
-    content = read_json(path or images.absolute().parent / "annotations" / f"captions_{images.name}.json")
-    names = {image["id"]: image["file_name"] for image in content["images"]}
-    captions: dict[str, list[str]] = {}
-    for entry in content["annotations"]:
-        captions.setdefault(names[entry["image_id"]], []).append(" ".join(entry["caption"].split()))
-    return captions
-
-
-def read_baseline(path: Path | None, ids: Sequence[str]) -> list[Row]:
-    rows = read_json(path).get("items", []) if path else []
-    if path and not {row["id"] for row in rows} >= set(ids):
-        raise InputError(f"{path}: lacks items of this run. Give --baseline a result of this probe on the same split.")
-    return rows
 
 
 class Subject:

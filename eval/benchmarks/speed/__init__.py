@@ -1,1 +1,1 @@
-"""camvr beside its peers. docs/speed.md has the method and the figures."""
+"""camvr beside its peers. docs/results.md has the method and the figures."""

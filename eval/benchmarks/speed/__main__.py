@@ -13,21 +13,19 @@ import torch
 
 from camvr import InputError
 from camvr.cli.options import positive
-from camvr.experiments.machine import describe_machine
-from camvr.files import write_text
+from camvr.experiments.cost import describe_machine
 from eval.benchmarks.full_size import MODELS
 from eval.benchmarks.memory.running import run_script
-from eval.benchmarks.speed import commands, counts, evaluation, options, plot, search, training, turns, writing
+from eval.benchmarks.speed import commands, counts, evaluation, search, training, turns, writing
 from eval.benchmarks.speed.subject import SMOLVLM, Subject
 from eval.benchmarks.speed.timing import Figure
 
-_FIRST = ("turns", "writing", "counts", "training")
-PARTS = (*_FIRST, "packing", "keep_tokens", "evaluation", "options", "commands", "search", "compiled")
+PARTS = ("turns", "writing", "counts", "training", "evaluation", "commands", "search")
 
 
 def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all but the last)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
     parser.add_argument("--model", default=SMOLVLM, help="a backbone, or a checkpoint's folder (default: %(default)s)")
     shapes = [name for name in MODELS if "llava" in name]
     parser.add_argument(
@@ -38,7 +36,6 @@ def _parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--repeats", type=positive, default=Subject.repeats)
     parser.add_argument("--chatir", type=Path, help="ChatIR's dialogues folder, for CIDEr on real answers")
-    parser.add_argument("--plot", type=Path, help="where `turns` draws its SVG; it then races more turns")
     args = parser.parse_args(words)
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}. Choose among {', '.join(PARTS)}.")
@@ -51,28 +48,20 @@ def main(words: Sequence[str] | None = None) -> None:
     args = _parse(words)
     subject = Subject(args.shape or args.model, bool(args.shape), args.layers, args.device, args.dtype, args.repeats)
     parts: dict[str, Callable[[], Iterator[Figure]]] = {
-        "turns": partial(turns.measure, subject, *((turns.PLOTTED_TURNS, 100) if args.plot else ())),
+        "turns": partial(turns.measure, subject),
         "writing": partial(writing.measure, subject),
         "counts": partial(counts.measure, subject),
         "training": partial(training.measure, subject),
-        "packing": partial(training.packing, subject),
-        "keep_tokens": partial(counts.keep_tokens, subject),
         "evaluation": partial(evaluation.measure, subject),
-        "options": partial(options.measure, subject),
-        "compiled": partial(options.compiled, subject),
         "commands": partial(commands.measure, args.repeats, args.chatir),
         "search": partial(search.measure, args.repeats),
     }
     print(subject, describe_machine(1), sep="\n")
     print("A ratio is the peer's cost over camvr's. A percentage is camvr's over the peer's.")
     print("\n| Work | Beside | camvr | The peer | Ratio |\n|---|---|--:|--:|--:|")
-    for name in args.parts or PARTS[:-1]:
-        figures = []
+    for name in args.parts or PARTS:
         for figure in parts[name]():
             print(figure.row(), flush=True)
-            figures.append(figure)
-        if name == "turns" and args.plot:
-            write_text(args.plot, plot.cost_by_turn(figures))
         if args.device != "cpu":
             print(f"| Peak GPU memory so far | | {torch.cuda.max_memory_reserved() / 2**30:.1f} GB | | |")
 

@@ -11,7 +11,7 @@ from random import Random
 
 from camvr import InputError
 from camvr.data import Prediction, write_predictions
-from camvr.files import scratch_folder
+from camvr.plumbing.files import scratch_folder
 from eval.benchmarks.speed.timing import Figure, race
 
 _OFFICIAL = """

@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from camvr import CamvrModel
 from camvr.backbones import Backbone
 from eval.benchmarks.speed import loops, turns
-from eval.benchmarks.speed.subject import Subject, Talk, forget_texts, vary
+from eval.benchmarks.speed.subject import Subject, Talk
 from eval.benchmarks.speed.timing import Clock, Figure, Laps, Rival
 
 SHAPE, _LAYERS = "llava-hf/llava-1.5-13b-hf", 40
@@ -41,17 +41,3 @@ def measure(subject: Subject, shape: str = SHAPE) -> Iterator[Figure]:
     rivals = {(n, ""): loops.chat(model, talk, model.remember_turns(talk.history(n - 2), start)) for n in numbers}
     for (turn, form), rival in (rivals | turns.with_two_pictures(model, talk, min(numbers), max(numbers))).items():
         yield from turns.shares(f"At 13B, turn {turn}{form}", gigaflops(rival, model.backbone), "GFLOPs")
-
-
-def keep_tokens(subject: Subject, shape: str = SHAPE) -> Iterator[Figure]:
-    model = _load(subject, shape)
-    talk = Talk(model.backbone)
-
-    def costs(one: CamvrModel) -> list[list[float]]:
-        state = loops.state_after(one, talk.history(99))
-        forget_texts(one)
-        asks = [lambda _, n=n: one.chat(talk.question(n), state=state, max_new_tokens=1) for n in range(2)]
-        return [gigaflops(ask, one.backbone).whole for ask in asks]
-
-    for case, half, whole in zip(("anew", "kept"), costs(vary(model, keep_tokens=0.5)), costs(model), strict=True):
-        yield Figure(f"Prefill of turn 100 at keep_tokens=0.5, picture {case}", "all tokens", half, whole, "GFLOPs")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from camvr.evaluation import Context
-from camvr.evaluation.predict import predict_onward
-from camvr.files import scratch_folder
+from camvr.evaluation.batching import predict_onward
+from camvr.plumbing.files import scratch_folder
 from eval.benchmarks.speed.subject import Subject
 from eval.benchmarks.speed.timing import Figure, Rival, race
 from eval.benchmarks.speed.training import ten_turn_dialogues

@@ -11,14 +11,16 @@ from transformers import DynamicCache
 
 from camvr import CamvrModel, DialogueState, Reply
 from camvr.backbones import Backbone, Exchange, Prompt
-from camvr.backbones.key_values import layers_of, roomy_cache
 from camvr.backbones.prompt import Message
+from camvr.decoding.key_values import layers_of, roomy_cache
 from camvr.dialogue.turn import Steps
 from camvr.modules import AVFG
 from eval.benchmarks.speed.subject import ANSWER_TOKENS, PICTURE, Talk, forget_texts, picture
 from eval.benchmarks.speed.timing import Clock, Rival
 
 _LENGTH: dict[str, Any] = {"min_new_tokens": ANSWER_TOKENS, "max_new_tokens": ANSWER_TOKENS}
+
+STEPS = ("show", "recall", "guide", "readings", "write")  # all of a turn but the backbone
 
 
 def state_after(model: CamvrModel, history: Sequence[Exchange]) -> DialogueState:
@@ -37,7 +39,7 @@ def chat(model: CamvrModel, talk: Talk, before: DialogueState, *, new_picture: b
             state = model.chat(between, state=before, **_LENGTH).state
         question, image = talk.question(clock.repeat), picture(2 + clock.repeat) if new_picture else None
         forget_texts(model)
-        with clock.watching(Steps, "show", "read", "write"), clock.watching(AVFG, "subject", "over"):
+        with clock.watching(Steps, *STEPS), clock.watching(AVFG, "subject", "over"):
             clock.start()
             return model.chat(question, image, state, **_LENGTH)
 

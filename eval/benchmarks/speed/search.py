@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from camvr.files import scratch_folder
+from camvr.plumbing.files import scratch_folder
 from camvr.retrieval.index import ImageIndex
 from eval.benchmarks import index_scale
 from eval.benchmarks.speed.timing import Figure, Rival, race

@@ -17,10 +17,9 @@ from camvr import CamvrConfig, CamvrModel, InputError
 from camvr.backbones import Backbone, Exchange, load_backbone
 from camvr.backbones.loading import resolve_dtype
 from camvr.dialogue import lora
-from camvr.dialogue.checkpoint import CONFIG_FILE
+from camvr.dialogue.checkpoint import CONFIG_FILE, start_from
 from camvr.dialogue.config import SHIPPED
-from camvr.dialogue.pretrained_memory import start_from
-from camvr.files import read_json, scratch_folder, write_json
+from camvr.plumbing.files import read_json, scratch_folder, write_json
 from eval.benchmarks.full_size import shape_folder
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -125,10 +124,7 @@ def as_trained(model: CamvrModel) -> CamvrModel:
 def forget_texts(model: CamvrModel) -> None:
     """Rivals share the sentence encoder, and none may profit from what it has encoded for another."""
     if model.encoders:
-        encoder = model.encoders.text
-        room, encoder.kept_bytes = encoder.kept_bytes, 0
-        encoder.encode([])
-        encoder.kept_bytes = room
+        model.encoders.text.kept.clear()
 
 
 class Talk:

@@ -9,14 +9,15 @@ import torch
 from torch.nn import functional as F
 
 from camvr import CamvrModel
-from camvr.data import Dialogue, MtifSettings, build_mtif, load_image, read_dialogues
+from camvr.data import Dialogue, MtifSettings, build_mtif, read_dialogues
+from camvr.decoding.forward import answer_logits
 from camvr.dialogue import lora
-from camvr.dialogue.script import Script
-from camvr.dialogue.teacher import Teaching
-from camvr.dialogue.teacher_forcing import prompt_of, run_modules
-from camvr.files import scratch_folder
+from camvr.dialogue.losses.read import Teaching
+from camvr.dialogue.losses.teacher_forcing import Script, prompt_of, run_modules
+from camvr.plumbing.files import scratch_folder
+from camvr.plumbing.images import load_image
+from camvr.training.corpus import Sample
 from camvr.training.memory_estimate import activation_bytes, largest_batch
-from camvr.training.samples import Sample
 from eval.benchmarks.speed.subject import Subject, as_trained, forget_texts, vary
 from eval.benchmarks.speed.timing import PER_TOKEN, Clock, Figure, Rival, peak_megabytes, race
 
@@ -48,7 +49,7 @@ def turn_by_turn(model: CamvrModel, dialogue: Dialogue) -> float:
         lessons, _ = run_modules(model.steps, script, model.features.batch(script.pictures), None)
     for lesson in lessons:
         answer = backbone.answer_ids(lesson.place.turn.target)
-        logits = backbone([prompt_of(model.steps, lesson)], [answer]).float()
+        logits = answer_logits(backbone, [prompt_of(model.steps, lesson)], [answer]).float()
         loss = F.cross_entropy(logits, torch.tensor(answer, device=logits.device), reduction="sum")
         loss.backward()
         total += loss.item()

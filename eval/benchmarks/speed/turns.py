@@ -10,7 +10,7 @@ from eval.benchmarks.speed import loops
 from eval.benchmarks.speed.subject import ANSWER_TOKENS, Subject, Talk, as_trained, picture, vary
 from eval.benchmarks.speed.timing import Figure, Laps, Rival, race
 
-TURNS, PLOTTED_TURNS = (10, 100, 200), (2, 10, 50, 100, 200)
+TURNS = (10, 100, 200)
 USUAL, CAREFUL, ROOMY = "the usual loop", "a loop that keeps its cache", "that loop with camvr's cache"
 TRAINED = ", C not zero"
 
@@ -28,7 +28,7 @@ def with_two_pictures(model: CamvrModel, talk: Talk, first: int, last: int) -> d
 
 def shares(work: str, laps: Laps, unit: str = "s") -> Iterator[Figure]:
     """All that a turn does outside the backbone: the encoders, the VCMU, and choosing and laying out the past."""
-    every = [sum(own[step] for step in ("show", "read", "write")) for own in laps.spent]
+    every = [sum(own[step] for step in loops.STEPS) for own in laps.spent]
     memory = [cost - own["subject"] - own["over"] for cost, own in zip(every, laps.spent, strict=True)]
     yield Figure(f"{work}: write and read", "the whole turn", memory, laps.whole, unit, is_share=True)
     yield Figure(f"{work}: write, read and focus", "the whole turn", every, laps.whole, unit, is_share=True)

@@ -9,7 +9,7 @@ import torch
 from camvr import CamvrModel, DialogueState
 from camvr.backbones import Exchange, load_backbone
 from camvr.dialogue.turn import memory_of
-from camvr.files import scratch_folder
+from camvr.plumbing.files import scratch_folder
 from eval.benchmarks.full_size import full_size_folder
 from eval.benchmarks.speed.counts import SHAPE
 from eval.benchmarks.speed.subject import PICTURE, Subject, Talk, forget_texts

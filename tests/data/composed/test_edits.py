@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from camvr.data.composed import custom
-from camvr.data.composed.build import build_edits
-from camvr.data.mtif.drawing import COLORS, REACH
+from camvr.data.drawing import COLORS, REACH
+from camvr.data.edits import build_edits
+from camvr.data.formats.composed import custom
 from tests.helpers import assert_refused
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from camvr.data.composed import Query, circo, cirr, custom, fashioniq, genecis
-from camvr.data.composed.framing import genecis_crop, target_pad
-from camvr.errors import InputError
+from camvr.data.formats.composed import Query, circo, cirr, custom, fashioniq, genecis
+from camvr.data.formats.composed.records import genecis_crop, target_pad
+from camvr.plumbing.errors import InputError
 from tests.helpers import FIXTURES, shared_data, write_lines
 
 V1 = FIXTURES / "v1" / "composed"

@@ -8,7 +8,7 @@ from random import Random
 from PIL import Image
 
 from camvr.data import MtifSettings, build_mtif
-from camvr.files import scratch_folder
+from camvr.plumbing.files import scratch_folder
 
 SPLITS = ("train", "val", "test")
 CATEGORIES = ("person", "dog", "bench", "wine glass", "skis", "knife", "teddy bear")

@@ -7,10 +7,9 @@ from random import Random
 import pytest
 
 from camvr.data import MtifSettings, build_mtif, load_dialogues
-from camvr.data.mtif.basic import wording
-from camvr.data.mtif.basic.dialogues import sample_dialogue
-from camvr.data.mtif.basic.scenes import SHAPES, sample_scene
-from camvr.data.mtif.drawing import COLORS, SIZE, render
+from camvr.data.drawing import COLORS, SIZE, render
+from camvr.data.mtif import basic
+from camvr.data.mtif.basic import SHAPES, sample_dialogue, sample_scene
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +26,7 @@ def words(text):
 def solve(scene, turns, turn):
     """The answer, worked out from the words and the scene alone. Also the turn that had to be looked up."""
     asked = words(turn.question)
-    topics = {topic for group, _ in wording.TOPICS for topic in group}
+    topics = {topic for group, _ in basic.TOPICS for topic in group}
     attribute = "shape" if "shape" in asked else "color"
 
     def latest(*required):
@@ -39,7 +38,7 @@ def solve(scene, turns, turn):
         (item,) = [item for item in scene if {item.color, item.shape} & said]
         return getattr(item, attribute)
 
-    if name := asked & set(wording.NAMES):
+    if name := asked & set(basic.NAMES):
         number, said = latest(name)
         return pictured(said), (number,)
     if topic := asked & topics:
@@ -57,7 +56,7 @@ def solve(scene, turns, turn):
 def test_an_independent_solver_agrees_with_every_answer_and_dependency(samples):
     for scene, dialogue in samples:
         for index, turn in enumerate(dialogue.turns):
-            if turn.target != wording.ACKNOWLEDGEMENT:
+            if turn.target != basic.ACKNOWLEDGEMENT:
                 assert solve(scene, dialogue.turns[:index], turn) == (turn.target, turn.depends_on)
 
 

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image, ImageChops
 
 from camvr.data import MtifSettings, build_mtif, load_dialogues
-from camvr.data.mtif.drawing import COLORS, SIZE
-from camvr.data.mtif.splits import Split
+from camvr.data.drawing import COLORS, SIZE
+from camvr.data.mtif.build import Split
 from tests.data.mtif.builds import SPLITS, built, records
 from tests.helpers import ROOT, assert_refused
 

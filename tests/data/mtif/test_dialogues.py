@@ -7,10 +7,9 @@ from itertools import pairwise
 import pytest
 
 from camvr.data import MtifSettings, Prediction, build_mtif
-from camvr.data.mtif.full.language.questions import FRAMES, QUESTIONS
-from camvr.data.mtif.full.language.statements import STATEMENTS
-from camvr.data.mtif.full.threads import THREADS
-from camvr.metrics.matching import is_correct
+from camvr.data.mtif.threads import THREADS
+from camvr.data.mtif.wording import FRAMES, QUESTIONS, STATEMENTS
+from camvr.metrics.accuracy import is_correct
 from tests.data.mtif.builds import all_turns, built, records
 from tests.data.mtif.interpreter import Interpreter
 

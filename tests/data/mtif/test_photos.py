@@ -6,8 +6,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from camvr.data import MtifSettings, build_mtif, load_dialogues
-from camvr.data.mtif.full.coco import read_instances
-from camvr.data.mtif.full.scenes import Item
+from camvr.data.mtif.scenes import Item, read_instances
 from tests.data.mtif.builds import SPLITS, built, write_coco
 from tests.helpers import assert_refused
 

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from transformers import AutoProcessor, CLIPModel
 
-from camvr.backbones.encoders import tiny
+from camvr.encoders import tiny
 from tests.evaluation.composed import layouts
 from tests.evaluation.composed.layouts import QUERIES, load
 from tests.helpers import TINY, assert_refused, write_lines

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import numpy as np
 
-from camvr.data.composed import Query, Split, genecis
-from camvr.evaluation.composed.ranking import Ranker
+from camvr.data.formats.composed import Query, Split, genecis
+from camvr.evaluation.composed.methods import Ranker
 from camvr.metrics.tasks.genecis import measure
 from tests.helpers import shared_data
 

@@ -1,0 +1,1 @@
+"""The records that camvr reads and writes, and their files."""

@@ -1,0 +1,12 @@
+"""Queries of a reference picture and a change: the published benchmarks, users' own, and rendered edits.
+
+Each reader has `read(annotations)`, which is enough for scoring, and `with_pictures(split, images)`.
+The last, `custom`, is also told which files the gallery has.
+"""
+
+from camvr.data.formats.composed import circo, cirr, custom, fashioniq, genecis
+from camvr.data.formats.composed.records import Picture, Query, Split
+
+READERS = {"circo": circo, "cirr": cirr, "fashioniq": fashioniq, "genecis": genecis, "custom": custom}
+
+__all__ = ["READERS", "Picture", "Query", "Split"]

@@ -1,1 +1,0 @@
-"""The basic suite: short dialogues with one-word values, small enough to learn on a CPU."""
