@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tests.helpers import ROOT
 
 MARK = "# Needs "
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "recipes").rglob("*.md"))]
+_PATTERNS = ("README.md", "CONTRIBUTING.md", "docs/*.md", "eval/*.md", "data_builders/*.md", "recipes/**/*.md")
+PAGES = [page for pattern in _PATTERNS for page in sorted(ROOT.glob(pattern))]
 
 
 class Block(NamedTuple):

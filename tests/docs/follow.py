@@ -18,10 +18,10 @@ import yaml
 
 from camvr import build_index
 from camvr.backbones import tiny
-from camvr.backbones.encoders import tiny as tiny_encoders
-from camvr.backbones.sentences import DEFAULT_SENTENCE_ENCODER
 from camvr.cli import main
 from camvr.demo import DemoSettings, run_demo
+from camvr.encoders import DEFAULT_SENTENCE_ENCODER
+from camvr.encoders import tiny as tiny_encoders
 from eval.benchmarks.full_size import full_size_folder
 from tests.docs.blocks import PAGES, blocks, commands, name_of
 from tests.helpers import ROOT, SMOLVLM, TINY
@@ -35,9 +35,6 @@ SMALLER = {
     "camvr eval-composed": "--reply_tokens 2",
     "camvr eval ": "--max_new_tokens 2",
     "camvr ratings sample": "--dialogues 2",
-    "python -m eval.benchmarks.index_scale": "--sizes 2000 --dim 32",
-    "python -m eval.benchmarks.mtif_speed": "--dialogues 20",
-    "python -m eval.benchmarks.visdial_scale": "--dialogues 50",
 }
 FEWER = {"max_steps": 2, "eval_steps": 2}
 
@@ -68,6 +65,9 @@ def furnish():
     shutil.copytree("runs/demo/data", ".", dirs_exist_ok=True)
     for name in ("photo.jpg", "scene.png", "street.jpg"):
         draw(Path(name), 0)
+    (table,) = re.findall(r"```csv\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
+    for name in ("chats.csv", "held.csv"):
+        Path(name).write_text(table)
     build_index(album(Path("photos"), 6), "photos.index")
     build_index(album(Path.home() / "Pictures", 6), "pictures.index")
     said = [{"from": "human", "value": "<image>\nWhat is it?"}, {"from": "gpt", "value": "Noise."}]
