@@ -62,12 +62,9 @@ def require_same_shapes(where: Path, found: Mapping[str, Shape], expected: Mappi
             )
 
 
-# Runs a model that may be in the middle of training.
-
-
 @contextmanager
 def inference(module: nn.Module) -> Iterator[None]:
-    """No dropout and no gradients, and afterwards the mode that it had."""
+    """No dropout and no gradients for a model that may be training, and afterwards the mode that it had."""
     was_training = module.training
     if was_training:
         module.eval()
