@@ -60,11 +60,8 @@ def prediction_for(
     )
 
 
-# Keeps focus maps in an evaluation's folder, where `Results` finds them again.
-
-
 def save_focus(folder: Path, answered: Iterable[Answered]) -> None:
-    """Keep the sample dialogues' focus maps, by turn."""
+    """Keep the sample dialogues' focus maps by turn, where `Results.focus` finds them again."""
     maps: dict[int, dict[str, Tensor]] = defaultdict(dict)
     for index, prediction, focus in answered:
         if focus is not None:

@@ -33,7 +33,6 @@ RUN_FILE = "camvr_eval.json"
 
 _TURNS_PER_ROW = 16  # dialogues with more than this to answer are saved one by one
 
-
 logger = logging.getLogger(__name__)
 
 

@@ -14,10 +14,9 @@ from camvr.metrics.tasks import TASKS
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.settings import coerce_fields, require_at_least
 
-_WITHOUT_MEMORY = "none, window:K, full, retrieval or oracle"
-
 History = Literal["gold", "self"]
 
+_WITHOUT_MEMORY = "none, window:K, full, retrieval or oracle"
 _NEED_EVERY_TURN = ("ifsr", "ccs")  # an instruction includes its setups, and coherence is with earlier answers
 
 
@@ -67,9 +66,6 @@ class Context:
             self.require_no_memory()
         if self.name == "swapped" and dialogues < 2:
             raise InputError("--context swapped takes the memory of another dialogue, so it needs at least two.")
-
-
-# What one evaluation is asked to do.
 
 
 @dataclass(kw_only=True)

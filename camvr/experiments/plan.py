@@ -126,7 +126,10 @@ def _data_names(sweep: Sweep) -> list[str]:
 
 
 def _recipe_identity(recipe: Recipe, inputs: Inputs, gpus: int) -> dict[str, Any]:
-    """All that training itself would refuse to resume across, apart from the data."""
+    """All that training itself would refuse to resume across, apart from the data.
+
+    A finished training serves any number of GPUs with the same global batch, but a stopped one needs the same number.
+    """
     identity = {
         key: value for key, value in run_identity(recipe, Corpus([], None), gpus).items() if key not in _REPLACED
     }

@@ -23,15 +23,12 @@ from camvr.plumbing.errors import InputError, check_format_version, did_you_mean
 from camvr.plumbing.files import read_json, write_json, write_text
 from camvr.plumbing.tables import EMPTY
 
-_NO_WIDTH = 1e-6
-
-
-Values = Mapping[str, Sequence[float]]  # by dialogue
-
 FORMAT_VERSION = 1
 
 Scores = dict[Path, dict[str, Any]]  # by each evaluation's folder
+Values = Mapping[str, Sequence[float]]  # by dialogue
 
+_NO_WIDTH = 1e-6
 _SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
 _LABELS = ("name", "weights", "context")
 
@@ -50,7 +47,7 @@ def shared_values(*runs: Sequence[Item]) -> list[Values]:
 
 
 def retention(own: Values, none: Values, full: Values) -> Summary | None:
-    """From values on the same turns, with Fieller's 95% interval over their dialogues.
+    """(own - none) / (full - none), from values on the same turns, with Fieller's 95% interval over their dialogues.
 
     None unless full is clearly above none: near a zero denominator, the ratio can be anything.
     """
@@ -70,12 +67,9 @@ def retention(own: Values, none: Values, full: Values) -> Summary | None:
     return {"value": kept / possible, "low": low, "high": high, "n": int(sizes.sum())}
 
 
-# Gathers a finished sweep's cells from its steps' own files, with a record of what ran.
-
-
 def collect_results(plan: Plan) -> dict[str, Any]:
-    """The content of the table's JSON file."""
-    sweep, steps = plan.sweep, {_place(plan, step): _describe(step) for step in plan.steps()}
+    """The content of the table's JSON file: the cells, and a record of what ran."""
+    sweep, steps = plan.sweep, {_folder_of(plan, step): _describe(step) for step in plan.steps()}
     evaluations = {step.output: step for own in plan.rows for step in own.evaluations.values()}
     scores = {path: _scores(step) for path, step in evaluations.items()}
     rows: list[dict[str, Any]] = [
@@ -85,9 +79,9 @@ def collect_results(plan: Plan) -> dict[str, Any]:
             "context": " / ".join(dict.fromkeys(read_json(step.result)["run"]["context"] for step in _measured(own))),
             "cells": {column.name: _cell(plan, own, column, scores) for column in sweep.columns},
             **_tallies(own, scores),
-            "training": own.training and _place(plan, own.training),
-            "evaluations": {test: _place(plan, step) for test, step in own.evaluations.items()},
-            "cost": own.cost and _place(plan, own.cost),
+            "training": own.training and _folder_of(plan, own.training),
+            "evaluations": {test: _folder_of(plan, step) for test, step in own.evaluations.items()},
+            "cost": own.cost and _folder_of(plan, own.cost),
         }
         for own in plan.rows
     ]
@@ -102,7 +96,7 @@ def collect_results(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _place(plan: Plan, step: Step) -> str:
+def _folder_of(plan: Plan, step: Step) -> str:
     return step.folder.relative_to(plan.out.absolute()).as_posix()
 
 
@@ -213,9 +207,6 @@ def _machine_notes(steps: dict[str, dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(sentence(step["machine"]) for step in steps.values()))
 
 
-# A sweep's results as a table, in each of the formats.
-
-
 def _shown(cell: dict[str, float] | None, column: Mapping[str, Any]) -> str:
     if cell is None:
         return EMPTY
@@ -239,13 +230,13 @@ def format_results(results: Mapping[str, Any], style: str = "terminal") -> str:
     table = [["Model (SMOKE RUN: meaningless)" if results["smoke"] else "Model", "Weights", "Context"]]
     for column in columns:
         table[0] += [column["name"] + end for end in (("", " low", " high", " n") if style == "csv" else ("",))]
-    tallies = [
+    counts = [
         {(test, name): text for test, own in row.get("tallies", {}).items() for name, text in own.items()}
         for row in results["rows"]
     ]
-    beside = dict.fromkeys(key for own in tallies for key in own)
+    beside = dict.fromkeys(key for own in counts for key in own)
     table[0] += [f"{test} {name}" for test, name in beside]
-    for row, own in zip(results["rows"], tallies, strict=True):
+    for row, own in zip(results["rows"], counts, strict=True):
         table.append([row[key] for key in _LABELS])
         for column in columns:
             cell = row["cells"][column["name"]]

@@ -17,16 +17,15 @@ from camvr.plumbing import processes
 from camvr.plumbing.errors import InputError, check_format_version
 from camvr.plumbing.files import StrPath, read_json, require_unused, scratch_folder, write_json
 
+FORMAT_VERSION = 1
+MARKER_FILE = "camvr_sweeps.json"
+
 OtherVersion = Literal["keep", "rescore"]
 
 MENDS = (
     "Pass --other_version rescore to keep the trainings and score and time them again, --other_version keep to use "
     "every step as it is, or a new --out to train again too."
 )
-
-FORMAT_VERSION = 1
-MARKER_FILE = "camvr_sweeps.json"
-
 
 logger = logging.getLogger(__name__)
 

@@ -18,12 +18,14 @@ from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import staged, write_json
 from camvr.training.recipe import parse_sources
 
+# The stand-in data.
 _COLORS = ("red", "green", "blue", "black")
 _ROUNDS = ("what color is it", "is it a circle", "is it a square", "what is my object")
 _REPLIES = ("it is red", "it is a circle", "not a square", "a blue shape")
 _IMAGE_IDS = {"train": (1, 2), "val": (3, 4)}
 _MTIF = MtifSettings(dialogues=8, val_dialogues=2, test_dialogues=2, min_turns=4, max_turns=4, kinds=["reference"])
 
+# The tiny sweep.
 _NEED_DOWNLOADS = ("ccs", "spice")
 # Chosen by name, since even a model's configuration would be a download.
 _FAMILIES = ("instructblip", "qwen-vl-chat", "qwen-vl", "qwen2-vl", "qwen2.5-vl", "qwen3-vl")
@@ -76,7 +78,7 @@ def _aokvqa(folder: Path, split: str) -> None:
 
 
 def write_stand_ins(out: Path) -> None:
-    """The same bytes every time."""
+    """A few dialogues under the names of `KNOWN_FILES`, from the real builders. The same bytes every time."""
     with staged(out) as folder:
         for split in _IMAGE_IDS:
             _visdial(folder, split)
@@ -90,13 +92,13 @@ def _tiny(name: str) -> str:
     return tiny.PREFIX + next((family for family in _FAMILIES if family in name.lower()), "llava")
 
 
-def _stand_in(name: str, otherwise: str) -> str:
+def _known_file(name: str, otherwise: str) -> str:
     return name if name in KNOWN_FILES else otherwise
 
 
 def _shrink_recipe(values: dict[str, Any], gpus: int) -> dict[str, Any]:
     recipe = recipe_of(values)
-    sources = [replace(one, path=_stand_in(one.path, "mtif/train.jsonl")) for one in parse_sources(recipe.train_data)]
+    sources = [replace(one, path=_known_file(one.path, "mtif/train.jsonl")) for one in parse_sources(recipe.train_data)]
     return {
         **values,
         **_BRIEF,
@@ -109,7 +111,7 @@ def _shrink_recipe(values: dict[str, Any], gpus: int) -> dict[str, Any]:
         "text_encoder": AUTO,
         "picture_encoder": recipe.model.picture_encoder and AUTO,
         "train_data": list(map(asdict, sources)),
-        "val_data": recipe.val_data and _stand_in(recipe.val_data, "mtif/val.jsonl"),
+        "val_data": recipe.val_data and _known_file(recipe.val_data, "mtif/val.jsonl"),
     }
 
 
@@ -127,7 +129,7 @@ def _shrink_row(row: Row, gpus: int) -> Row:
 def _shrink_test(test: dict[str, Any]) -> dict[str, Any]:
     settings = eval_settings(test)
     return test | {
-        "data": _stand_in(settings.data, f"{settings.task}_val.jsonl" if settings.task else "mtif/test.jsonl"),
+        "data": _known_file(settings.data, f"{settings.task}_val.jsonl" if settings.task else "mtif/test.jsonl"),
         "metrics": [name for name in settings.metrics if name not in _NEED_DOWNLOADS] or ["acc"],
         "max_new_tokens": _NEW_TOKENS,
     }

@@ -39,7 +39,6 @@ Kind = Literal["train", "eval", "cost"]
 
 _OUTPUT = "output"
 _RESULTS = {"train": CONFIG_FILE, "eval": METRICS_FILE, "cost": "cost.json"}  # each is written last
-
 _GRACE = 60  # seconds; torchrun gives its own processes 30
 _STDERR = 2
 
@@ -126,16 +125,16 @@ def perform(folder: Path) -> None:
 
 
 def run_step(step: Step, gpus: int) -> None:
-    """Runs one step, in this process or in new ones, and sees that they end with it."""
-    processes = 1 if step.kind == "cost" else gpus
+    """In this process, or in new ones that end with it."""
+    ranks = 1 if step.kind == "cost" else gpus
     with _locked(step) as lock:
         if step.state == "done":  # by another sweep, since this one was planned
             return
         (step.folder / FAILURE_FILE).unlink(missing_ok=True)
-        step.begin(describe_machine(processes))
+        step.begin(describe_machine(ranks))
         try:
-            if _needs_new_process(step, processes):
-                _run_child(step, processes, lock)
+            if _needs_new_process(step, ranks):
+                _run_child(step, ranks, lock)
             else:
                 with redirect_stdout(sys.stderr):
                     perform(step.folder)
@@ -148,10 +147,10 @@ def run_step(step: Step, gpus: int) -> None:
         step.drop_checkpoints()
 
 
-def _needs_new_process(step: Step, processes: int) -> bool:
+def _needs_new_process(step: Step, ranks: int) -> bool:
     """Only an exit frees all GPU memory and DeepSpeed's global state, and a peak must owe nothing to earlier steps."""
     uses_deepspeed = step.kind == "train" and bool(recipe_of(step.settings).trainer.get("deepspeed"))
-    return processes > 1 or torch.cuda.is_available() or uses_deepspeed or step.kind == "cost"
+    return ranks > 1 or torch.cuda.is_available() or uses_deepspeed or step.kind == "cost"
 
 
 @contextmanager
@@ -165,11 +164,11 @@ def _locked(step: Step) -> Iterator[IO[str]]:
         yield file
 
 
-def _command(step: Step, processes: int) -> list[str]:
+def _command(step: Step, ranks: int) -> list[str]:
     launcher = []
-    if processes > 1:
+    if ranks > 1:
         address = ["--master_addr", "127.0.0.1", "--master_port", str(free_port())]
-        launcher = ["-m", "torch.distributed.run", "--nproc_per_node", str(processes), *address]
+        launcher = ["-m", "torch.distributed.run", "--nproc_per_node", str(ranks), *address]
     return [sys.executable, *launcher, "-m", "camvr", "sweep-step", str(step.folder)]
 
 
@@ -197,8 +196,8 @@ def _end(child: subprocess.Popen[bytes]) -> None:
             child.wait()
 
 
-def _run_child(step: Step, processes: int, lock: IO[str]) -> None:
-    command = _command(step, processes)
+def _run_child(step: Step, ranks: int, lock: IO[str]) -> None:
+    command = _command(step, ranks)
     with _interrupted_by_signals():
         # In a session of its own it is signalled once, from here. It shares the lock, in case this process is killed.
         child = subprocess.Popen(

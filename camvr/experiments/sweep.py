@@ -15,18 +15,18 @@ from camvr.plumbing.yaml_file import read_yaml
 from camvr.training import Recipe
 from camvr.training.recipe import parse_sources
 
-Cost = Literal[
-    "first_turn_ms",
-    "later_turn_ms",
-    "last_turn_ms",
-    "trainable_parameters",
-    "added_parameters",
-    "total_parameters",
-    "state_mb",
-    "peak_memory_gb",
-]
-
 FORMAT_VERSION = 1
+
+Cost = Literal[
+    "first_turn_ms",  # the turn that encodes the picture
+    "later_turn_ms",  # the mean of all the others
+    "last_turn_ms",  # where a text history is longest
+    "trainable_parameters",  # what the row's recipe trains
+    "added_parameters",  # the VCMU, the AVFG and LoRA
+    "total_parameters",
+    "state_mb",  # as saved after the last turn
+    "peak_memory_gb",  # in inference, with the weights
+]
 
 _KEYS = ("format_version", "title", "notes", "recipe", "train", "tests", "cost", "rows", "columns")
 _READING = ("images", "val_images", "fetch_urls", "skip_bad")

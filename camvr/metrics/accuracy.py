@@ -9,9 +9,9 @@ from camvr.metrics.choices import Option, final_words, is_label, picked_option, 
 from camvr.metrics.measured import Item, Measured, MetricOptions, scorable
 from camvr.metrics.tokens import same_text
 
-_LEAD_IN = re.compile(r"(?i)\s*(\**)(?:(?:the|my) )?(?:(?:correct|final) )?answer(?: is\b:?|\1:|:\1|:)")
-
 FAILED_AS_WRONG = "acc_failed_as_wrong"
+
+_LEAD_IN = re.compile(r"(?i)\s*(\**)(?:(?:the|my) )?(?:(?:correct|final) )?answer(?: is\b:?|\1:|:\1|:)")
 
 
 def is_correct(row: Prediction) -> bool:
@@ -49,7 +49,6 @@ def chosen_option(row: Prediction) -> str | None:
 
 
 def measure(rows: Sequence[Prediction], options: MetricOptions) -> Measured:
-    """The share of turns that are right."""
     items = [Item(row, is_correct(row)) for row in scorable(rows)]
     failed = [Item(row, False) for row in rows if row.references and row.reply_failure]
     notes, parts, details = [], {}, {}

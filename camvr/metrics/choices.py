@@ -1,4 +1,8 @@
-"""Multiple choice: a turn's options, and the one that a reply gives as its answer."""
+"""Multiple choice: a turn's options, and the one that a reply gives as its answer.
+
+The rules would rather fail a right answer than pass a wrong one, so "Zebras" and "It is a zebra, not a horse" pick
+nothing. A verdict that is taken back in unusual words, or for something that is no option, may still pass.
+"""
 
 import re
 import unicodedata
@@ -11,13 +15,14 @@ from typing import NamedTuple
 from camvr.data import Prediction
 from camvr.metrics.tokens import NAMED_BY_LETTER, Token, content_tokens, fold, normalize, same_text, words
 
+# How a question lists its options.
 _LABEL = re.compile(r"(?<![^\s:?])\**(?:[(\[]([A-Za-z])[)\]][.:]?|([A-Za-z])(?:[):\u3001]|\.(?![A-Za-z]\.)))\**[ \t]*")
 _LETTER = re.compile(r"[(\[]?([A-Za-z])[)\].]?")
 
-SENTENCE_END = re.compile(r"[.!?;\n\u061f\u3002\u0964]")
-REASONS = words("because since")
-
-_PAUSE = re.compile(rf"{SENTENCE_END.pattern}|[,:()\[\]\u2014\u3001]|- | -")
+# What may stand around an option that is stated.
+_SENTENCE_END = re.compile(r"[.!?;\n\u061f\u3002\u0964]")
+_REASONS = words("because since")
+_PAUSE = re.compile(rf"{_SENTENCE_END.pattern}|[,:()\[\]\u2014\u3001]|- | -")
 _LEADS_TO_IT = words(
     "is are was were be it's that's there's they're he's she's i'm has have see shows show depicts says say think "
     "believe guess choose chose pick select go looks look seems appears so therefore thus hence = "
@@ -31,7 +36,7 @@ _NEUTRAL = words(
     "actually also both still now just only exactly located made called and or "
     "ein eine der die das un une una um uma el la le con richtig correcta 입니다 है"
 )
-_ADDS_DETAIL = REASONS | words("in on at of with as which who so stands sits lies walks runs")
+_ADDS_DETAIL = _REASONS | words("in on at of with as which who so stands sits lies walks runs")
 _OTHER_THING = words("and or with like not no isnt almost nearly hardly except unlike similar from")
 _MOST_BETWEEN = 4
 _SCALES = words("hundred thousand million billion trillion dozen percent k m bn halves thirds quarters fifths tenths")
@@ -41,6 +46,7 @@ _CONTRASTS = words("but however although though yet")
 _STARTS_WORD = re.compile("(?:[是为為选選个個只隻条條张張种種的在有はが]|选[项择]|答案|คือ|เป็น|ตอบ)$")
 _ENDS_WORD = re.compile("[的了吧啊呢]|是?正[确確]|です|だ|ครับ|ค่ะ|คะ")
 
+# What denies an option, or only looks like a mention of one.
 _NEGATIONS = words(
     "no not never neither nor cannot isnt arent wasnt werent dont doesnt didnt cant couldnt wouldnt wont shouldnt "
     "doubt wrong incorrect except excluding unlikely eliminate exclude nicht kein keine keinen pas non não niet nie "
@@ -58,6 +64,7 @@ _COMPARING = words("< > ≤ ≥ ≠")
 _AGREEING = re.compile(r"(?i)\b(?:that|you)(?:['\u2019](?:s|re)| is| are) right\b(?! of)|\ball right\b|, right\?")
 _KOREAN_COPULA = re.compile(r"(?<=\w)(?:입니다|이에요|예요)")
 
+# The parts of a longer reply.
 _THOUGHT = re.compile(r"(?is)\A.*</think(?:ing)?>|<think(?:ing)?>.*")
 _TAGGED = re.compile(r"(?is)<answer>\s*(.*?)\s*</answer>")
 _VERDICT = re.compile(r"(?i)(\b(?:answer|correct (?:option|choice))\**(?: is\b:?|:)\**|答案[是为:\uff1a]|정답은)\s*")
@@ -177,7 +184,7 @@ def _is_left_so(rest: Sequence[str], known: frozenset[str], *, is_number: bool) 
     return known.issuperset(head) or bool(_ENDS_WORD.match("".join(rest)))
 
 
-def is_stated(tokens: Sequence[Token], said: Sequence[str], start: int, end: int, asked: frozenset[str]) -> bool:
+def _is_stated(tokens: Sequence[Token], said: Sequence[str], start: int, end: int, asked: frozenset[str]) -> bool:
     """`said` has "|" for each token of an option, and `asked` holds the question's words, which add nothing."""
 
     def within(boundary: re.Pattern[str]) -> tuple[list[str], list[str]]:
@@ -185,7 +192,7 @@ def is_stated(tokens: Sequence[Token], said: Sequence[str], start: int, end: int
         rest = takewhile(lambda index: not boundary.search(tokens[index].before), range(end, len(tokens)))
         return [said[index] for index in lead], [said[index] for index in rest]
 
-    lead, rest = within(SENTENCE_END)
+    lead, rest = within(_SENTENCE_END)
     if {"?", "\u061f"} & set(tokens[end + len(rest) - 1].after) or _UNSETTLING.intersection(lead):
         return False
     if _CONTRASTS.intersection(rest) and tokens[start].text not in ("yes", "no"):
@@ -197,10 +204,10 @@ def is_stated(tokens: Sequence[Token], said: Sequence[str], start: int, end: int
     return is_led_to and _is_left_so(rest, known, is_number=is_number)
 
 
-# Which options a text mentions, and which one it gives as its answer.
+# Which options a text mentions, and whether it denies them.
 
 
-class Reading(NamedTuple):
+class _Mentions(NamedTuple):
     mentioned: set[Option]
     lettered: set[Option]  # mentioned by their letter
     stated: set[Option]
@@ -264,7 +271,7 @@ def _is_denied(tokens: Sequence[Token], mentions: Sequence[_Mention], taken: set
     named = {" ".join(token.text for token in tokens[start:end]) for _, start, end in mentions}
     if named == {"no"}:  # "No, it is not." agrees
         return False
-    clause_of = list(accumulate(bool(SENTENCE_END.search(one.before)) or one.text in REASONS for one in tokens))
+    clause_of = list(accumulate(bool(_SENTENCE_END.search(one.before)) or one.text in _REASONS for one in tokens))
     clauses: dict[int, list[str]] = {}
     for index, token in enumerate(tokens):
         clauses.setdefault(clause_of[index], []).append("|" if index in taken else token.text)
@@ -275,13 +282,13 @@ def _is_denied(tokens: Sequence[Token], mentions: Sequence[_Mention], taken: set
     )
 
 
-def is_retraction(text: str) -> bool:
+def _is_retraction(text: str) -> bool:
     """As "No, that's wrong"."""
     said = [token.text for token in content_tokens(text)]
     return _negates(said) and _RETRACTING.issuperset(said)
 
 
-def read_mentions(text: str, options: Sequence[Option], question: str) -> Reading:
+def _read_mentions(text: str, options: Sequence[Option], question: str) -> _Mentions:
     tokens = content_tokens(_KOREAN_COPULA.sub(" 입니다", _AGREEING.sub("", text)))
     said = [token.text for token in tokens]
     pairs = enumerate(pairwise(said))
@@ -297,18 +304,18 @@ def read_mentions(text: str, options: Sequence[Option], question: str) -> Readin
     masked = ["|" if index in taken else word for index, word in enumerate(said)]
     asked = frozenset(token.text for token in content_tokens(question))
     is_open = any(_OR.intersection(said[max(start - 1, 0) : start] + said[end : end + 1]) for _, start, end in mentions)
-    return Reading(
+    return _Mentions(
         mentioned={option for option, _, _ in mentions},
         lettered={option for option, start, _ in mentions if start not in taken},
-        stated={option for option, start, end in mentions if is_stated(tokens, masked, start, end, asked)},
+        stated={option for option, start, end in mentions if _is_stated(tokens, masked, start, end, asked)},
         is_denied=bool(mentions) and _is_denied(tokens, mentions, taken),
         is_open=is_open,
     )
 
 
-def named_option(text: str, options: Sequence[Option], question: str) -> Option | None:
+def _named_option(text: str, options: Sequence[Option], question: str) -> Option | None:
     """None if it mentions several, or does not state the one, or offers something else with an "or"."""
-    found = read_mentions(text, options, question)
+    found = _read_mentions(text, options, question)
     is_settled = len(found.mentioned) == 1 and not (found.is_denied or found.is_open)
     return next(iter(found.stated), None) if is_settled else None
 
@@ -332,7 +339,7 @@ def _sentences(text: str) -> list[str]:
 
 
 def _contradicts(sentence: str, option: Option, options: Sequence[Option], question: str, *, is_later: bool) -> bool:
-    found = read_mentions(sentence, options, question)
+    found = _read_mentions(sentence, options, question)
     if found.is_denied and found.mentioned == {option}:
         return True
     is_ruled_out = found.is_denied and (len(found.mentioned) == 1 or found.is_open)  # "not a horse or a goat"
@@ -341,14 +348,14 @@ def _contradicts(sentence: str, option: Option, options: Sequence[Option], quest
     if not is_later:
         return False
     is_offered = found.lettered - {option} or (found.mentioned - {option} and _HEDGE.search(sentence))
-    return bool((is_offered and not found.is_denied) or _SECOND_THOUGHT.search(sentence) or is_retraction(sentence))
+    return bool((is_offered and not found.is_denied) or _SECOND_THOUGHT.search(sentence) or _is_retraction(sentence))
 
 
 def _declared(text: str, options: Sequence[Option], question: str) -> Option | None:
     """By "The answer is", or else by the first sentence. The others may mention any option, but not offer it."""
     sentences = _sentences(text)
     places = [place for place, sentence in enumerate(sentences) if _VERDICT.search(sentence)] or [0]
-    verdicts = {named_option(one, options, question) for place, one in enumerate(sentences) if place in places}
+    verdicts = {_named_option(one, options, question) for place, one in enumerate(sentences) if place in places}
     if len(verdicts) != 1 or (option := verdicts.pop()) is None:
         return None
     if any(text.lower() == "yes" for text in option.texts):  # any negation after it may take it back
@@ -361,4 +368,4 @@ def _declared(text: str, options: Sequence[Option], question: str) -> Option | N
 
 def picked_option(reply: str, options: Sequence[Option], question: str) -> Option | None:
     text = final_words(reply)
-    return spelled_out(text, options) or named_option(text, options, question) or _declared(text, options, question)
+    return spelled_out(text, options) or _named_option(text, options, question) or _declared(text, options, question)

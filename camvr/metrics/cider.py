@@ -15,6 +15,18 @@ from camvr.metrics.measured import Item, Measured, MetricOptions, scorable
 from camvr.metrics.tokens import CHARACTER, fold, is_unspaced, pattern, space_characters
 from camvr.plumbing.errors import InputError
 
+_ORDERS = 4
+_SIGMA = 6.0
+_NO_WEIGHT = 1e-9
+_MIX = np.uint64(0x9E3779B97F4A7C15)  # a million n-grams share one of these 64-bit codes once in 40 million sets
+_PAIRS_AT_ONCE = 2**14
+_TOKENIZATION = "Penn Treebank words; characters in scripts without spaces"
+
+_BEYOND_PTB = pattern(rf"{CHARACTER}|\p{{L}}\p{{M}}|[\u0964\u060c\u061f\u06d4\u3002]")
+_OTHER_PUNCTUATION = pattern(r"(?![ -~])\p{P}")
+_UNSPACED_WORD = pattern(r"[\p{L}\p{M}\p{N}]+")
+
+# The Penn Treebank rules.
 _LETTER, _ALNUM, _APOSTROPHE = r"[^\W\d_]", r"[^\W_]", "['\u2019]"
 _WORD = rf"{_LETTER}{_ALNUM}*(?:[.!?]{_LETTER}{_ALNUM}*)*"
 _CLITIC = rf"{_APOSTROPHE}(?i:[smd]|re|ve|ll)"
@@ -30,21 +42,10 @@ _SENTENCE_STARTS = (
     "One Other Our She Since So Some Such That The Their Then There These They This We What When While Yet You"
 )
 
-_ORDERS = 4
-_SIGMA = 6.0
-_NO_WEIGHT = 1e-9
-_MIX = np.uint64(0x9E3779B97F4A7C15)  # a million n-grams share one of these 64-bit codes once in 40 million sets
-_PAIRS_AT_ONCE = 2**14
-_TOKENIZATION = "Penn Treebank words; characters in scripts without spaces"
-_BEYOND_PTB = pattern(rf"{CHARACTER}|\p{{L}}\p{{M}}|[\u0964\u060c\u061f\u06d4\u3002]")
-_OTHER_PUNCTUATION = pattern(r"(?![ -~])\p{P}")
-_UNSPACED_WORD = pattern(r"[\p{L}\p{M}\p{N}]+")
-
-
 # The longest match wins, and of equals the first. Text after the group `token` counts for length, and is read again.
 _RULES = [
-    re.compile(pattern if "(?P<token>" in pattern else f"(?P<token>{pattern})")
-    for pattern in (
+    re.compile(rule if "(?P<token>" in rule else f"(?P<token>{rule})")
+    for rule in (
         r"(?i:(?P<token>can(?=not)|gon(?=na)|wan(?=na)|got(?=ta)|lem(?=me)|gim(?=me))(?:not|na|ta|me))",
         rf"(?P<token>{_WORD}){_CLITIC}",
         rf"(?P<token>[A-Za-z]*[A-MO-Za-mo-z])[nN]{_APOSTROPHE}[tT]",
@@ -92,7 +93,11 @@ def _next_token(text: str, start: int) -> str:
 
 @lru_cache(maxsize=2**16)
 def tokenize(text: str) -> tuple[str, ...]:
-    """Penn Treebank tokens as the COCO caption scorers make them: lower case, with most punctuation removed."""
+    """Penn Treebank tokens as the COCO caption scorers make them: lower case, with most punctuation removed.
+
+    URLs, markup and rare abbreviations may be split otherwise. Each text is read alone, on purpose: the Java tokeniser
+    reads all as one file, where a carriage return shifts the later ones to the wrong items.
+    """
     text, tokens, position = " ".join(text.replace("&amp;", "&").split()), [], 0
     if _ALL_PLAIN.fullmatch(text):
         return tuple(text.lower().replace(",", "").split())
@@ -107,7 +112,20 @@ def tokenize(text: str) -> tuple[str, ...]:
     return tuple(tokens)
 
 
-# CIDEr-D (Vedantam et al., 2015, section 8), with the values of the COCO caption scorers.
+def _tokenize_any_script(text: str) -> tuple[str, ...]:
+    """Penn Treebank rules see one word in a Chinese sentence, and cut a Hindi word at each vowel sign."""
+    if text.isascii() or not _BEYOND_PTB.search(text):
+        return tokenize(text)
+    pieces = _OTHER_PUNCTUATION.sub(" ", space_characters(fold(text))).split()
+    runs = groupby(pieces, str.isascii)
+    return tuple(
+        chain(
+            *(
+                tokenize(" ".join(own)) if plain else _UNSPACED_WORD.findall(" ".join(own).lower())
+                for plain, own in runs
+            )
+        )
+    )
 
 
 class _Texts(NamedTuple):
@@ -125,22 +143,6 @@ class _Texts(NamedTuple):
         starts, ends = np.searchsorted(self.text, [texts, texts + 1])
         owner = np.repeat(np.arange(len(texts)), ends - starts)
         return np.arange(len(owner)) + (ends - np.cumsum(ends - starts))[owner], owner
-
-
-def _tokenize(text: str) -> tuple[str, ...]:
-    """Penn Treebank rules see one word in a Chinese sentence, and cut a Hindi word at each vowel sign."""
-    if text.isascii() or not _BEYOND_PTB.search(text):
-        return tokenize(text)
-    pieces = _OTHER_PUNCTUATION.sub(" ", space_characters(fold(text))).split()
-    runs = groupby(pieces, str.isascii)
-    return tuple(
-        chain(
-            *(
-                tokenize(" ".join(own)) if plain else _UNSPACED_WORD.findall(" ".join(own).lower())
-                for plain, own in runs
-            )
-        )
-    )
 
 
 def _numbered(items: Sequence[str], numbers: dict[str, int]) -> np.ndarray:
@@ -167,7 +169,7 @@ class CiderD:
         self._log_documents = np.log(np.bincount(holders[np.diff(holders, prepend=-1) > 0] // len(references)))
 
     def _read(self, texts: Sequence[str]) -> _Texts:
-        tokens = list(map(_tokenize, texts))
+        tokens = list(map(_tokenize_any_script, texts))
         lengths = np.array(list(map(len, tokens)), dtype=int)
         words = _numbered(list(chain.from_iterable(tokens)), self._words).astype(np.uint64) + 1
         text, code, parts = np.repeat(np.arange(len(texts)), lengths), words, []

@@ -1,4 +1,7 @@
-"""Runs side by side, with paired differences from the first."""
+"""Runs side by side, with paired differences from the first. Stored scores are reused while they hold.
+
+A difference's interval covers the choice of dialogues, and is not corrected for the number of rows that are read.
+"""
 
 import logging
 import math
@@ -31,7 +34,6 @@ Columns = Mapping[str, Sequence[Item]]
 
 _SHARED_SETTINGS = ("data_digest", PICTURES_KEY, "history", "decoding", "ranking")
 _SHARED_FIELDS = ("question", "choices", "depends_on", "kind", "instruction_id")
-
 
 logger = logging.getLogger(__name__)
 

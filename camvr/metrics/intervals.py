@@ -43,7 +43,10 @@ def _unseen(mean: float, count: float, bounds: Bounds) -> Bounds:
 
 
 def _draws(variance: float, sizes: np.ndarray) -> float:
-    """How many draws the values count as. Equal ones may be copies within a group; each that differs is one more."""
+    """How many draws the values count as. Equal ones may be copies within a group; each that differs is one more.
+
+    This is a rule of thumb, whose coverage the tests check by simulation.
+    """
     count = float(sizes.sum())
     return min(count, max(len(sizes), math.sqrt(count)) + variance * count**2)
 

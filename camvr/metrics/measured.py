@@ -28,9 +28,6 @@ class Measured:
     note: str = ""  # what a reader must know, printed under every table
 
 
-# Replies that are no answers. They are counted by cause, and left out of every score of answers.
-
-
 def scorable(rows: Sequence[Prediction]) -> list[Prediction]:
     return [row for row in rows if row.references and not row.reply_failure]
 

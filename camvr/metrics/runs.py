@@ -43,7 +43,7 @@ class Results:
     folder: Path
     predictions: list[Prediction]
     scores: dict[str, Any]  # as stored, and empty for a bare predictions file
-    outdated: str = ""  # why `scores` must not be shown: `stored.current_scores` gives those that may
+    outdated: str = ""  # why `scores` must not be shown: `comparison.current_scores` gives those that may
 
     @classmethod
     def load(cls, path: Path) -> "Results":

@@ -15,16 +15,15 @@ from camvr.metrics.intervals import POSITIVE, SHARE, gap_bounds, summarize
 from camvr.metrics.measured import Item, Measured, MetricOptions, count_failures, failure_notes, none_asked
 from camvr.plumbing.errors import InputError, did_you_mean
 
-DEFAULT_BUCKETS = "1,2-3,4+"
-
-_EVERY_TURN_TO = 10
-
 FORMAT_VERSION = 1
 SCORING_VERSION = 3  # of the rules: raise it with any change that moves a score, so that stored ones are not reused
 
 # Each module has `measure(rows, options)`, and `require(rows, options)` if it needs anything. It is imported on use.
 METRICS = {"acc": "accuracy"} | {name: name for name in ("ifsr", "f1", "cider", "spice", "ccs", "evidence")}
 DEFAULT_METRICS = ("acc", "ifsr")
+DEFAULT_BUCKETS = "1,2-3,4+"
+
+_EVERY_TURN_TO = 10
 
 
 def parse_buckets(text: str) -> dict[str, Callable[[Prediction], bool]]:
@@ -78,9 +77,6 @@ def by_kind(items: Sequence[Item]) -> dict[str, list[Item]]:
 
 
 SECTIONS = {"by_kind": by_kind, "by_distance": by_distance, "by_turn": by_turn}
-
-
-# Runs the metrics that are asked for, and summarises them by turn.
 
 
 def _module(name: str) -> Any:

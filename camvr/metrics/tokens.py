@@ -1,4 +1,8 @@
-"""The tokens that carry a short answer's meaning, in any script: its words, its numbers and its signs."""
+"""The tokens that carry a short answer's meaning, in any script: its words, its numbers and its signs.
+
+No dictionary is used. So "An Giang" passes for "Giang" and "a little milk" for "little milk", while "e-mail" fails for
+"email". A point is always a decimal point, so 1.000 is 1, and 1,5 equals only itself.
+"""
 
 import re
 import unicodedata
@@ -8,24 +12,74 @@ from typing import NamedTuple
 
 import regex  # type: ignore[import-untyped]
 
-_UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Bopomofo", "Yi", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
-_UNSPACED_SET = "".join(rf"\p{{{name}}}" for name in _UNSPACED_SCRIPTS) + r"\p{Line_Break=SA}\u30fc"
-
-CHARACTER = rf"(?=[\p{{L}}\p{{Nl}}])[{_UNSPACED_SET}]\p{{M}}*"  # a letter of such a script, with its marks
-LETTER = rf"(?![{_UNSPACED_SET}])[\p{{L}}\p{{Nl}}]\p{{M}}*"  # of any other
-
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\u0640]")  # the last only stretches an Arabic word
-_SAME_SIGNS = dict(zip("‘’ʼ׳״“”„‐‑‒–−⁄٫٬٪", "''''\"\"\"\"-----/.,%", strict=True))  # noqa: RUF001
-_GROUPING_SPACE = regex.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
-_GREEK_ACCENT = regex.compile(r"(?<=\p{Greek}\u0308?)\u0301")
-
 
 def pattern(source: str) -> regex.Pattern:
     """Unlike those of `re`, these patterns know scripts and combining marks."""
     return regex.compile(source)
 
 
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Bopomofo", "Yi", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+_UNSPACED_SET = "".join(rf"\p{{{name}}}" for name in _UNSPACED_SCRIPTS) + r"\p{Line_Break=SA}\u30fc"
+
+CHARACTER = rf"(?=[\p{{L}}\p{{Nl}}])[{_UNSPACED_SET}]\p{{M}}*"  # a letter of such a script, with its marks
+LETTER = rf"(?![{_UNSPACED_SET}])[\p{{L}}\p{{Nl}}]\p{{M}}*"  # of any other
+
 _CHARACTER = pattern(f"({CHARACTER})")
+_INVISIBLE = pattern(r"[\p{Default_Ignorable_Code_Point}\u0640]")  # the last only stretches an Arabic word
+_SAME_SIGNS = dict(zip("‘’ʼ׳״“”„‐‑‒–−⁄٫٬٪", "''''\"\"\"\"-----/.,%", strict=True))  # noqa: RUF001
+_GROUPING_SPACE = pattern(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
+_GREEK_ACCENT = pattern(r"(?<=\p{Greek}\u0308?)\u0301")
+
+# Before these a letter is a name, as in "vitamin A"; and after the next, "A" cannot be an article.
+NAMED_BY_LETTER = words(
+    "vitamin type plan grade class group hepatitis series model size gate block row column team figure point side"
+)
+_NEVER_AFTER_ARTICLE = words(
+    "or and nor but is isnt was because since as so if then with which it the a an not no vs versus seems looks fits "
+    "appears matches describes shows would could should might may must has does to in for of few plus minus"
+)
+# "A minor" is a key and "a little" an amount, unless they describe a noun other than these.
+_CHANGED_BY_A = words("little major minor positive negative")
+_KEPT_WITH_A = words("scale chord key triad sonata blood type bit more less while time money water by")
+_VERSIONED = words("version v python release ios macos android ubuntu section chapter figure table")
+_CASED_UNITS = words("mW mWh mV mJ mPa mHz mΩ Mb Gb Tb")  # in another case, each is another unit
+# After a number, these are other units than in small letters: molar, siemens, tesla, henry, and mega for milli.
+_UNIT_WITH_CAPITAL = re.compile(r"[fpn\u03bcmk]?[MSTH]|M[mgs]|Nm")
+
+_MARKUP = pattern(r"(?s)(?<![\p{Latin}\d*_])(\*{1,3}|_{1,3}|`+)(?=[^\s*_`])(.{1,500}?)(?<=\S)\1(?![\p{Latin}\d])")
+_LATEX = re.compile(r"(\$*)\\(?:boxed|text|textbf|mathrm)\{([^{}]*)\}\1")
+_MATH = re.compile(r"(?<![\w$])(\$\$?)(?!\s)([^$]+)(?<!\s)\1(?![\d$])|\\[(\[](.{1,500}?)\\[)\]]")
+# No number of its own starts with a zero. That tells (1,000) from a point, and "1 000" from two numbers.
+_TUPLE = re.compile(r"[\[(](?:-?(?!0\d)[\d.]+,)+-?(?!0\d)[\d.]+[\])]")
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])(?<!\d )[1-9]\d{0,2}(?=(?: \d{3})* 0)(?: \d{3})+(?! ?\d)")
+_RESPELLED = {"!=": "≠", "<=": "≤", ">=": "≥", "&": " and ", "''": '"'}
+_TOKEN = pattern(
+    r"(?P<number>(?:\d+|(?<![\w.])(?=\.\d))(?:[.,:]\d+)*(?:[eE][-+]?\d+)?)"
+    r"|(?P<initials>\p{Latin}(?:\.\p{Latin})+(?!\p{L}))"
+    rf"|(?P<word>(?:(?<![^\s(])\.)?(?:{LETTER})+(?:'(?:{LETTER})+)*|{CHARACTER})"
+    r"|\S\p{M}*"
+)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d+)?")
+_DECIMAL = re.compile(r"(\d*)\.(\d+)")
+_FORMULA = re.compile(
+    r"[\w)] ?[+*/^=\u00d7\u00f7] ?[\w(]|\d ?- ?[\d(]|[\[(] ?-?[\d.]+, ?-?[\d.]+ ?[\])]|\(\d[\d,.]*\)\d"
+    r"|(?<![^\W\d])(?:[A-Za-z]-[A-Za-z]\b|[a-z] ?- ?(?:[b-z]\b|\d))"
+)
+_TAKES_PRIME = pattern(r"(?:\d|(?<![\p{L}\p{M}'])[\p{Latin}\p{Greek}])['\"]*$")
+_SIGNED_ZERO = re.compile(r"-0(?:\.0+)?(?![.,:]?\d)")
+_MEANINGFUL = frozenset("#%@/\\*‰‱§†‡′")  # noqa: RUF001
+_LATIN = pattern(r"[\p{Latin}\d\p{Sc}]")
+
+
+class Token(NamedTuple):
+    text: str
+    before: str  # the signs and spaces between it and the last token
+    after: str
+    written: str  # in its own case
 
 
 @cache
@@ -69,61 +123,6 @@ def is_unspaced(text: str) -> bool:
 def space_characters(text: str) -> str:
     """Without a dictionary for each language, a character is the one unit that can be told for certain."""
     return _CHARACTER.sub(r" \1 ", text)
-
-
-# The tokens that carry a short answer's meaning: its words, its numbers, and its signs other than punctuation.
-
-
-class Token(NamedTuple):
-    text: str
-    before: str  # the signs and spaces between it and the last token
-    after: str
-    written: str  # in its own case
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# Before these a letter is a name, as in "vitamin A"; and after the next, "A" cannot be an article.
-NAMED_BY_LETTER = words(
-    "vitamin type plan grade class group hepatitis series model size gate block row column team figure point side"
-)
-_NEVER_AFTER_ARTICLE = words(
-    "or and nor but is isnt was because since as so if then with which it the a an not no vs versus seems looks fits "
-    "appears matches describes shows would could should might may must has does to in for of few plus minus"
-)
-# "A minor" is a key and "a little" an amount, unless they describe a noun other than these.
-_CHANGED_BY_A = words("little major minor positive negative")
-_KEPT_WITH_A = words("scale chord key triad sonata blood type bit more less while time money water by")
-_VERSIONED = words("version v python release ios macos android ubuntu section chapter figure table")
-_CASED_UNITS = words("mW mWh mV mJ mPa mHz mΩ Mb Gb Tb")  # in another case, each is another unit
-# After a number, these are other units than in small letters: molar, siemens, tesla, henry, and mega for milli.
-_UNIT_WITH_CAPITAL = re.compile(r"[fpn\u03bcmk]?[MSTH]|M[mgs]|Nm")
-
-_MARKUP = pattern(r"(?s)(?<![\p{Latin}\d*_])(\*{1,3}|_{1,3}|`+)(?=[^\s*_`])(.{1,500}?)(?<=\S)\1(?![\p{Latin}\d])")
-_LATEX = re.compile(r"(\$*)\\(?:boxed|text|textbf|mathrm)\{([^{}]*)\}\1")
-_MATH = re.compile(r"(?<![\w$])(\$\$?)(?!\s)([^$]+)(?<!\s)\1(?![\d$])|\\[(\[](.{1,500}?)\\[)\]]")
-# No number of its own starts with a zero. That tells (1,000) from a point, and "1 000" from two numbers.
-_TUPLE = re.compile(r"[\[(](?:-?(?!0\d)[\d.]+,)+-?(?!0\d)[\d.]+[\])]")
-_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])(?<!\d )[1-9]\d{0,2}(?=(?: \d{3})* 0)(?: \d{3})+(?! ?\d)")
-_RESPELLED = {"!=": "≠", "<=": "≤", ">=": "≥", "&": " and ", "''": '"'}
-_TOKEN = pattern(
-    r"(?P<number>(?:\d+|(?<![\w.])(?=\.\d))(?:[.,:]\d+)*(?:[eE][-+]?\d+)?)"
-    r"|(?P<initials>\p{Latin}(?:\.\p{Latin})+(?!\p{L}))"
-    rf"|(?P<word>(?:(?<![^\s(])\.)?(?:{LETTER})+(?:'(?:{LETTER})+)*|{CHARACTER})"
-    r"|\S\p{M}*"
-)
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d+)?")
-_DECIMAL = re.compile(r"(\d*)\.(\d+)")
-_FORMULA = re.compile(
-    r"[\w)] ?[+*/^=\u00d7\u00f7] ?[\w(]|\d ?- ?[\d(]|[\[(] ?-?[\d.]+, ?-?[\d.]+ ?[\])]|\(\d[\d,.]*\)\d"
-    r"|(?<![^\W\d])(?:[A-Za-z]-[A-Za-z]\b|[a-z] ?- ?(?:[b-z]\b|\d))"
-)
-_TAKES_PRIME = pattern(r"(?:\d|(?<![\p{L}\p{M}'])[\p{Latin}\p{Greek}])['\"]*$")
-_SIGNED_ZERO = re.compile(r"-0(?:\.0+)?(?![.,:]?\d)")
-_MEANINGFUL = frozenset("#%@/\\*‰‱§†‡′")  # noqa: RUF001
-_LATIN = pattern(r"[\p{Latin}\d\p{Sc}]")
 
 
 def _number(text: str, last: str) -> list[str]:

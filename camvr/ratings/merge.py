@@ -16,7 +16,6 @@ from camvr.ratings.files import DIMENSIONS, FORMAT_VERSION, SCALE, Key, RaterFil
 
 _POINTS = (1, len(SCALE))
 
-
 logger = logging.getLogger(__name__)
 
 
@@ -66,7 +65,7 @@ def _gaps(own: Mapping[Response, int], baseline: str) -> dict[Response, int]:
 
 
 def merge_ratings(key_file: Path, paths: Sequence[Path]) -> dict[str, Any]:
-    """Raters' files as means, intervals and agreement."""
+    """What is unrated is counted for each rater, and left out of everything else."""
     key = Key.load(key_file)
     files, responses = _read_all(paths, key), list(key.responses().values())
     rated = {file.rater: sum(map(len, file.ratings.values())) for file in files}
@@ -93,9 +92,6 @@ def merge_ratings(key_file: Path, paths: Sequence[Path]) -> dict[str, Any]:
         units = [[own[response] for own in by_rater if response in own] for response in responses]
         merged["agreement"][name] = {"alpha": ordinal_alpha(units), "n": sum(len(unit) > 1 for unit in units)}
     return merged
-
-
-# Merged ratings as a table.
 
 
 def _notes(merged: Mapping[str, Any]) -> list[str]:

@@ -15,7 +15,7 @@ from camvr.plumbing.pages import render_page
 from camvr.plumbing.tables import EMPTY, Table
 from camvr.reports.samples import MAX_CHARACTERS, Gallery, PictureFinder, Talk, sample_dialogues
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 34, 334, 10, 170
+_LEFT, _RIGHT, _TOP, _BOTTOM = 34, 334, 10, 170  # of a curve's frame
 _MAX_LABELS = 12
 
 

@@ -17,12 +17,6 @@ from camvr.metrics.runs import Results
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.images import data_url, thumbnail
 
-_MAX_GRID = 32
-_SHADES = 32  # few, so that a map compresses to some hundred bytes
-_DARKEST = 0.8
-
-_SIDE = 400
-
 SAMPLE_DIALOGUES = 24  # the first ones in the data, so never a flattering choice
 MAX_TURNS = 40
 MAX_CHARACTERS = 600
@@ -30,6 +24,11 @@ MAX_CHARACTERS = 600
 _PICTURE_SIDE = 224
 _PICTURE_BYTES = 4_000_000  # for the whole page
 _FOCUS_WIDTH = 96
+_TALK_SIDE = 400
+
+_MAX_GRID = 32
+_SHADES = 32  # few, so that a map compresses to some hundred bytes
+_DARKEST = 0.8
 
 
 class PictureFinder:
@@ -63,21 +62,25 @@ def focus_veil(focus: np.ndarray) -> str:
     return data_url(Image.merge("LA", (Image.new("L", alpha.size), alpha)), "PNG", optimize=True)
 
 
-# A conversation about one photo, as a report shows it. It holds only what JSON can.
+def _span(focus: np.ndarray) -> str:
+    return f"{focus.min():.3f} to {focus.max():.3f}"
 
 
 def said(question: str, answer: str, focus: np.ndarray, recalled: Iterable[tuple[int, str, str]]) -> dict[str, Any]:
+    """One turn of a `Talk`."""
     return {
         "question": question,
         "answer": answer,
         "veil": focus_veil(focus),
-        "span": f"{focus.min():.3f} to {focus.max():.3f}",
+        "span": _span(focus),
         "recalled": [f"turn {turn}, {speaker}: {text}" for turn, speaker, text in recalled],
     }
 
 
 @dataclass(frozen=True)
 class Talk:
+    """A conversation about one photo, as a report shows it. It holds only what JSON can."""
+
     about: str
     photo: str  # a data URL
     size: Sequence[int]
@@ -85,11 +88,8 @@ class Talk:
 
     @classmethod
     def of(cls, about: str, photo: Path, turns: Sequence[dict[str, Any]]) -> "Talk":
-        small = thumbnail(photo, _SIDE)
+        small = thumbnail(photo, _TALK_SIDE)
         return cls(about, data_url(small), small.size, turns)
-
-
-# The dialogues that a report shows, within limits that keep the page small.
 
 
 class Picture(NamedTuple):
@@ -135,7 +135,7 @@ def _focus_view(focus: Any, in_view: Picture | str, gallery: Gallery) -> dict[st
     if focus is None or not isinstance(in_view, Picture):
         return None
     width, height = (max(1, round(side * _FOCUS_WIDTH / max(in_view.size))) for side in in_view.size)
-    span = f"{focus.min():.3f} to {focus.max():.3f}"
+    span = _span(focus)
     return {"url": focus_veil(focus), "on": gallery.backdrop(in_view), "width": width, "height": height, "span": span}
 
 

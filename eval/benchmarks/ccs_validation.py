@@ -1,6 +1,10 @@
 """Checks CCS on real VisDial dialogues with injected faults, and prints its tables.
 
 Run it as `python -m eval.benchmarks.ccs_validation DIR`, where DIR holds ChatIR's dialogue files.
+
+Gold is its own reference, so only its consistency is a finding. A turn counts as caught, or flagged, where its
+ccs_consistency is below 50. The contradictions are direct ones, and the rules that reword questions also served to
+develop the definition.
 """
 
 import argparse
@@ -22,18 +26,14 @@ from camvr.metrics.ccs.source import find_model
 from camvr.metrics.intervals import Summary, interval, summarize
 from camvr.metrics.measured import Item
 
-_SYNONYMS = {
-    **{"photo": "picture", "picture": "image", "pic": "photo", "people": "humans", "man": "guy", "woman": "lady"},
-    **{"big": "large", "large": "big", "small": "little", "car": "automobile", "cars": "vehicles", "couch": "sofa"},
-    **{"child": "kid", "kids": "children", "street": "road", "road": "street", "plane": "aircraft", "tv": "television"},
-    **{"outside": "outdoors", "inside": "indoors", "indoors": "inside", "outdoors": "outside", "bike": "bicycle"},
-    **{"happy": "cheerful", "dirty": "filthy", "clean": "tidy", "near": "close to", "buildings": "structures"},
-    **{"daytime": "during the day", "cloudy": "overcast", "plate": "dish", "pants": "trousers", "hat": "cap"},
-}
+HELD_OUT = 1000  # the definition was developed on dialogues before this one
+SCORES = ("ccs", "ccs_continuity", "ccs_consistency", "ccs_grounding")
 
 Rows = list[Prediction]  # one dialogue, in order
 Reword = Callable[[str, random.Random], str | None]
+Scores = Mapping[str, Sequence[Item]]
 
+# For the faults.
 _COLORS = ["white", "black", "red", "blue", "green", "yellow", "brown", "orange", "pink", "purple"]
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 _POLAR = {"yes": ["yes", "Yes.", "yep", "yes, definitely"], "no": ["no", "No.", "nope", "no, not at all"]}
@@ -46,12 +46,15 @@ _EVASIONS = [
     *("Sorry, I can't help with that.", "It depends on how you look at it.", "Let's talk about something else.", ""),
 ]
 
-HELD_OUT = 1000  # the definition was developed on dialogues before this one
-SCORES = ("ccs", "ccs_continuity", "ccs_consistency", "ccs_grounding")
-
-Scores = Mapping[str, Sequence[Item]]
-
-
+# For rewording a question.
+_SYNONYMS = {
+    **{"photo": "picture", "picture": "image", "pic": "photo", "people": "humans", "man": "guy", "woman": "lady"},
+    **{"big": "large", "large": "big", "small": "little", "car": "automobile", "cars": "vehicles", "couch": "sofa"},
+    **{"child": "kid", "kids": "children", "street": "road", "road": "street", "plane": "aircraft", "tv": "television"},
+    **{"outside": "outdoors", "inside": "indoors", "indoors": "inside", "outdoors": "outside", "bike": "bicycle"},
+    **{"happy": "cheerful", "dirty": "filthy", "clean": "tidy", "near": "close to", "buildings": "structures"},
+    **{"daytime": "during the day", "cloudy": "overcast", "plate": "dish", "pants": "trousers", "hat": "cap"},
+}
 _REBUILT = {
     r"(?:is|are) there (?:any )?(.+)": ["can you spot {0}", "does the image show {0}", "do you notice {0} anywhere"],
     r"(?:can|do) you see (?:any )?(.+)": [
@@ -79,7 +82,7 @@ _IGNORED = re.compile(r"is|are|it|this|there|the|an?|any|can|do|you|see|seen|vis
 
 
 def by_rule(question: str, rng: random.Random) -> str | None:
-    """With another structure and with synonyms. None if no rule changes more than the courtesies."""
+    """The question with another structure and with synonyms. None if no rule changes more than the courtesies."""
     text = question.removesuffix("?")
     for pattern, forms in _REBUILT.items():
         if found := re.fullmatch(pattern, text):
@@ -104,9 +107,6 @@ class Borrowed:
     def __call__(self, question: str, rng: random.Random) -> str | None:
         others = [other for other in self.wordings[_gist(question)] if other != question]
         return rng.choice(others) if others and _gist(question) else None
-
-
-# Real VisDial dialogues as predictions, and the faults that rules put into them.
 
 
 def read_dialogues(path: Path) -> list[Rows]:

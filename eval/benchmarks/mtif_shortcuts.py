@@ -1,4 +1,9 @@
-"""Measures how far MTIF's dependent turns can be guessed. Run it as `python -m eval.benchmarks.mtif_shortcuts DIR`."""
+"""Measures how far MTIF's dependent turns can be guessed. Run it as `python -m eval.benchmarks.mtif_shortcuts DIR`.
+
+Two families of guessers are fitted on train. One has the parsed question and the scene graph in view. The other has
+the parsed question and the words of all earlier turns. For DIR, use `camvr data build mtif --out DIR --dialogues 16001
+--val_dialogues 6000 --test_dialogues 1 --no-render`.
+"""
 
 import argparse
 import json
@@ -20,10 +25,10 @@ from camvr.data.mtif.world import matches
 Record = dict[str, Any]
 Features = list[str]
 
-_STEPS, _LEARNING_RATE, _DECAY = 60, 0.1, 1e-3
-
 COLUMNS = ("turns", "picture chance", "picture guess", "words chance", "words guess")
 REPEATED_RULE = "rule, obeyed before"  # so its word stands in an earlier answer
+
+_STEPS, _LEARNING_RATE, _DECAY = 60, 0.1, 1e-3
 
 
 @dataclass(frozen=True)

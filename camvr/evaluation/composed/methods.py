@@ -1,4 +1,8 @@
-"""A benchmark's queries, turned into vectors by one method and ranked with. No tie goes to a target."""
+"""A benchmark's queries, turned into vectors by one method and ranked with. No tie goes to a target.
+
+Shape legend:
+    q: queries    p: pictures    d: the width of a vector
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -78,12 +82,6 @@ def entry(picture: Picture, pad_ratio: float | None) -> ImageEntry:
     return ImageEntry(picture.path.name, picture.path)
 
 
-# Ranks a split's pictures for its queries. No tie goes to a target.
-#
-# Shape legend:
-#     q: queries    p: pictures    d: the width of a vector
-
-
 class Ranker:
     def __init__(self, split: Split, names: Sequence[str], vectors: np.ndarray) -> None:
         """`vectors` (p, d) go with `names`, which start with the gallery."""
@@ -129,9 +127,6 @@ class Ranker:
 
 def _right_place(query: Query) -> int | None:
     return query.candidates.index(query.targets[0]) if query.targets else None
-
-
-# Turns queries into vectors by one method, and ranks with them.
 
 
 @dataclass(frozen=True)

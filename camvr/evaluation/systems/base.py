@@ -133,5 +133,5 @@ class TextHistorySystem(System):
         for step in range(max(len(dialogues[index].turns) for index in batch)):
             asked = [(index, step, pasts[index].given()) for index in batch if step < len(dialogues[index].turns)]
             for item in self._answered(dialogues, asked):
-                pasts[item.index_in_data].tell(item.prediction.prediction)
+                pasts[item.index_in_data].tell(item.prediction.prediction)  # even a failed reply's text, as in a chat
                 yield item

@@ -1,4 +1,8 @@
-"""What an answer claims, once it is read with its question. NLI models are trained on such statements."""
+"""What an answer claims, once it is read with its question. NLI models are trained on such statements.
+
+"Any trees?" and "I can't see any" give "There are no trees." A refusal or an "OK." claims nothing, and a question that
+no rule fits is kept as it is, before its answer.
+"""
 
 import re
 from dataclasses import dataclass
@@ -50,7 +54,6 @@ _SUBJECT = r"(?:it|they|he|she|there|this|(?:the|his|her|their|its)(?: \S+){1,5}
 _COPULA = re.compile(rf"^(?:{_SUBJECT} )?(?:is|are|looks? like|(?:looks?|appears?|seems?)(?: to be)?) ")
 _CLAUSE = re.compile(rf"{_SUBJECT} (?:{AUXILIARY}|looks?|appears?|seems?) \w")
 _YES_OR_NO = re.compile(r"^(?:yes|yeah?|yep|no|nope)\b[ ,]*")
-
 
 _FRAMES = [
     (sort, re.compile(pattern), frame)
@@ -163,9 +166,6 @@ def frame_of(question: str) -> tuple[str, str]:
         if found := pattern.fullmatch(question):
             return sort, template.replace("_", BLANK).format(**found.groupdict("")).replace(" doing ", " ")
     return "color" if re.match(_COLOR, question) else "", f"{question}? {BLANK}"
-
-
-# What an answer claims, once it is read with its question.
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,35 @@ _MAX_SENTENCE_WORDS = 60  # two of these fit any NLI model's input
 _NUMBER_NAMES = "zero one two three four five six seven eight nine ten eleven twelve"
 _DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES.split())}
 _IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child", "buses": "bus"}
+_SPELLINGS = {
+    r"\b(?:can'?t|cannot)\b": "can not",
+    r"\bwon't\b": "will not",
+    r"\b(is|are|was|were|do|does|did|could|would|should|has|have)n'?t\b": r"\1 not",
+    r"\b(it|he|she|that|there|what|who|where|how)'s\b": r"\1 is",
+    r"\bi'?m\b": "i am",
+    r"'re\b": " are",
+    r"\bi'd\b": "i would",
+    r"\bcolour": "color",
+    r"\bgrey": "gray",
+    r"\bno[ -](?:one|1)\b": "nobody",
+    r"[*`\"\u201c\u201d]": "",
+}
+_COLOR = (
+    r"(?:black|white|gray|silver|gold|golden|red|orange|yellow|green|blue|purple|violet|pink|brown|tan|beige|cream"
+    r"|maroon|burgundy|navy|teal|turquoise|cyan|magenta|mauve|lavender|ivory|khaki|olive|peach|blonde?|bronze)"
+)
+_VALUES = {
+    "color": re.compile(rf"\b{_COLOR}\b(?:(?:,? and |,? or |, | ?[/&-] ?| ){_COLOR}\b)*"),
+    "count": re.compile(r"\b\d+\b(?:(?: or | to | ?- ?)\d+\b)?"),
+}
+_FUNCTION_WORD = re.compile(
+    rf"{AUXILIARY}|{QUESTION_WORD}|{PICTURE}|in|on|at|by|with|from|for|to|of|as|about|and|or|but|if|so|than|then"
+    r"|a|an|the|this|that|these|those|there|here|it|its|i|me|my|we|you|your|he|him|his|she|her|they|them|their|s"
+    r"|be|been|being|any|some|no|not|yes|very|really|just|only|also|too|still|again|now|around|all|many|much|kind|type|breed"
+    r"|see|seen|visible|tell|say|looks?|like|seems?|appears?|think|shown?|shows|true|out|taken"
+)
 
+# The user's turns.
 _OPTION_LINE = re.compile(r"^\(?[A-Z][.)] .*$", flags=re.MULTILINE)
 _OPENER = rf"(?:{AUXILIARY}|{QUESTION_WORD}|any\w*)\b"
 _REQUEST = (
@@ -56,6 +84,7 @@ _SMALL_TALK = re.compile(r"(?:i|my|we|our|thanks?|hi|hello|ok|okay|nice|great|go
 _POLITE_ORDER = re.compile(r"(?:can|could|would|will) you (?:please )?")
 _OTHER_PICTURE = re.compile(rf"\b(?:previous|earlier|first|second|third|last|other) {PICTURE}|\b{PICTURE} before\b")
 
+# The answers.
 _YES = re.compile(
     r"(?:yes|yeah?|yep|yup|sure|correct|true|indeed|definitely|absolutely|certainly|of course|affirmative)\b(?! not)"
     r"|(?:that is (?:right|correct|true)|i (?:think|believe|guess|would say) (?:so|yes)"
@@ -95,35 +124,6 @@ _PREAMBLE = re.compile(
 )
 _AMOUNT = re.compile(r"(?:just |only |i (?:can |only )*see )?(?:\d+|a few|some|many|lots|a lot|several)\b")
 _GUESS = re.compile(r".*?\b(?:but|perhaps|maybe|probably|possibly)\b,? (.+)")
-
-
-_SPELLINGS = {
-    r"\b(?:can'?t|cannot)\b": "can not",
-    r"\bwon't\b": "will not",
-    r"\b(is|are|was|were|do|does|did|could|would|should|has|have)n'?t\b": r"\1 not",
-    r"\b(it|he|she|that|there|what|who|where|how)'s\b": r"\1 is",
-    r"\bi'?m\b": "i am",
-    r"'re\b": " are",
-    r"\bi'd\b": "i would",
-    r"\bcolour": "color",
-    r"\bgrey": "gray",
-    r"\bno[ -](?:one|1)\b": "nobody",
-    r"[*`\"\u201c\u201d]": "",
-}
-_COLOR = (
-    r"(?:black|white|gray|silver|gold|golden|red|orange|yellow|green|blue|purple|violet|pink|brown|tan|beige|cream"
-    r"|maroon|burgundy|navy|teal|turquoise|cyan|magenta|mauve|lavender|ivory|khaki|olive|peach|blonde?|bronze)"
-)
-_VALUES = {
-    "color": re.compile(rf"\b{_COLOR}\b(?:(?:,? and |,? or |, | ?[/&-] ?| ){_COLOR}\b)*"),
-    "count": re.compile(r"\b\d+\b(?:(?: or | to | ?- ?)\d+\b)?"),
-}
-_FUNCTION_WORD = re.compile(
-    rf"{AUXILIARY}|{QUESTION_WORD}|{PICTURE}|in|on|at|by|with|from|for|to|of|as|about|and|or|but|if|so|than|then"
-    r"|a|an|the|this|that|these|those|there|here|it|its|i|me|my|we|you|your|he|him|his|she|her|they|them|their|s"
-    r"|be|been|being|any|some|no|not|yes|very|really|just|only|also|too|still|again|now|around|all|many|much|kind|type|breed"
-    r"|see|seen|visible|tell|say|looks?|like|seems?|appears?|think|shown?|shows|true|out|taken"
-)
 
 
 def plain(text: str) -> str:
@@ -178,9 +178,6 @@ def as_sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-# Finds what the user's turn asks, whatever courtesies surround it, and whether it changes the facts.
-
-
 @dataclass(frozen=True)
 class Request:
     question: str  # plain, without courtesies or the question mark; empty if the turn only states or instructs
@@ -210,6 +207,10 @@ def _asks(sentence: str) -> bool:
 
 
 def read_request(text: str) -> Request:
+    """What the user's turn asks, whatever courtesies surround it, and whether it changes the facts.
+
+    An edit that is worded as a question, such as "What if it were blue?", is missed.
+    """
     said = sentences(_OPTION_LINE.sub("", text))
     asking = [sentence for sentence in said if "?" in sentence and _asks(sentence)] or list(filter(_asks, said))
     # Of "Is it sunny? Are you sure?", the one that is about something.
@@ -219,9 +220,6 @@ def read_request(text: str) -> Request:
     edits |= any(_EDIT.match(sentence) for sentence in asking)  # "Suppose it is blue, what color is it?"
     picture = _OTHER_PICTURE.search(" ".join(asking))
     return Request(question, topic(question or " ".join(said)), edits, picture[0] if picture else "")
-
-
-# Reads the stance of a plain answer: yes, no, a refusal to say, or a mere acknowledgement.
 
 
 class Stance(Enum):

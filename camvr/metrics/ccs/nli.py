@@ -16,6 +16,8 @@ _BATCH_TOKENS = {"cpu": 512, "cuda": 4096}
 
 
 class NliJudge:
+    """Other rows in the file, or another device, change its verdicts by rounding only."""
+
     def __init__(self, source: NliSource) -> None:
         self.source, self.device = source, "cuda" if torch.cuda.is_available() else "cpu"
         try:

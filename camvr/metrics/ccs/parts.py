@@ -38,9 +38,7 @@ RELATED_TO_CAPTION = 0.32
 RELATED_TO_ANSWER = 0.45  # stricter, since each earlier answer is another chance of a false alarm
 
 _NEGLIGIBLE = 0.02  # a conflict that cannot reach this is not worth the model's time
-
 _VAGUER_CREDIT = 0.5  # for an answer that the reference implies, but that leaves some of it out
-
 _RECITAL_WORDS = 2  # "yes" and "it is white" may well answer two questions
 
 
@@ -57,11 +55,10 @@ class Judge(Protocol):
         """Of unit length. Related words have a high cosine."""
 
 
-# Puts rows into dialogues, and works out which earlier claims each turn is still bound by.
-
-
 @dataclass(frozen=True)
 class Turn:
+    """A row in its dialogue, with the earlier claims that still bind it."""
+
     row: Prediction
     request: Request
     reading: Reading
@@ -75,7 +72,7 @@ def _answer(row: Prediction) -> str:
     return (len(row.prediction.strip(" ().")) == 1 and chosen_option(row)) or row.prediction
 
 
-def _dialogue(rows: Sequence[Prediction]) -> Iterator[Turn]:
+def _turns_of(rows: Sequence[Prediction]) -> Iterator[Turn]:
     caption = read_caption(next((row.caption for row in rows if row.caption), ""))
     history: dict[str, tuple[Claim, ...]] = {}  # by the picture spoken of
     first_asked: dict[str, Request] = {}
@@ -102,7 +99,7 @@ def _dialogue(rows: Sequence[Prediction]) -> Iterator[Turn]:
 def read_turns(rows: Sequence[Prediction]) -> list[Turn]:
     """In the order of dialogue and turn, whatever the order of the rows. Turns without an answer are left out."""
     ordered = sorted(rows, key=lambda row: (row.dialogue_id, row.turn))
-    return [turn for _, own in groupby(ordered, lambda row: row.dialogue_id) for turn in _dialogue(list(own))]
+    return [turn for _, own in groupby(ordered, lambda row: row.dialogue_id) for turn in _turns_of(list(own))]
 
 
 class Relevance:
@@ -137,13 +134,6 @@ class Relevance:
         others = [other for other in dict.fromkeys(reversed(earlier)) if other.text != claim.text]
         others.sort(key=lambda other: -self._matches(other, claim).mean() - self._matches(claim, other).mean())
         return others[:_MOST_COMPARED]
-
-
-# Whether a turn contradicts the model's earlier answers or the caption. No reference is read.
-#
-# An NLI model calls almost any two sentences on different things a contradiction: "The plates are orange" and "The
-# bowls are white". So a contradiction counts only as far as one claim also entails another answer to the other's
-# question.
 
 
 class _Test(NamedTuple):
@@ -196,7 +186,7 @@ def _suspicions(premise: Claim, claim: Claim, weight: float) -> Iterator[_Suspic
         yield _Suspicion(weight, (entailed, contradicted))
 
 
-def _of_turn(turn: Turn, relevance: Relevance) -> Iterator[_Suspicion]:
+def _turn_suspicions(turn: Turn, relevance: Relevance) -> Iterator[_Suspicion]:
     for new in turn.reading.claims:
         for sentence in relevance.nearest(new, turn.caption):
             yield from _suspicions(sentence, new, relevance.weight(sentence, new, RELATED_TO_CAPTION))
@@ -214,9 +204,13 @@ def _of_turn(turn: Turn, relevance: Relevance) -> Iterator[_Suspicion]:
 
 
 def consistency(turns: Sequence[Turn], judge: Judge) -> list[float]:
-    """For each turn, 1 less its strongest conflict."""
+    """For each turn, 1 less its strongest conflict with earlier answers or the caption. No reference is read.
+
+    An NLI model calls almost any two sentences on different things a contradiction: "The plates are orange" and "The
+    bowls are white". So one counts only as far as a claim also entails another answer to the other's question.
+    """
     relevance, conflicts = Relevance(judge), [0.0] * len(turns)
-    pending = [(index, one) for index, turn in enumerate(turns) for one in _of_turn(turn, relevance)]
+    pending = [(index, one) for index, turn in enumerate(turns) for one in _turn_suspicions(turn, relevance)]
     # One test of each suspicion at a time, since most fail the first.
     while pending := [(index, one) for index, one in pending if one.strength >= _NEGLIGIBLE]:
         verdicts = judge.verdicts((one.tests[0].pair for _, one in pending), "CCS: consistency")
@@ -230,10 +224,7 @@ def consistency(turns: Sequence[Turn], judge: Judge) -> list[float]:
     return [1 - conflict for conflict in conflicts]
 
 
-# Whether an answer says what its references say. They stand for the image and the history, which it had to use.
-
-
-def _compare(said: Claim | None, expected: Claim | None) -> float | Pair:
+def _compare_claims(said: Claim | None, expected: Claim | None) -> float | Pair:
     """The agreement, or the sentences from which the model must judge it."""
     if said is None or expected is None:
         return float(said is expected)
@@ -252,7 +243,7 @@ def _compare(said: Claim | None, expected: Claim | None) -> float | Pair:
     return said.text, expected.text
 
 
-def _comparisons(turn: Turn) -> list[float | Pair]:
+def _against_references(turn: Turn) -> list[float | Pair]:
     row = turn.row
     if not words(row.prediction):
         return [float(row.prediction in row.references)]
@@ -262,14 +253,18 @@ def _comparisons(turn: Turn) -> list[float | Pair]:
         return [0.0]
     readings = [read_answer(turn.request, reference) for reference in dict.fromkeys(row.references)]
     if turn.request.question:
-        return [_compare(turn.reading.direct, reading.direct) for reading in readings]
+        return [_compare_claims(turn.reading.direct, reading.direct) for reading in readings]
     remarks = [(said.text, one.claims[0].text) for one in readings if one.claims for said in turn.reading.claims]
     return [0.0, *remarks]
 
 
 def grounding(turns: Sequence[Turn], judge: Judge) -> list[float]:
-    """For each of these turns, all with references, its agreement with the nearest one."""
-    comparisons = [[1.0] if 1.0 in own else own for own in map(_comparisons, turns)]
+    """For each of these turns, all with references, its agreement with the nearest one.
+
+    The references stand for the image and the history, which the answer had to use. So with only one, another true
+    answer to an open question may get nothing.
+    """
+    comparisons = [[1.0] if 1.0 in own else own for own in map(_against_references, turns)]
     pairs = [pair for own in comparisons for pair in own if isinstance(pair, tuple)]
     verdicts = judge.verdicts([*pairs, *((expected, said) for said, expected in pairs)], "CCS: references")
 
@@ -282,11 +277,8 @@ def grounding(turns: Sequence[Turn], judge: Judge) -> list[float]:
     return [max(map(agreement, own)) for own in comparisons]
 
 
-# Whether an answer takes up the turn that it follows.
-
-
 def takes_up(turn: Turn) -> bool:
-    """False for silence, a refusal, an echo, a stock phrase, and an answer of the wrong form."""
+    """Continuity: false for silence, a refusal, an echo, a stock phrase, and an answer of the wrong form."""
     if not turn.request.question:
         return bool(turn.reading.claims)
     if not (direct := turn.reading.direct) or not direct.fits:

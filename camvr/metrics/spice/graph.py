@@ -11,7 +11,7 @@ Fact = tuple[str, ...]  # (object), (object, attribute) or (subject, relation, o
 Proposition = tuple[Concept, ...]  # the same, with synonyms merged
 
 # What a short answer speaks of without naming it: "red", "two", "it is on the table". It is no object of its own,
-# and it matches any.
+# and it matches any, since the question is not read. So "two dogs" scores 2/3 against "2".
 UNNAMED = ""
 _ANYTHING: Concept = frozenset()
 
@@ -85,5 +85,5 @@ KINDS: dict[str, Callable[[Proposition], bool]] = {
 
 
 def compare_by_kind(candidate: Sequence[Proposition], reference: Sequence[Proposition]) -> dict[str, Counts]:
-    """The F-score over all tuples, and over each kind that the SPICE paper reports (its Table 2)."""
+    """The counts over all tuples, and over each kind that the SPICE paper reports (its Table 2)."""
     return {name: compare([*filter(fits, candidate)], [*filter(fits, reference)]) for name, fits in KINDS.items()}

@@ -1,4 +1,9 @@
-"""SPICE without Java: reads objects, attributes and relations off spaCy's dependency tree, and compares them."""
+"""SPICE without Java: reads objects, attributes and relations off spaCy's dependency tree, and compares them.
+
+"A man in a hat holding his cup" gives (man), (hat), (cup), (man, in, hat), (man, hold, cup) and (man, have, cup).
+The rules were chosen by FACTUAL's development split, by agreement with the original's scores, and by how well
+Flickr8k's references tell their own image from another. People's ratings had no part in that.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,10 +19,10 @@ from camvr.metrics.spice.wordnet import VERSION, WordNet
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
+RULES_VERSION = 1  # raise it with any change that moves scores
+
 _SUBJECTS = ("nsubj", "nsubjpass")
 _BEFORE_NOUN = ("amod", "compound", "nmod", "nummod")
-
-RULES_VERSION = 1  # raise it with any change that moves scores
 _BATCH_SIZE = 128
 
 
@@ -160,7 +165,7 @@ def _normalize(text: str) -> str:
     return " ".join(text.encode(errors="replace").decode().lower().replace("\u2019", "'").split()).rstrip(" .!")
 
 
-def _tree(doc: "Doc") -> list[Word]:
+def _words_of(doc: "Doc") -> list[Word]:
     words = [Word(token.i, token.text, token.lemma_.lower(), token.tag_, token.dep_) for token in doc]
     for word, token in zip(words, doc, strict=True):
         if token.head.i != token.i:
@@ -169,7 +174,7 @@ def _tree(doc: "Doc") -> list[Word]:
 
 
 class Parser:
-    """SPICE without Java: texts to tuples through spaCy, and their comparison."""
+    """Scores pairs as `Original` does, with spaCy in the place of CoreNLP."""
 
     def __init__(self, model: Path, wordnet: WordNet) -> None:
         import spacy
@@ -183,7 +188,9 @@ class Parser:
         distinct = sorted(set(forms.values()))  # so that the batches do not depend on the order of the turns
         docs = self.pipeline.pipe(distinct, batch_size=_BATCH_SIZE)
         shown = tqdm(docs, "Parsing for SPICE", len(distinct), leave=False, unit="text", disable=None)
-        facts = {form: read_facts(repair(_tree(doc), self.wordnet)) for form, doc in zip(distinct, shown, strict=True)}
+        facts = {
+            form: read_facts(repair(_words_of(doc), self.wordnet)) for form, doc in zip(distinct, shown, strict=True)
+        }
         return {text: facts[form] for text, form in forms.items()}
 
     def compare(self, pairs: Sequence[Pair]) -> list[dict[str, Counts]]:

@@ -26,7 +26,6 @@ _AR_MAGIC_BYTES, _AR_HEADER_BYTES = 8, 60
 SYSTEM_WORDNET = Path("/usr/share/wordnet")
 _WORDNET_PACKAGE = "debian/pool/main/w/wordnet/wordnet-base_3.0-37_all.deb"
 
-
 logger = logging.getLogger(__name__)
 
 
@@ -96,9 +95,6 @@ class Resource:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     target.write_bytes(content.read())
             shutil.rmtree(self.folder, ignore_errors=True)
-
-
-# Where the parser's model and WordNet are: installed on the machine, or else fetched into the cache.
 
 
 MODEL = Resource(

@@ -4,14 +4,50 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from camvr.metrics.spice.wordnet import WordNet
+from camvr.metrics.tokens import words as word_set
 
 _SINGULAR = ("a", "an", "one", "another")
 _NOUN_MODIFIERS = ("det", "amod", "compound", "nmod", "nummod", "poss")
 
+# The attributes that the original counts in its sub-scores. It has no digits, which answers often use.
+COLORS = word_set(
+    "beige black blue brown cream dark gray green grey light maroon orange pink purple red violet white yellow"
+)
+COUNTS = word_set("one two three four five six seven eight nine ten 1 2 3 4 5 6 7 8 9 10")
+SIZES = word_set(
+    "baby beefy big bony boundless brawny broad bulky chunky colossal compact corpulent cosmic cubby curvy elfin "
+    "emaciated endless enormous epic expansive extensive fat fleshy full-size gargantuan gaunt giant gigantic grand "
+    "great heavy hefty huge hulking illimitable immeasurable immense infinitesimal lanky large lean life-size "
+    "limitless little mammoth massive meager measly microscopic mini miniature minuscule minute narrow obese outsized "
+    "oversize overweight paltry petite pint-size plump pocket-size portly pudgy puny rotund scanty scraggy scrawny "
+    "short sizable skeletal skimpy skinny slender slim small squat stocky stout strapping sturdy tall teensy teeny "
+    "teeny-weeny thick thickset thin tiny titanic towering trifling trim tubby undersized underweight unlimited vast "
+    "wee whopping wide"
+)
+
+# Words that a tagger takes for nouns or verbs, and that are nearly always attributes.
+HUES = (COLORS - word_set("cream light")) | word_set("gold silver tan")
+WHEREABOUTS = word_set("indoors inside left outdoors outside right")
+
+# "A group of people" is about people.
+QUANTITIES = word_set("all both bunch couple crowd dozen few flock group herd kind lot many number pair several some")
+QUANTITIES |= word_set("most pack plenty set sort type variety")
+# "In front of" is one preposition.
+PLACES = word_set("back front middle midst top")
+PREPOSITION_STARTS = word_set("ahead away close inside next off out outside")
+
+RELATIVE_PRONOUNS = word_set("that which who whom")
+PRONOUNS = word_set("he him his she her it its they them their this these those one ones")
+# Verbs that only link a subject to what is said of it, and words about the speaker's knowledge, not the scene.
+LINKING_VERBS = word_set("appear be seem")
+HEDGES = word_set("believe guess know say see sure suppose tell think")
+# Whole answers, which a tagger takes for nouns or adjectives when they stand alone.
+PARTICLES = word_set("maybe nah no none nope not nothing ok okay perhaps probably yea yeah yep yes yup")
+
 
 @dataclass(eq=False)
 class Word:
-    """A dependency tree that can be edited, with spaCy's English tags and labels."""
+    """A node of the tree, which can be moved."""
 
     position: int
     text: str
@@ -63,54 +99,6 @@ class Word:
     def drop(self) -> None:
         """Stay in the tree, and mean nothing."""
         self.tag, self.role = "X", "dropped"
-
-
-# The closed classes of words that the rules know.
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# The attributes that the original counts in its sub-scores. It has no digits, which answers often use.
-COLORS = _words(
-    "beige black blue brown cream dark gray green grey light maroon orange pink purple red violet white yellow"
-)
-COUNTS = _words("one two three four five six seven eight nine ten 1 2 3 4 5 6 7 8 9 10")
-SIZES = _words(
-    "baby beefy big bony boundless brawny broad bulky chunky colossal compact corpulent cosmic cubby curvy elfin "
-    "emaciated endless enormous epic expansive extensive fat fleshy full-size gargantuan gaunt giant gigantic grand "
-    "great heavy hefty huge hulking illimitable immeasurable immense infinitesimal lanky large lean life-size "
-    "limitless little mammoth massive meager measly microscopic mini miniature minuscule minute narrow obese outsized "
-    "oversize overweight paltry petite pint-size plump pocket-size portly pudgy puny rotund scanty scraggy scrawny "
-    "short sizable skeletal skimpy skinny slender slim small squat stocky stout strapping sturdy tall teensy teeny "
-    "teeny-weeny thick thickset thin tiny titanic towering trifling trim tubby undersized underweight unlimited vast "
-    "wee whopping wide"
-)
-
-# Words that a tagger takes for nouns or verbs, and that are nearly always attributes.
-HUES = (COLORS - _words("cream light")) | _words("gold silver tan")
-WHEREABOUTS = _words("indoors inside left outdoors outside right")
-
-# "A group of people" is about people.
-QUANTITIES = _words("all both bunch couple crowd dozen few flock group herd kind lot many number pair several some")
-QUANTITIES |= _words("most pack plenty set sort type variety")
-# "In front of" is one preposition.
-PLACES = _words("back front middle midst top")
-PREPOSITION_STARTS = _words("ahead away close inside next off out outside")
-
-RELATIVE_PRONOUNS = _words("that which who whom")
-PRONOUNS = _words("he him his she her it its they them their this these those one ones")
-# Verbs that only link a subject to what is said of it, and words about the speaker's knowledge, not the scene.
-LINKING_VERBS = _words("appear be seem")
-HEDGES = _words("believe guess know say see sure suppose tell think")
-# Whole answers, which a tagger takes for nouns or adjectives when they stand alone.
-PARTICLES = _words("maybe nah no none nope not nothing ok okay perhaps probably yea yeah yep yes yup")
-
-
-# Edits of a parse, so that the rules meet one shape for one meaning.
-#
-# spaCy's models learned from news and the web, and misread captions and short answers in a few regular ways.
 
 
 def _make_verb(word: Word, wordnet: WordNet) -> None:
@@ -191,6 +179,7 @@ def _join_preposition(word: Word) -> None:
 
 
 def repair(words: list[Word], wordnet: WordNet) -> list[Word]:
+    """spaCy's models learned from news and the web, and misread captions and short answers in a few regular ways."""
     for word in words:
         _mend_noun_read_as_other(word, wordnet)
         _mend_verb_read_as_noun(word, wordnet)

@@ -26,7 +26,7 @@ from eval.benchmarks.memory.running import Row, grouped, mean, share
 
 FROM_HISTORY = ("reference", "pronoun", "it")  # the kinds in which only the history says which object is meant
 
-
+# For --reword: model-written wordings and names that no builder has.
 _WORDINGS = {
     "named": options("""
         Whereabouts would you say the {} sits? | Could the {} do with a wash? | I'd guess the {} is second-hand. Agree?

@@ -1,4 +1,4 @@
-"""What the probes share: their options, the model, and the file of results."""
+"""What the probes share: their options, the model, means with intervals, and the file of results."""
 
 import argparse
 import json

@@ -25,7 +25,7 @@ def gigaflops(rival: Rival, backbone: Backbone, layers: int = _LAYERS) -> Laps:
 
     with counter:
         rival(clock := Clock(0, so_far))
-        return Laps([so_far() - clock.started], [clock.spent], [])
+        return Laps([so_far() - clock.started], [clock.spent])
 
 
 def _load(subject: Subject, shape: str) -> CamvrModel:

@@ -30,21 +30,17 @@ class Laps(NamedTuple):
 
     whole: list[float]
     spent: list[dict[str, float]]  # in each method that was watched
-    later_token: list[float]
 
 
 class Clock:
-    """A rival calls `start` after any work that does not count, and may call `token` after each one that it decodes."""
+    """A rival calls `start` after any work that does not count."""
 
     def __init__(self, repeat: int, read: Callable[[], float] = now) -> None:
         self.repeat, self.read, self.started = repeat, read, read()
-        self.tokens, self.spent = list[float](), defaultdict[str, float](float)
+        self.spent = defaultdict[str, float](float)
 
     def start(self) -> None:
         self.started = self.read()
-
-    def token(self) -> None:
-        self.tokens.append(self.read())
 
     @contextmanager
     def watching(self, owner: type, *methods: str) -> Iterator[None]:
@@ -68,18 +64,16 @@ Rival = Callable[[Clock], object]
 
 def race(rivals: Mapping[Name, Rival], repeats: int, title: str) -> dict[Name, Laps]:
     """A first round is not counted. The order is reversed in every other round."""
-    laps: dict[Name, Laps] = defaultdict(lambda: Laps([], [], []))
+    laps: dict[Name, Laps] = defaultdict(lambda: Laps([], []))
     gc.collect()
     gc.freeze()  # or a sweep of the model's objects falls on whichever rival is running
     for repeat in trange(repeats + 1, desc=title, leave=False):
         for name in list(rivals)[:: -1 if repeat % 2 else 1]:
             rivals[name](clock := Clock(repeat))
-            ended, tokens = now(), clock.tokens
+            ended = now()
             if repeat:
                 laps[name].whole.append(ended - clock.started)
                 laps[name].spent.append(clock.spent)
-            if repeat and len(tokens) > 1:
-                laps[name].later_token.append((tokens[-1] - tokens[0]) / (len(tokens) - 1))
     gc.unfreeze()
     return dict(laps)
 
