@@ -88,9 +88,6 @@ class ImageTokens(NamedTuple):
     columns: int
 
 
-# Turns a prompt into token ids, through a family's template.
-
-
 def _encode(tokenizer: Any, text: str) -> tuple[int, ...]:
     return tuple(tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False))
 
@@ -100,7 +97,7 @@ _encode_short = lru_cache(_CACHED_TEXTS)(_encode)
 
 
 class ChatFormat:
-    """`render` writes the image token, `marker`, once for each image."""
+    """Turns a prompt into token ids. A family's `render` writes the image token, `marker`, once for each image."""
 
     def __init__(self, tokenizer: Any, marker_id: int, render: Callable[[Sequence[Message], str | None], str]) -> None:
         self.tokenizer = tokenizer

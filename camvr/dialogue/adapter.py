@@ -28,6 +28,7 @@ class Guidance(NamedTuple):
 
 
 def new_vcmu(config: CamvrConfig, encoders: Encoders) -> VCMU:
+    """Without sources, every slot is offered the same vector, so slots that start at zero stay equal."""
     return VCMU(
         text_dim=encoders.text_dim,
         picture_dim=encoders.picture_dim,

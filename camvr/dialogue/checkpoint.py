@@ -32,8 +32,8 @@ LORA_FOLDER, BACKBONE_FOLDER = "lora", "backbone"
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 
 _HERE = "."  # as a backbone's name: the checkpoint's own folder
-_PREFIX = "vcmu."
-_FILES, _FILE_BYTES = "weights-*.safetensors", 2 * 2**30  # in BACKBONE_FOLDER
+_VCMU_PREFIX = "vcmu."
+_SHARDS, _SHARD_BYTES = "weights-*.safetensors", 2 * 2**30  # of the unfrozen weights, in BACKBONE_FOLDER
 _USAGE = """from camvr import CamvrModel
 
 model = CamvrModel.from_pretrained("this folder, or its Hub id")
@@ -56,8 +56,9 @@ logger = logging.getLogger(__name__)
 
 
 def _save_unfrozen(folder: Path, backbone: Backbone, *, is_main_process: bool) -> None:
+    """The pretrained weights that training changed, gathered one at a time."""
     if is_main_process:
-        for stale in folder.glob(_FILES):
+        for stale in folder.glob(_SHARDS):
             stale.unlink()
     parameters = parameters_of(backbone, backbone.unfrozen)
     pending: dict[str, Tensor] = {}
@@ -65,14 +66,14 @@ def _save_unfrozen(folder: Path, backbone: Backbone, *, is_main_process: bool) -
         with gathered([parameter]):
             if is_main_process:
                 pending[name] = read_weight(backbone.model, name).to("cpu", copy=True)
-        if pending and (count == len(parameters) or sum(weight.nbytes for weight in pending.values()) > _FILE_BYTES):
+        if pending and (count == len(parameters) or sum(weight.nbytes for weight in pending.values()) > _SHARD_BYTES):
             write_tensors(folder / f"weights-{count:05d}.safetensors", pending)
             pending = {}
 
 
 def _restore_unfrozen(folder: Path, backbone: Backbone, parts: tuple[str, ...]) -> None:
     parameters, homes, shapes = parameters_of(backbone, parts), {}, {}
-    for path in sorted(folder.glob(_FILES)):
+    for path in sorted(folder.glob(_SHARDS)):
         with open_tensors(path) as file:
             for name in file.offset_keys():
                 homes[name], shapes[name] = path, tuple(file.get_slice(name).get_shape())
@@ -179,12 +180,12 @@ class Checkpoint:
 
     def _read(self, backbone: Backbone, adapter: nn.Module | None) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The adapter's weights and LoRA's."""
-        own = read_matching(self.folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
+        own = _read_matching(self.folder / WEIGHTS_FILE, adapter.state_dict() if adapter else {})
         path = self.folder / LORA_FOLDER / lora.WEIGHTS_FILE
-        return own, read_matching(path, lora.get_weights(backbone)) if self.has_lora else {}
+        return own, _read_matching(path, lora.get_weights(backbone)) if self.has_lora else {}
 
 
-def read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def _read_matching(path: Path, expected: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights, _ = read_tensors(path)
     require_same_weights(path, weights, expected)
     return weights
@@ -229,12 +230,10 @@ def save_checkpoint(
                 lora_config.save_pretrained(str(folder / LORA_FOLDER))
 
 
-# The trained part of the memory that no backbone owns: the encoder's head, the gate and the read.
-
-
 def vcmu_weights(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    """The trained part of the memory that no backbone owns: the encoder's head, the gate and the read."""
     weights, _ = read_tensors(checkpoint.folder / WEIGHTS_FILE)
-    return {key.removeprefix(_PREFIX): weight for key, weight in weights.items() if key.startswith(_PREFIX)}
+    return {key.removeprefix(_VCMU_PREFIX): weight for key, weight in weights.items() if key.startswith(_VCMU_PREFIX)}
 
 
 def start_from(unit: MemoryUnit, name: str) -> None:

@@ -15,10 +15,9 @@ from camvr.modules.avfg import SOURCES, Words
 
 Embed = Callable[[list[int]], Tensor]
 
-_NEWEST = 6  # spans
-_BEST = 2  # by the read's attention, however old
-
-_FOUND = 0.5
+_NEWEST_SPANS = 6  # in which the subject is looked for
+_BEST_SPANS = 2  # by the read's attention, however old
+_FOUND = 0.5  # a map singles something out if its peak reaches this and its mean does not
 _CROP_SHARE = 0.5  # of each side
 
 
@@ -32,9 +31,9 @@ class _Said(NamedTuple):
 def _past(state: DialogueState, attention: Attention) -> list[_Said]:
     if not (said := attention.memory.said):
         window = enumerate(state.history, start=state.turns - len(state.history))
-        return [_Said(turn, *exchange) for turn, exchange in window][-_NEWEST:]
+        return [_Said(turn, *exchange) for turn, exchange in window][-_NEWEST_SPANS:]
     shares = attention.spans[1:].detach()
-    slots = {*range(len(said))[-_NEWEST:], *shares.topk(min(_BEST, len(said))).indices.tolist()}
+    slots = {*range(len(said))[-_NEWEST_SPANS:], *shares.topk(min(_BEST_SPANS, len(said))).indices.tolist()}
     relative = (shares - shares.max()).exp().tolist()
     spans = {slot: said[slot].span for slot in sorted(slots)}
     return [_Said(span.turn, span.question, span.answer, relative[slot]) for slot, span in spans.items()]
@@ -42,7 +41,7 @@ def _past(state: DialogueState, attention: Attention) -> list[_Said]:
 
 def _texts(state: DialogueState, question: str, attention: Attention) -> Iterator[tuple[str, tuple[float, ...]]]:
     for one in _past(state, attention):
-        age = min(state.turns - one.turn, _NEWEST)
+        age = min(state.turns - one.turn, _NEWEST_SPANS)
         for text, is_answer in ((one.question, False), (one.answer, True)):
             yield text, (0, age, one.read, is_answer, one.turn >= state.image_turn)
     yield question, (1, 0, 0, 0, 1)
@@ -58,15 +57,13 @@ def words_for(backbone: Backbone, embed: Embed, state: DialogueState, question: 
     return Words(embed(ids), torch.tensor(sources).view(-1, SOURCES))
 
 
-# What the focus shows the decoder again beside the question. The picture itself stays as it is, and so cached.
-
-
 def singles_out(focus: Tensor) -> bool:
     """Or else the thing is absent, or the whole picture is meant. Being shown nothing tells the decoder so."""
     return bool(focus.mean() < _FOUND <= focus.max())
 
 
 def shown_again(grid: Tensor, focus: Tensor, form: str, tokens: int) -> Again | None:
+    """What the decoder gets again beside the question. The picture itself stays as it is, and so cached."""
     if form != "centre" and not singles_out(focus):
         return None
     focus = _centre(focus) if form == "centre" else focus.detach()

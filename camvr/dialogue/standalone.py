@@ -21,9 +21,8 @@ from camvr.plumbing.files import StrPath
 from camvr.plumbing.tensors import require_same_weights
 
 _TEMPLATE_TOKENS = 10  # about what a chat template adds to a question and its answer
-_CHARACTERS_PER_TOKEN = (
-    16  # at most: an encoder takes a run of spaces or of unknown signs for one, and a decoder does not
-)
+# At most: an encoder takes a run of spaces or of unknown signs for one token, and a decoder does not.
+_CHARACTERS_PER_TOKEN = 16
 _QUERY_CHARACTERS = 1000  # from each end of a long question
 
 

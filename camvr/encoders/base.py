@@ -1,4 +1,8 @@
-"""The interface of a two-tower encoder, and all that its families have in common."""
+"""The interface of a two-tower encoder, and all that its families have in common.
+
+Shape legend:
+    b: batch    t: text tokens    w: the text tower's width    d: the width of the shared space
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -20,31 +24,9 @@ from camvr.plumbing.limits import MAX_QUERY_CHARACTERS
 
 # Where to break, best first: after a sentence, after a clause, between words.
 _BREAKS = (re.compile(r"[.!。！\n]\s+|[。！\n]"), re.compile(r"[,;:]\s+"), re.compile(r"\s+"))  # noqa: RUF001
-
 _MAX_ASPECT = 20
-
-_BATCH_SIZE = 64
-_MAX_TOKENS = 500_000  # 1.5 GB at a width of 768 in float32
-
-
-def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Pieces that each fit, and together hold every character but the spaces between them."""
-    text = text.strip()
-    if len(text) < 2 or fits(text):
-        return [text]
-    middle, reach = len(text) // 2, len(text) // 4
-    for pattern in _BREAKS:
-        # Only breaks near the middle, since a scrap of a few words would embed badly.
-        if near := [found.end() for found in pattern.finditer(text) if abs(found.end() - middle) <= reach]:
-            middle = min(near, key=lambda place: abs(place - len(text) // 2))
-            break
-    return split_to_fit(text[:middle], fits) + split_to_fit(text[middle:], fits)
-
-
-# The interface of a two-tower encoder, and all that its families have in common.
-#
-# Shape legend:
-#     b: batch    t: text tokens    w: the text tower's width    d: the width of the shared space
+_CACHE_BATCH_SIZE = 64
+_CACHED_TOKENS = 500_000  # 1.5 GB at a width of 768 in float32
 
 
 @dataclass(frozen=True)
@@ -219,6 +201,20 @@ def check_text(text: object) -> None:
         raise InputError(f"The query {text!r:.60} holds bytes that are not UTF-8 text. Type it again.")
 
 
+def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Pieces that each fit, and together hold every character but the spaces between them."""
+    text = text.strip()
+    if len(text) < 2 or fits(text):
+        return [text]
+    middle, reach = len(text) // 2, len(text) // 4
+    for pattern in _BREAKS:
+        # Only breaks near the middle, since a scrap of a few words would embed badly.
+        if near := [found.end() for found in pattern.finditer(text) if abs(found.end() - middle) <= reach]:
+            middle = min(near, key=lambda place: abs(place - len(text) // 2))
+            break
+    return split_to_fit(text[:middle], fits) + split_to_fit(text[middle:], fits)
+
+
 def _join(pieces: Sequence[EncodedText]) -> EncodedText:
     """Longer pieces weigh more."""
     tokens, masks, summaries, embeddings = zip(*pieces, strict=True)
@@ -228,11 +224,11 @@ def _join(pieces: Sequence[EncodedText]) -> EncodedText:
     return EncodedText(torch.cat(tokens, dim=1), mask, summary, F.normalize(embedding.float(), dim=-1))
 
 
-# Encodes the texts of many dialogues, and keeps what a frozen encoder would only compute again.
-
-
 class TextCache:
-    """Once full it keeps what it has: in shuffled epochs, evicting would gain nothing."""
+    """Encodes the texts of many dialogues, and keeps what a frozen encoder would only compute again.
+
+    Once full it keeps what it has: in shuffled epochs, evicting would gain nothing.
+    """
 
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
@@ -243,11 +239,11 @@ class TextCache:
         """Each text as a batch of one."""
         found = {text: self._rows[text] for text in texts if text in self._rows}
         new = sorted({*texts} - {*found}, key=lambda text: (len(text), text))
-        for start in range(0, len(new), _BATCH_SIZE):
-            batch = new[start : start + _BATCH_SIZE]
+        for start in range(0, len(new), _CACHE_BATCH_SIZE):
+            batch = new[start : start + _CACHE_BATCH_SIZE]
             for text, row in zip(batch, self.encoder.encode_text(batch).rows(), strict=True):
                 found[text] = row
-                if self._tokens < _MAX_TOKENS:
+                if self._tokens < _CACHED_TOKENS:
                     # The summary is a view, which would keep its whole batch alive.
                     self._rows[text] = row._replace(summary=row.summary.clone())
                     self._tokens += row.mask.numel()

@@ -84,9 +84,6 @@ class Siglip(Encoder):
 FAMILIES: tuple[type[Encoder], ...] = (Blip, Clip, Siglip)
 
 
-# Finds a pretrained encoder, and loads it as the right family.
-
-
 def _open(name: str, revision: str | None, hub: dict[str, Any]) -> Source:
     if not name.startswith(tiny.PREFIX):
         return open_source(name, revision, **hub)

@@ -62,9 +62,6 @@ def chat_routes(answerer: Answerer, settings: ServeSettings) -> APIRouter:
     return router
 
 
-# Puts the server together, and runs it.
-
-
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         hint = " Search needs `camvr serve --index INDEX`." if request.url.path.startswith("/v1/search") else ""

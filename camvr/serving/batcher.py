@@ -1,4 +1,4 @@
-"""The one thread that runs the model. Jobs join its batch, and leave it, at any token."""
+"""The one thread that runs the model. Jobs join its batch and leave it at any token, and can say what a turn did."""
 
 import logging
 import time
@@ -28,13 +28,10 @@ from camvr.serving.settings import ServeSettings
 from camvr.serving.states import StateCache
 from camvr.serving.turns import Conversation, Said
 
-_MAX_GRID = 32
+_MAX_MAP_SIDE = 32
 _WRITTEN_SHARE = 0.1  # of the largest change, since soft gates move every slot a little
-
 _CHARACTERS_PER_TOKEN = 30  # far above any language's, so that a history need not be tokenised to be refused
-
 _PREPARING_SECONDS = 0.1  # between two tokens of the answers under way
-
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +43,9 @@ def describe_focus(model: CamvrModel, turns: Sequence[Said], reading: Reading) -
     number = [number for number, turn in enumerate(turns, 1) if turn.pictures][-1 - reading.looked_back]
     size = turns[number - 1].pictures[0].upright_size()
     focus = model.backbone.focus_on_picture(reading.maps[0].float().cpu(), size)
-    small = F.adaptive_avg_pool2d(focus[None], (min(focus.shape[0], _MAX_GRID), min(focus.shape[1], _MAX_GRID)))[0]
+    small = F.adaptive_avg_pool2d(
+        focus[None], (min(focus.shape[0], _MAX_MAP_SIDE), min(focus.shape[1], _MAX_MAP_SIDE))
+    )[0]
     return {"turn": number, "map": small.double().round(decimals=2).tolist()}
 
 
@@ -57,7 +56,10 @@ def describe_memory(
     before: DialogueState,
     after: DialogueState,
 ) -> dict[str, Any] | None:
-    """Slots are numbered as they stand after the turn. A vector has no text, and is read in part by every word."""
+    """Which slots a turn read and wrote, numbered as they stand after it.
+
+    A vector has no text, and is read in part by every word.
+    """
     if before.memory is None or after.memory is None:
         return None
     if not config.recalls_words:
@@ -79,9 +81,6 @@ def describe_memory(
     }
 
 
-# One chat completion, from its messages to its last token.
-
-
 class Ending(NamedTuple):
     finish_reason: str
     usage: dict[str, int]
@@ -92,6 +91,8 @@ Event = str | Ending | Exception  # first "", once nothing can be refused any mo
 
 
 class Job:
+    """One chat completion, from its messages to its last token."""
+
     def __init__(self, request: ModelRequest, said: Conversation, most: int, emit: Callable[[Event], None]) -> None:
         self.request, self.said, self.most, self.emit = request, said, most, emit
         self.question = said.turns[-1].exchange.question
@@ -219,9 +220,8 @@ class Batcher:
             new.append(self._ready.popleft())
             self._running = batch
         if len(new) > 1:
-            with suppress(
-                Exception
-            ):  # such as a GPU out of memory: then each is tried alone, and only its own fault ends it
+            # After a fault, such as a GPU out of memory, each is tried alone, and only its own fault ends it.
+            with suppress(Exception):
                 self._decoding.begin([job.answer for job in new])
                 new = []
         for job in new:

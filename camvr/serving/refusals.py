@@ -89,9 +89,6 @@ def validated(kind: type[Body], body: Any) -> Body:
         raise Refusal(f"{param or 'The body'}: {cause.removeprefix('Value error, ')}.", param=param) from error
 
 
-# Stops the work for a client that has gone.
-
-
 class UntilClientGoes(Response):
     """Runs what sends the response, and cancels it if the client disconnects."""
 

@@ -90,7 +90,10 @@ class Relay:
         return self._thread.submit(task)
 
     async def in_steps(self, steps: Generator[None, None, Reached]) -> Reached:
-        """Between two steps, other requests get the thread."""
+        """Between two steps, other requests get the thread.
+
+        A rebuild encodes turns in batches, which moves the last bits of their vectors and could tip a near tie.
+        """
 
         def step() -> Reached | None:
             try:

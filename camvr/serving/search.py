@@ -31,11 +31,10 @@ from camvr.serving.states import key_after
 _KEPT_BYTES, _RESULT_BYTES = 2**26, 2**16  # the second is for the hits and the texts
 _PICTURE_SIDE = 768
 
-
 logger = logging.getLogger(__name__)
 
 
-def _parts(result: SearchResult) -> Iterator[tuple[object, int]]:
+def _result_parts(result: SearchResult) -> Iterator[tuple[object, int]]:
     state = result.state
     yield result, _RESULT_BYTES + sum(map(len, state.rounds))
     yield from ((one, one.nbytes) for one in (*state.carried, state.seen, state.reference) if one is not None)
@@ -48,7 +47,7 @@ class Searcher:
     index: ImageIndex
     model: MaqiuModel
     reasoner: Reasoner
-    _kept: ByteCache[SearchResult] = field(default_factory=lambda: ByteCache(_KEPT_BYTES, _parts))
+    _kept: ByteCache[SearchResult] = field(default_factory=lambda: ByteCache(_KEPT_BYTES, _result_parts))
 
     def path(self, row: int) -> str:
         if not 0 <= row < len(self.index):

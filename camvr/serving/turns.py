@@ -15,9 +15,8 @@ from camvr.serving.refusals import Refusal
 from camvr.serving.settings import ServeSettings
 
 _SYSTEM_ROLES = ("system", "developer")
-_MOST_JOINED = (
-    8  # text messages of the user's in a row; more are a transcript, whose past must not pass for the question
-)
+# Of the user's text messages in a row. More are a transcript, whose past must not pass for the question.
+_MOST_JOINED = 8
 _UNSAID_PARTS = ("refusal", "reasoning", "thinking", "tool_use", "tool_call")  # that clients leave in an answer
 
 

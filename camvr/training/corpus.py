@@ -22,7 +22,7 @@ from camvr.plumbing.errors import InputError, located
 from camvr.plumbing.images import load_image
 from camvr.training.recipe import DataSource, Recipe, locate, parse_sources, read_answered
 
-_SMALLEST_SIDE = 0.85  # of the original's; the paper gives no figure
+_SMALLEST_CROP = 0.85  # of each side; the paper gives no figure
 _POSITION = re.compile(
     r"\b(left|right|top|bottom|upper|lower)(most)?\b|\b(corners?|edges?|cent(er|re)|middle)\b"
     r"|<(box|quad)>|[\[(]\s*[\d.]+\s*,\s*[\d.]+",
@@ -32,6 +32,8 @@ _POSITION = re.compile(
 
 @dataclass(frozen=True)
 class Sample:
+    """What a batch is made of: a dialogue, or a stretch of a long one, with the turns that the decoder trains on."""
+
     dialogue: Dialogue
     supervised: Sequence[bool]  # for each turn
     random_crop: bool = False
@@ -86,9 +88,6 @@ def collate(samples: Sequence[Sample]) -> dict[str, Any]:
     return {"samples": list(samples)}
 
 
-# The paper's random crop and resize.
-
-
 def speaks_of_position(dialogue: Dialogue) -> bool:
     """Whether a crop could make an answer wrong: English words for a place in the frame, or coordinates."""
     texts = (f"{dialogue.user_text(index)} {turn.target}" for index, turn in enumerate(dialogue.turns))
@@ -96,20 +95,17 @@ def speaks_of_position(dialogue: Dialogue) -> bool:
 
 
 def _crop(image: Image.Image, rng: Random) -> Image.Image:
-    width, height = (side * rng.uniform(_SMALLEST_SIDE, 1) for side in image.size)
+    width, height = (side * rng.uniform(_SMALLEST_CROP, 1) for side in image.size)
     left, top = rng.uniform(0, image.width - width), rng.uniform(0, image.height - height)
     # Back to its own size, so that it makes as many tokens as the length check counted.
     return image.resize(image.size, Image.Resampling.BICUBIC, box=(left, top, left + width, top + height))
 
 
 def crop_images(dialogue: Dialogue, seed: str) -> Dialogue:
-    """The same seed gives the same crops, on any process and after resuming."""
+    """The paper's random crop and resize. The same seed gives the same crops, on any process and after resuming."""
     rng = Random(f"{seed}/{dialogue.id}")
     turns = [replace(turn, images=[_crop(load_image(image), rng) for image in turn.images]) for turn in dialogue.turns]
     return replace(dialogue, turns=turns)
-
-
-# Draws an epoch from several data sets by weight.
 
 
 def epoch_counts(sizes: Sequence[int], weights: Sequence[float]) -> list[int]:
@@ -118,9 +114,9 @@ def epoch_counts(sizes: Sequence[int], weights: Sequence[float]) -> list[int]:
 
 
 class MixtureSampler(Sampler[int]):
-    """Indexes into the sets laid end to end. A set is gone through whole, over as many epochs as that takes, before
-    any of it repeats.
+    """Draws an epoch from several data sets by weight, as indexes into the sets laid end to end.
 
+    A set is gone through whole, over as many epochs as that takes, before any of it repeats.
     `epoch` is asked, not set, since a resumed loader's wrappers do not all pass `set_epoch` on.
     """
 
@@ -145,9 +141,6 @@ class MixtureSampler(Sampler[int]):
         ]
         Random(f"{self.seed}/{epoch}").shuffle(order)
         return iter(order)
-
-
-# A recipe's data, checked and cut into samples.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from camvr.plumbing.errors import InputError
 from camvr.training.base_recipe import CHECKPOINTING
 from camvr.training.corpus import Corpus
 from camvr.training.labels import RenderedTurn, check_labels, find_sample, render_sample
-from camvr.training.launch import ZeroPlan, build_arguments, resolve_values, validate
+from camvr.training.launch import ZeroPlan, build_arguments, resolve_values, validate_deepspeed
 from camvr.training.memory_estimate import checkpoint_bytes, estimate_bytes, host_bytes, largest_batch
 from camvr.training.recipe import Recipe
 from camvr.training.resuming import require_unfinished, resume_point, run_identity
@@ -55,7 +55,7 @@ def dry_run(recipe: Recipe, gpus: int = 1, show: str | None = None) -> Plan:
     zero = ZeroPlan.of(values["deepspeed"]) if values.get("deepspeed") else None
     if zero and find_spec("deepspeed"):
         with redirect_stdout(sys.stderr):  # it logs as it is imported
-            validate(values["deepspeed"])
+            validate_deepspeed(values["deepspeed"])
     arguments = build_arguments(values | {"use_cpu": True, "deepspeed": None, "tf32": None, "ddp_backend": None})
     corpus = Corpus.read(recipe, arguments.seed, together=False)
     resume_point(arguments, out, run_identity(recipe, corpus, gpus))

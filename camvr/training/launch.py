@@ -18,15 +18,17 @@ from transformers.integrations import get_reporting_integration_callbacks
 from camvr.plumbing import processes
 from camvr.plumbing.errors import InputError, first_line
 from camvr.plumbing.files import read_json
-from camvr.plumbing.processes import free_port
 from camvr.plumbing.settings import require_at_least
 from camvr.training.base_recipe import CHECKPOINTING, BaseRecipe
 
 BUCKET_KEYS = ("reduce_bucket_size", "stage3_prefetch_bucket_size", "stage3_param_persistence_threshold")
 
 _OFFLOADS = ("offload_optimizer", "offload_param")
-
-_DEFAULTS: dict[str, Any] = {"remove_unused_columns": False, "dataloader_pin_memory": False, "disable_tqdm": False}
+_TRAINER_DEFAULTS: dict[str, Any] = {
+    "remove_unused_columns": False,
+    "dataloader_pin_memory": False,
+    "disable_tqdm": False,
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class ZeroPlan:
         return cls(stage, optimizer and stage > 0, weights and stage == 3)
 
 
-def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: int) -> dict[str, Any]:
-    """The configuration, made to agree with the training arguments' `values`."""
+def read_deepspeed_config(given: str | dict[str, Any], values: dict[str, Any], process_count: int) -> dict[str, Any]:
+    """Made to agree with the training arguments' `values`. DeepSpeed would find a fault only after the model loads."""
     config, where = (deepcopy(given), "deepspeed") if isinstance(given, dict) else (read_json(Path(given)), given)
     for block in ("optimizer", "scheduler"):
         if block in config:
@@ -70,7 +72,7 @@ def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: 
     agreed = {
         "train_micro_batch_size_per_gpu": batch,
         "gradient_accumulation_steps": accumulation,
-        "train_batch_size": batch * accumulation * processes,
+        "train_batch_size": batch * accumulation * process_count,
         "gradient_clipping": clipping,
         "bf16.enabled": bf16,
         "fp16.enabled": fp16,
@@ -81,7 +83,7 @@ def read_config(given: str | dict[str, Any], values: dict[str, Any], processes: 
         if holder.setdefault(key, "auto") not in ("auto", value):
             raise InputError(f'{where}: {path} disagrees with the recipe, which makes it {value}. Set it to "auto".')
     filled = {*agreed, *(f"zero_optimization.{key}" for key in BUCKET_KEYS)}
-    if unfilled := next((path for path in _automatic(config) if path not in filled), None):
+    if unfilled := next((path for path in _auto_keys(config) if path not in filled), None):
         raise InputError(f'{where}: {unfilled} is "auto", which nothing fills in. Give it a value, or remove it.')
     return config
 
@@ -100,7 +102,7 @@ def start_deepspeed(*, on_cpu: bool, timeout: int) -> None:
     if on_cpu:
         os.environ["DS_ACCELERATOR"] = "cpu"
     if "RANK" not in os.environ:  # started without a launcher, DeepSpeed would look for MPI
-        port = str(free_port())
+        port = str(processes.free_port())
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
     import deepspeed
 
@@ -112,15 +114,15 @@ def start_deepspeed(*, on_cpu: bool, timeout: int) -> None:
         deepspeed.init_distributed("gloo", timeout=timedelta(seconds=timeout))
 
 
-def _automatic(config: dict[str, Any]) -> Iterator[str]:
+def _auto_keys(config: dict[str, Any]) -> Iterator[str]:
     for key, value in config.items():
         if isinstance(value, dict):
-            yield from (f"{key}.{path}" for path in _automatic(value))
+            yield from (f"{key}.{path}" for path in _auto_keys(value))
         elif value == "auto":
             yield key
 
 
-def validate(config: dict[str, Any]) -> None:
+def validate_deepspeed(config: dict[str, Any]) -> None:
     """With DeepSpeed's own rules. It would apply them while the backbone loads, and seem to blame that."""
     from deepspeed.runtime.zero.config import get_zero_config
 
@@ -129,9 +131,6 @@ def validate(config: dict[str, Any]) -> None:
     except (ValueError, AssertionError) as error:
         causes = [f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in getattr(error, "errors", list)()]
         raise InputError(f"DeepSpeed refuses zero_optimization ({'; '.join(causes) or error}). Mend it.") from error
-
-
-# Makes transformers' TrainingArguments from a recipe, for whichever launcher started this process.
 
 
 class OneDeviceArguments(TrainingArguments):
@@ -143,7 +142,7 @@ class OneDeviceArguments(TrainingArguments):
 
 def resolve_values(recipe: BaseRecipe, process_count: int) -> dict[str, Any]:
     """The arguments as plain values, with all that follows from the recipe and the number of processes."""
-    values: dict[str, Any] = {**_DEFAULTS, "output_dir": recipe.output_dir, **recipe.trainer}
+    values: dict[str, Any] = {**_TRAINER_DEFAULTS, "output_dir": recipe.output_dir, **recipe.trainer}
     for ending in ("", "_kwargs"):
         if (key := f"gradient_checkpointing{ending}") in values:
             values.setdefault(CHECKPOINTING + ending, values.pop(key))
@@ -158,7 +157,7 @@ def resolve_values(recipe: BaseRecipe, process_count: int) -> dict[str, Any]:
                 "Change one of them, or pass --global_batch_size none."
             )
     if values.get("deepspeed"):
-        values["deepspeed"] = read_config(values["deepspeed"], values, process_count)
+        values["deepspeed"] = read_deepspeed_config(values["deepspeed"], values, process_count)
     recipe.settle(values)
     return values
 
@@ -173,7 +172,7 @@ def training_arguments(recipe: BaseRecipe) -> TrainingArguments:
     if uses_deepspeed:
         timeout = values.get("ddp_timeout", TrainingArguments.ddp_timeout)
         start_deepspeed(on_cpu=values.get("use_cpu", False), timeout=timeout)
-        validate(values.get("deepspeed") or {})
+        validate_deepspeed(values.get("deepspeed") or {})
     return build_arguments(values)
 
 

@@ -24,13 +24,12 @@ from camvr.training.launch import ZeroPlan
 
 TINY_DATA = "tiny:mtif"
 
-# No weight depends on these. The encoders may have moved, and their digests are compared when they load.
-_FREE = (
+# No weight of `init_from` depends on these. The encoders may have moved, and their digests are compared as they load.
+_FREE_TO_CHANGE = (
     *("recall_tokens", "recall_pictures", "memory_from", "text_encoder", "picture_encoder"),
     *("focus_gate", "focus_again", "again_tokens", "keep_tokens"),
 )
-
-# For these, "none" is a value.
+# For these, "none" is a value, and does not ask for that of `init_from`.
 _MAY_BE_NONE = ("history_window", "max_image_tokens", "unfreeze", "picture_encoder", "focus_again")
 
 
@@ -94,29 +93,26 @@ def read_answered(path: Path, *, together: bool, skip_bad: bool, **reading: Any)
     return dialogues, len(result.skipped)
 
 
-# The settings that a run takes over from the checkpoint that it starts from.
-
-
-def _fixed(checkpoint: Checkpoint) -> dict[str, Any]:
+def _fixed_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     """What its weights were trained under, as a recipe's keys."""
     if checkpoint.is_stored:
         raise InputError(
             f"init_from, {checkpoint.folder}, is a checkpoint of camvr 0.1.0, whose modules no longer train. Start "
             "from its backbone. To keep what its LoRA learned, run `camvr export`, and give the export as backbone."
         )
-    fixed = {key: value for key, value in asdict(checkpoint.config).items() if key not in _FREE}
+    fixed = {key: value for key, value in asdict(checkpoint.config).items() if key not in _FREE_TO_CHANGE}
     fixed |= {"load_in_4bit": checkpoint.load_in_4bit}
     if config := checkpoint.lora_config():
         return fixed | {"lora_rank": config.r, "lora_alpha": config.lora_alpha, "lora_targets": lora.targets_of(config)}
     return fixed
 
 
-def inherited(checkpoint: Checkpoint) -> dict[str, Any]:
-    """The values of the keys that a recipe leaves out."""
+def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
+    """What a run takes over from the checkpoint that it starts from, for the keys that its recipe leaves out."""
     config = checkpoint.lora_config()
     changeable = {"backbone": checkpoint.backbone_name, "unfreeze": checkpoint.unfrozen}
-    changeable |= {key: getattr(checkpoint.config, key) for key in _FREE}
-    return _fixed(checkpoint) | changeable | ({"lora_dropout": config.lora_dropout} if config else {})
+    changeable |= {key: getattr(checkpoint.config, key) for key in _FREE_TO_CHANGE}
+    return _fixed_settings(checkpoint) | changeable | ({"lora_dropout": config.lora_dropout} if config else {})
 
 
 def require_agreement(name: str, checkpoint: Checkpoint, settings: Mapping[str, Any]) -> None:
@@ -127,7 +123,7 @@ def require_agreement(name: str, checkpoint: Checkpoint, settings: Mapping[str, 
             f"init_from, {name}, has {'LoRA' if checkpoint.has_lora else 'an unfrozen decoder'}, and a decoder trains "
             "either whole or through LoRA. To change the way, run `camvr export` on it, and go on from the export."
         )
-    needed = {key: value for key, value in _fixed(checkpoint).items() if settings[key] != value}
+    needed = {key: value for key, value in _fixed_settings(checkpoint).items() if settings[key] != value}
     if bool(settings["recall_tokens"]) != bool(checkpoint.config.recall_tokens):
         needed["recall_tokens"] = checkpoint.config.recall_tokens
     if not {*checkpoint.unfrozen} <= {*settings["unfreeze"]}:
@@ -145,9 +141,6 @@ def _flag(value: Any) -> str:
     if isinstance(value, tuple):
         return ",".join(value) or "none"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-# The recipe for fine-tuning a dialogue model.
 
 
 @dataclass(kw_only=True)
@@ -214,7 +207,7 @@ class Recipe(BaseRecipe):
     def from_values(cls, values: Mapping[str, Any], where: object) -> Self:
         name = values.get("init_from")
         if name and not is_unset(name, str | None):
-            own = inherited(Checkpoint.open(str(name)))
+            own = inherited_settings(Checkpoint.open(str(name)))
             unset = {key for key in own.keys() - _MAY_BE_NONE if str(values.get(key)).lower() in ("none", "null")}
             values = own | {key: value for key, value in values.items() if key not in unset}
         return super().from_values(values, where)

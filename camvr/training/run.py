@@ -29,9 +29,7 @@ from camvr.training.resuming import require_unfinished, resume_point, run_folder
 from camvr.training.trainer import BLANK_IMAGE, CamvrTrainer
 
 _MIXED = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
-
 _KEPT_SENTENCE_BYTES = 2**31  # in each process: some 100,000 turns are then encoded once, and not in every epoch
-
 
 logger = logging.getLogger(__name__)
 
@@ -89,9 +87,6 @@ def cast_for_training(model: nn.Module, loaded: torch.dtype, zero: ZeroPlan | No
             weight.data = weight.data.to(dtype)
 
 
-# One training run: check everything, encode the images, then fine-tune.
-
-
 def train(recipe: Recipe) -> CamvrModel:
     """Leave a checkpoint in `output_dir`. The same recipe again resumes a run that was stopped.
 
@@ -115,7 +110,8 @@ def train(recipe: Recipe) -> CamvrModel:
         if resume:
             logger.info("Resuming from %s", resume)
         ready_to_train(model, recipe, zero_plan(arguments))
-        if recipe.init_from and not resume:  # only now is what trains in a precision that loses nothing of it
+        # Only now is what trains in float32, which loses nothing. DeepSpeed rounds it to the run's precision.
+        if recipe.init_from and not resume:
             logger.info("Starting from %s", recipe.init_from)
             Checkpoint.open(recipe.init_from).restore(model.backbone, model.adapter)
         if recipe.cache_features and model.encoders:

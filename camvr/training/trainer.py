@@ -125,6 +125,7 @@ class CamvrTrainer(BaseTrainer):
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
         """The loss for each token, and the share of answers that greedy decoding would get exactly.
 
+        Without `answer_loss`, the second is the share of turns whose evidence gets over half of the attention.
         Not Trainer's loop, which evens out the processes by repeating samples and averages by batch.
         """
         assert self.corpus.validation is not None

@@ -1,4 +1,4 @@
-"""Qwen-VL as a camvr backbone."""
+"""Qwen-VL as a camvr backbone. LoRA and unfrozen weights have the port's names, and an export the published ones."""
 
 import logging
 import math

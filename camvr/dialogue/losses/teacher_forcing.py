@@ -48,6 +48,8 @@ def teaches_focus(turn: Turn) -> bool:
 
 @dataclass
 class Script:
+    """A batch of whole dialogues, and the state in which each of its turns that teach is asked."""
+
     dialogues: Sequence[Dialogue]
     asked: list[dict[int, Place]]  # for each dialogue, by step
     pictures: list[Image.Image] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Such a checkpoint as a model."""
+"""A checkpoint of camvr 0.1.0 as a model."""
 
 from collections.abc import Sequence
 from typing import Any

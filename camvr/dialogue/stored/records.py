@@ -1,4 +1,4 @@
-"""The settings that such a checkpoint has, and its memory as a state holds it."""
+"""The settings of a checkpoint of camvr 0.1.0, and its memory as a state holds it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,8 +18,6 @@ KEYS = (
 
 @dataclass(kw_only=True)
 class StoredConfig(CamvrConfig):
-    """The settings that such a checkpoint has."""
-
     write: Literal["spans", "addressed", "pooled"] = "addressed"
     memory_slots: int = 256
     memory_dim: int = 384
@@ -44,8 +42,6 @@ class StoredConfig(CamvrConfig):
 
 @dataclass(frozen=True, eq=False)
 class StoredMemory:
-    """Their memory, as a state holds it."""
-
     vectors: Tensor  # a row for each slot
     earlier_grids: tuple[Tensor, ...] = ()  # with spans, the pictures that those in view replaced
 

@@ -15,22 +15,18 @@ from camvr.decoding.image_cache import ImageCache
 from camvr.dialogue.config import CamvrConfig
 from camvr.dialogue.stored.records import StoredConfig
 from camvr.dialogue.stored.span_memory import NO_TOKEN, READ_WIDTH, Read, Slots, SpanVCMU, survivors
-from camvr.dialogue.stored.vectors import WordSpace
+from camvr.dialogue.stored.vectors import Grids, WordSpace
 
+POINTER_WIDTH = 64
+# Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
+LEAST_NEED = 0.05
+
+_WAVES = 6  # that encode a cell's place along each side
 # Not after an initial or a title, which would part "Dr." from the name.
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Mt)\.)(?<!\bMrs\.)(?<!\bProf\.)(?:(?<=[.!?])|(?<=[.!?][\"')]))\s+"
     r"|(?<=[\u3002\uff01\uff1f])|\n"
 )
-
-POINTER_WIDTH = 64
-
-_WAVES = 6
-
-Grids = Sequence[Tensor]
-
-# Low, since the decoder can pass over a span that it does not need, but cannot make up one that it lacks.
-LEAST_NEED = 0.05
 
 
 def _sentences(backbone: Backbone, text: str, most: int) -> list[list[int]]:
@@ -88,11 +84,11 @@ class Questions(NamedTuple):
         return cls(ids, torch.tensor(turns, device=ids.device), torch.tensor(arrivals, device=ids.device))
 
 
-# A visual focus that points at one place, or at none (Eqs. 14-15).
-
-
 class Pointer(nn.Module):
-    """Works on a `size` by `size` grid (None: the patch grid's own). Only the last step depends on the turn."""
+    """A focus that points at one place, or at none (Eqs. 14-15).
+
+    It works on a `size` by `size` grid (None: the patch grid's own). Only the last step depends on the turn.
+    """
 
     def __init__(self, *, grid_dim: int, context_dim: int, size: int | None) -> None:
         super().__init__()

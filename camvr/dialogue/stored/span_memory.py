@@ -10,18 +10,15 @@ from torch.nn import functional as F
 from camvr.dialogue.stored.vectors import HEADS, Attention
 
 NO_TOKEN = -1
+READ_WIDTH = 64
 
 _RECENT_SHARE = 8  # one slot in so many goes to the newest spans, whatever their worth
 _WORTH_PER_TURN = 1e-4  # so that in the end even a prized span gives way
-
-READ_WIDTH = 64
-
-_HEADS = 4
+_READ_HEADS = 4
 # Cosines above which two tokens count as related, as forms of one word, and as the same.
 _LIKENESS_FLOORS = (0.2, 0.5, 0.9)
 _TIME_FEATURES = 6
-
-_GROUP = 48
+_ENCODED_AT_ONCE = 48
 
 
 class Slots(NamedTuple):
@@ -60,11 +57,8 @@ def survivors(spans: Slots, slots: int) -> Tensor:
     return rank.argsort(descending=True, stable=True)[:slots].sort().values
 
 
-# Encodes a span or a question (Eq. 5).
-
-
 class SpanEncoder(nn.Module):
-    """One transformer layer, and an attention pool with several heads."""
+    """Eq. 5 for a span or a question: one transformer layer, and an attention pool with several heads."""
 
     def __init__(self, *, dim: int, heads: int) -> None:
         super().__init__()
@@ -84,9 +78,6 @@ class SpanEncoder(nn.Module):
         weights = self.pool(text).masked_fill(~mask[..., None], -1e4).softmax(dim=1)  # (b, t, h)
         by_head = rearrange(text, "b t (h c) -> b t h c", h=weights.shape[-1])
         return text, (weights[..., None] * by_head).sum(dim=1).flatten(1)
-
-
-# Decides which of a memory's spans a question needs (Eqs. 9-13).
 
 
 class Read(NamedTuple):
@@ -119,17 +110,17 @@ def _from_newer(slots: Tensor) -> Tensor:
 
 
 class SpanRead(nn.Module):
-    """A slot is judged by the words that it shares with the question, by its key, and by when it was said.
+    """Eqs. 9-13. A slot is judged by the words that it shares with the question, its key, and when it was said.
 
     Shared words are found in the backbone's own embeddings, so a word never trained on counts like any other.
     """
 
     def __init__(self, *, dim: int) -> None:
         super().__init__()
-        self.word_weights = nn.Linear(dim, _HEADS)
+        self.word_weights = nn.Linear(dim, _READ_HEADS)
         self.query = nn.Linear(dim, 2 * READ_WIDTH)  # Eq. 9
         self.key = nn.Linear(dim, 2 * READ_WIDTH)  # Eq. 10
-        self.evidence = nn.Linear(4 * _HEADS * len(_LIKENESS_FLOORS) + _TIME_FEATURES, READ_WIDTH)
+        self.evidence = nn.Linear(4 * _READ_HEADS * len(_LIKENESS_FLOORS) + _TIME_FEATURES, READ_WIDTH)
         self.comparisons = nn.ModuleList(_Compare() for _ in range(2))
         self.norm = nn.LayerNorm(READ_WIDTH)
         self.need = nn.Linear(READ_WIDTH, 1)
@@ -202,7 +193,7 @@ class SpanVCMU(nn.Module):
         """Eq. 5 for texts given as `rows` (b, t) of `words` (u, d): their words (b, t, d), and their keys (b, d)."""
         order = mask.sum(dim=1).argsort(stable=True)
         encoded, keys = [], []
-        for group in order.split(_GROUP):  # of like lengths, since most texts fill a third of the longest
+        for group in order.split(_ENCODED_AT_ONCE):  # of like lengths, since most texts fill a third of the longest
             length = max(1, int(mask[group[-1]].sum()))
             text, key = self.encoder(F.embedding(rows[group, :length], words), mask[group, :length])
             encoded.append(F.pad(text, (0, 0, 0, rows.shape[1] - length)))

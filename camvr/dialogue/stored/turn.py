@@ -1,4 +1,4 @@
-"""Their turn, behind the steps of today's."""
+"""The turn of a checkpoint of camvr 0.1.0, behind the steps of today's."""
 
 from collections import Counter
 from collections.abc import Sequence

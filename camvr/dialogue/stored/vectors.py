@@ -1,4 +1,4 @@
-"""The memory whose slots hold vectors, and the focus that gates the picture."""
+"""The memory whose slots hold vectors, the focus that gates the picture, and the order in which a turn uses them."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -17,13 +17,12 @@ from camvr.dialogue.stored.records import StoredConfig
 from camvr.modules.avfg import convolutions
 from camvr.modules.gated_slots import AttentionRead, GatedWrite
 
-_SHARPNESS = 80.0
+HEADS = 4
 
+_ADDRESS_SHARPNESS = 80.0
+_SLOTS_PER_GIST_SLOT = 32
 # A read much shorter than this (a word has length 1) fades to the mean embedding rather than being blown up.
 _BLANK_LENGTH = 0.3
-
-HEADS = 4
-_SLOTS_PER_GIST_SLOT = 32
 
 Grids = Sequence[Tensor]  # (H, W, G) for each image in view
 
@@ -52,9 +51,6 @@ class Attention(nn.Module):
         return self.out(rearrange(gathered, "b h q c -> b q (h c)")) * has_source[..., None]
 
 
-# Slots that a word both writes and reads at the same address.
-
-
 class AddressedSlots(nn.Module):
     """Each word files the words that it came with under its own address, and finds them there later.
 
@@ -81,7 +77,7 @@ class AddressedSlots(nn.Module):
         """Eq. 12, with a sharp softmax over cosines to fixed keys. (b, t, d) -> (b, h, t, n)"""
         cosines = F.normalize(self._by_head(words), dim=-1) @ F.normalize(self.keys.float(), dim=-1).mT
         # The floor keeps the softmax's tail clear of denormal numbers, which CPUs multiply very slowly.
-        logits = (_SHARPNESS * (cosines - cosines.amax(dim=-1, keepdim=True))).clamp(min=-20)
+        logits = (_ADDRESS_SHARPNESS * (cosines - cosines.amax(dim=-1, keepdim=True))).clamp(min=-20)
         return torch.softmax(logits, dim=-1)
 
     def write(self, memory: Tensor, words: Tensor, encoded: Tensor, mask: Tensor) -> Tensor:
@@ -104,11 +100,11 @@ class AddressedSlots(nn.Module):
         return found.to(memory.dtype) * torch.sigmoid(self.read_strength(encoded))
 
 
-# The way from the backbone's embeddings into the memory's width, and back (Eq. 19).
-
-
 class WordSpace(nn.Module):
-    """One projection from the text width serves text and image tokens, which keeps a 13B adapter small."""
+    """The way from the backbone's embeddings into the memory's width, and back (Eq. 19).
+
+    One projection from the text width serves text and image tokens, which keeps a 13B adapter small.
+    """
 
     mean: Tensor
     radius: Tensor
@@ -139,9 +135,6 @@ class WordSpace(nn.Module):
         return self.mean + self.radius * self.to_direction(context)
 
 
-# The VCMU's multimodal encoder (Eq. 5).
-
-
 @dataclass(frozen=True)
 class TurnTokens:
     """A batch of turns, already in the memory's width."""
@@ -154,7 +147,7 @@ class TurnTokens:
 
 
 class TurnEncoder(nn.Module):
-    """One transformer layer in which the words attend to each other, then to the image."""
+    """Eq. 5: one transformer layer in which the words attend to each other, then to the image."""
 
     def __init__(self, *, dim: int, width: int, heads: int) -> None:
         super().__init__()
@@ -179,11 +172,8 @@ class TurnEncoder(nn.Module):
         return self.norm(text + self.mlp(text)), image
 
 
-# The Visual-Textual Context Memory Unit (Eqs. 5-13), in the paper's form and in the addressed one.
-
-
 class VCMU(nn.Module, ABC):
-    """The module holds no dialogue: a memory (b, n, d) goes in, and a new one comes out."""
+    """Eqs. 5-13. The module holds no dialogue: a memory (b, n, d) goes in, and a new one comes out."""
 
     initial: Tensor
 
@@ -253,11 +243,11 @@ class AddressedVCMU(VCMU):
         return self.addressed.read(addressed, question.words, text) + self.gist_volume * self.attention_read(gist, text)
 
 
-# A focus whose map gates the image, from the mean of the context (Eqs. 14-15).
-
-
 class GatingFocus(nn.Module):
-    """Computes the map on a `size` by `size` grid (None: the patch grid's own), then resizes it to the patch grid."""
+    """A focus whose map gates the image, from the mean of the context (Eqs. 14-15).
+
+    The map is computed on a `size` by `size` grid (None: the patch grid's own), then resized to the patch grid.
+    """
 
     def __init__(
         self, *, grid_dim: int, context_dim: int, size: int | None, norm: Literal["group", "batch"], channels: int = 64
@@ -292,9 +282,6 @@ class GatingFocus(nn.Module):
         return [[maps[row, index] for index in range(len(grids))] for row, grids in enumerate(views)]
 
 
-# The memory of vectors and the gating focus, and the order in which a turn uses them.
-
-
 class Lengths(NamedTuple):
     question: int
     whole: int  # with the answer
@@ -314,7 +301,7 @@ def _below(lengths: Sequence[int], size: int, device: torch.device) -> Tensor:
     return torch.arange(size, device=device) < torch.tensor(lengths, device=device)[:, None]
 
 
-def _batch(words: Tensor, lengths: Sequence[Lengths], images: Sequence[Tensor]) -> TurnTokens:
+def _turn_tokens(words: Tensor, lengths: Sequence[Lengths], images: Sequence[Tensor]) -> TurnTokens:
     # One masked row stands in for a missing image, so that every batch takes the same path.
     blank = words.new_zeros(1, words.shape[-1])
     image = pad_sequence([tokens if len(tokens) else blank for tokens in images], batch_first=True)
@@ -358,7 +345,7 @@ class VectorAdapter(nn.Module):
     ) -> TurnTokens:
         """A padded batch of turns. `images` come from `see`."""
         embeddings, lengths = embed_turns(backbone, questions, answers)
-        return _batch(self.words(embeddings), lengths, images)
+        return _turn_tokens(self.words(embeddings), lengths, images)
 
     def recall(self, memory: Tensor | None, question: TurnTokens) -> Tensor:
         """The context C, (b, t, d). Without memory it is the question, which then drives the focus."""

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from threading import Event, Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from camvr.plumbing.endpoint.connection import (
     ABOUT_FILTER,
@@ -19,14 +19,18 @@ from camvr.plumbing.endpoint.connection import (
     PASSING_FAULTS,
     Address,
     Completion,
+    Connection,
+    Lost,
+    Received,
     read_completion,
     retry_after,
 )
 from camvr.plumbing.errors import InputError
 
-if TYPE_CHECKING:
-    from camvr.plumbing.endpoint.connection import Connection, Lost, Received
+LONGEST_WAIT = 600  # seconds; if the server asks for more, the run stops
+RESUME = "Run the same command later: the replies so far are kept."
 
+# Step-downs: the options that a server does not take, which are learned from what it refuses.
 NEWER_LIMIT = "max_completion_tokens in place of max_tokens"
 NO_LIMIT = "the server's token limit"
 NO_TEMPERATURE = "the server's temperature in place of 0"
@@ -39,12 +43,8 @@ _ABOUT_SIZE = re.compile(
 )
 _ABOUT_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured.output|guided|grammar")
 
-LONGEST_WAIT = 600  # seconds; if the server asks for more, the run stops
-RESUME = "Run the same command later: the replies so far are kept."
-
 Item = TypeVar("Item")
 Messages = Sequence[Mapping[str, Any]]
-
 
 logger = logging.getLogger(__name__)
 
@@ -135,9 +135,7 @@ class Client:
         return completion
 
     @cached_property
-    def _connection(self) -> "Connection":
-        from camvr.plumbing.endpoint.connection import Connection  # openai is slow to import
-
+    def _connection(self) -> Connection:
         return Connection(self.address, self.timeout)
 
     def _wait_until(self, moment: float) -> None:
@@ -152,8 +150,6 @@ class Client:
         return " ".join(self.address.without_secrets(body).split())
 
     def _send(self, messages: Messages, schema: Mapping[str, Any] | None, step_downs: frozenset[str]) -> Completion:
-        from camvr.plumbing.endpoint.connection import Lost
-
         options = request_options(step_downs, self.max_tokens, schema)
         response = self._connection.post({"model": self.model, "messages": messages, **options})
         if isinstance(response, Lost):
@@ -175,7 +171,7 @@ class Client:
             self.step_downs |= step_downs
             self.has_answered = True
 
-    def _lost(self, lost: "Lost") -> Completion:
+    def _lost(self, lost: Lost) -> Completion:
         cause = self._quote(lost.cause)
         if lost.how == "no_connection" and not self.has_answered:
             raise self.fatal(f"cannot be reached ({cause})")
@@ -183,7 +179,7 @@ class Client:
             return Completion(failure="timeout", detail=f"No reply in {self.timeout:g} s.")
         return Completion(failure="unreachable", detail=f"The connection failed ({cause}).")
 
-    def _fault(self, response: "Received", said: str) -> Completion:
+    def _fault(self, response: Received, said: str) -> Completion:
         status, problem = response.status, f"HTTP {response.status}: {said:.300}"
         if status == 401:  # its body is not quoted, since servers echo pieces of the key there
             cause = "the key was refused" if self.address.key else "needs a key"

@@ -13,20 +13,17 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-import openai
-
 from camvr.plumbing.errors import InputError, first_line
 
 KEY_VARIABLE = "CAMVR_ENDPOINT_KEY"
 OPENAI_KEY_VARIABLE = "OPENAI_API_KEY"
+PASSING_FAULTS = ("timeout", "unreachable", "rate_limit", "server_error")
+FILTERED = "The server's content filter stopped it."
+ABOUT_FILTER = re.compile(r"content.?(filter|policy|management)", re.IGNORECASE)
 
 _OPENAI = ("https", "api.openai.com", 443)
 _PORTS = {"http": 80, "https": 443}
 _SHORTEST_SECRET = 8  # servers that need no key are given words like "none", which a reply may well contain
-
-PASSING_FAULTS = ("timeout", "unreachable", "rate_limit", "server_error")
-FILTERED = "The server's content filter stopped it."
-ABOUT_FILTER = re.compile(r"content.?(filter|policy|management)", re.IGNORECASE)
 
 
 def _origin(url: str) -> tuple[str, str, int] | None:
@@ -71,9 +68,6 @@ class Address:
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[hidden]")
         return text
-
-
-# Reads what a server sends back: a completion, or how long to wait.
 
 
 @dataclass(frozen=True)
@@ -126,12 +120,6 @@ def retry_after(headers: Mapping[str, str]) -> float:
     return 0.0
 
 
-# One request at a time through the `openai` package, with only the credentials that the address may have.
-#
-# The package's own retries are off. It gives up on a Retry-After of over two minutes, pauses only the thread that was
-# told to wait, cannot be interrupted, and retries a wrong address and a spent quota.
-
-
 class Received(NamedTuple):
     status: int
     body: str
@@ -160,7 +148,15 @@ def _replace_headers(key: str, request: Any) -> None:
 
 
 class Connection:
+    """Sends requests through the `openai` package, with only the credentials that the address may have.
+
+    The package's own retries are off. It gives up on a Retry-After of over two minutes, pauses only the thread that was
+    told to wait, cannot be interrupted, and retries a wrong address and a spent quota.
+    """
+
     def __init__(self, address: Address, timeout: float) -> None:
+        import openai  # it is slow to import, and a run whose replies are all cached never connects
+
         hooks: list[Any] = [] if address.gets_openai_account else [partial(_replace_headers, address.key)]
         # A redirect would take the pictures, and perhaps the key, to an address that nobody named.
         http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": hooks})
@@ -181,6 +177,8 @@ class Connection:
 
     def post(self, request: Mapping[str, Any]) -> Received | Lost:
         """The package's errors are not passed on, since they hold whatever the server echoed."""
+        import openai
+
         try:
             response = self._client.chat.completions.with_raw_response.create(**request).http_response
         except openai.APIStatusError as error:

@@ -35,7 +35,8 @@ def embed_pictures(
 ) -> np.ndarray:
     """(pictures, d), in their order. Only what `cache` lacks is encoded, by the first process to ask.
 
-    An index as `cache` is only read, and what it lacks goes to the default cache.
+    An index as `cache` is only read, and what it lacks goes to the default cache. That is in camvr's
+    cache folder, as `embeddings/` and the encoder's digest, and may be deleted to free the space.
     """
     sources, places = _distinct(pictures)
     folder = _folder(encoder.identity, cache)

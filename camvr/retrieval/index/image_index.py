@@ -1,4 +1,8 @@
-"""An index, opened for searching by inner product. Equal scores go to the earlier row."""
+"""An index, opened for searching by inner product. Equal scores go to the earlier row.
+
+Shape legend:
+    q: queries    d: the width of a vector    s: slots    k: results
+"""
 
 import logging
 import math
@@ -31,7 +35,6 @@ _GROUP, _BLOCK = 32, 1024  # slots; a block's scores stay in the processor's cac
 _ROUNDING = 1e-5
 _CANDIDATES = 1000
 _CANDIDATES_PER_RESULT = 20
-
 
 logger = logging.getLogger(__name__)
 
@@ -115,9 +118,6 @@ def approximate_search(
                 yield from exact_search(vectors, table, query[None], top)
             else:
                 yield _best_among(vectors, table, rows, query, top)
-
-
-# An index, opened for searching.
 
 
 class Hit(NamedTuple):
@@ -211,6 +211,7 @@ class ImageIndex:
         """queries (q, d) -> scores (q, k) and rows (q, k), best first, where k = min(top, len(self)).
 
         By default it is approximate if the index has a faiss file. The scores are true inner products either way.
+        `exact=True` never uses faiss, and `exact=False` is an error without it.
         """
         queries = np.ascontiguousarray(queries, np.float32)
         if queries.ndim != 2 or queries.shape[1] != self.encoder.dim:

@@ -20,17 +20,16 @@ from camvr.encoders.base import EncoderIdentity
 from camvr.plumbing.errors import InputError, check_format_version
 from camvr.plumbing.files import read_json, staged
 
-DIGEST_BYTES = 16
-
 FORMAT_VERSION = 2
 MANIFEST = "camvr_index.json"
 LOCK = "camvr_index.lock"
 PART_NAME = re.compile(r"(vectors|records|table|faiss|away)-[0-9a-f]{8}\.bin")
 
-_NUMBER = np.dtype("<i8")
-
+DIGEST_BYTES = 16
 VECTOR = np.dtype("<f4")
 RECORD = np.dtype([("stamp", f"V{DIGEST_BYTES}"), ("content", f"V{DIGEST_BYTES}"), ("slot", "<i8")])
+
+_TABLE_NUMBER = np.dtype("<i8")
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,6 @@ def content_of(path: str | Path, variant: str = "") -> bytes:
     """The same for a file that was renamed, copied or touched."""
     with Path(path).open("rb") as file:
         return _digest(hashlib.file_digest(file, "sha256").hexdigest(), variant)
-
-
-# `camvr_index.json`: which files make up a store, and how much of each counts. Replacing it is the only commit.
 
 
 class Damaged(InputError):
@@ -115,6 +111,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Manifest:
+    """Which files make up a store, and how much of each counts."""
+
     encoder: EncoderIdentity
     root: str | None  # None in a cache of embeddings
     vectors: Part
@@ -190,18 +188,18 @@ def synced(path: Path, mode: str) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
 
 
-# The rows of an index: each one's key, and the slot that holds its vector. Copies of a file share a slot.
-
-
 class Table:
-    """Sorted by the keys' bytes and read in place, so that opening decodes no key."""
+    """The rows of an index: each one's key, and the slot that holds its vector. Copies of a file share a slot.
+
+    They are sorted by the keys' bytes and read in place, so that opening decodes no key.
+    """
 
     def __init__(self, folder: Path, part: Part) -> None:
         content, count = part.verify(folder, part.map(folder)), part.rows
-        split = (2 * count + 1) * _NUMBER.itemsize
+        split = (2 * count + 1) * _TABLE_NUMBER.itemsize
         if not count or split > len(content):
             raise Damaged(folder / part.file)
-        numbers, self._text = content[:split].view(_NUMBER), content[split:]
+        numbers, self._text = content[:split].view(_TABLE_NUMBER), content[split:]
         self.slots, self._starts = numbers[:count], numbers[count:]
         if self._starts[-1] != len(self._text):
             raise Damaged(folder / part.file)
@@ -210,8 +208,8 @@ class Table:
     def write(folder: Path, slots: Mapping[str, int], kind: str = "table") -> Part:
         keys = sorted(slots, key=os.fsencode)
         texts = [os.fsencode(key) + b"\0" for key in keys]
-        starts = np.cumsum([0, *map(len, texts)], dtype=_NUMBER)
-        pieces = np.array([slots[key] for key in keys], _NUMBER), starts, b"".join(texts)
+        starts = np.cumsum([0, *map(len, texts)], dtype=_TABLE_NUMBER)
+        pieces = np.array([slots[key] for key in keys], _TABLE_NUMBER), starts, b"".join(texts)
         return Part.write(folder, kind, len(keys), pieces)
 
     def __len__(self) -> int:

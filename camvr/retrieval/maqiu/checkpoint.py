@@ -19,16 +19,16 @@ from camvr.plumbing.sharding import gathered
 from camvr.plumbing.tensors import read_tensors, require_same_weights, write_tensors
 from camvr.retrieval.maqiu.config import MaqiuConfig
 
-_FIRST_SETTINGS = {"clauses": False, "phrase_words": None, "denial_weight": 1.0}  # which they lack
-
-_RENAMED = {"attention.query.1": "read.query", "attention.out": "read.out", "norm": "write.norm"}
-_FUSED = "attention.key_value.1"
-_IN_BLOCK = re.compile(r"(head\.(?:attend|refine))\.(.+)\.(weight|bias)")
-
 SHIPPED = "shipped"  # stands for the head in the package, wherever a checkpoint is named
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 CONFIG_FILE = "maqiu_config.json"
 WEIGHTS_FILE = "maqiu_model.safetensors"
+
+# Heads of format 1 lack these settings. Their attention has other names, and its keys and values in one layer.
+_FIRST_SETTINGS = {"clauses": False, "phrase_words": None, "denial_weight": 1.0}
+_RENAMED = {"attention.query.1": "read.query", "attention.out": "read.out", "norm": "write.norm"}
+_FUSED = "attention.key_value.1"
+_IN_BLOCK = re.compile(r"(head\.(?:attend|refine))\.(.+)\.(weight|bias)")
 
 _USAGE = """from camvr import ImageIndex, MaqiuModel
 
@@ -49,6 +49,7 @@ FORMAT: CheckpointFormat = CheckpointFormat(
 
 
 def from_first_format(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The weights of a head of format 1, in today's layout."""
     renamed = {}
     for name, weight in weights.items():
         if not (found := _IN_BLOCK.fullmatch(name)):

@@ -1,4 +1,8 @@
-"""Reads a round of English as what the picture has and what it lacks."""
+"""Reads a round of English as what the picture has and what it lacks.
+
+An encoder takes "no dogs" to be about dogs. So denials are found here, by their cues and scopes as in NegEx, and the
+encoder is given the things themselves. The cues come first: the words that affirm, deny or withdraw a thing.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -143,12 +147,6 @@ take (?:that|it) back
 """
 CORRECTS = _pattern(_any_of(_CORRECTS))
 REPLACES = _pattern(r"(?!.*\b(?:there|yes|does|also|too)\b)(?:\W*no\W+wait\b|.*\bi meant\b|.*\binstead\W*$)")
-
-
-# Reads a round of English as what the picture has and what it lacks.
-#
-# An encoder takes "no dogs" to be about dogs. So denials are found here, by their cues and scopes as in NegEx, and the
-# encoder is given the things themselves.
 
 
 class Clause(NamedTuple):

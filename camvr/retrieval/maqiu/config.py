@@ -31,9 +31,9 @@ class MaqiuConfig(ModelConfig):
     recall_count: int = 2
     recall_from: int = 3
     recall_rule: Literal["least_similar", "all"] = "least_similar"
-    recall_key: Literal["memory", "summary"] = "memory"
+    recall_key: Literal["memory", "summary"] = "memory"  # Eq. 4's vector, or the encoder's pooled one
     recall_value: Literal["summary", "memory"] = "summary"
-    recall_caption: bool = False
+    recall_caption: bool = False  # whether round 0 can be recalled too, as in the authors' code
     use_visual_history: bool = True
     visual_history: int = 100
 

@@ -22,7 +22,10 @@ Look = Callable[[Tensor], Tensor]  # Eq. 9: queries (b, d) -> the embeddings of 
 
 
 class Round(NamedTuple):
-    """The first four are an `EncodedText`'s, of all the clauses together, each with its sign."""
+    """A round as a head takes it: its clauses, each encoded alone.
+
+    The first four fields are an `EncodedText`'s, of all the clauses together, each with its sign.
+    """
 
     tokens: Tensor  # (b, t, w)
     mask: Tensor  # (b, t)
@@ -57,9 +60,6 @@ class Round(NamedTuple):
 
 def _number(words: Sequence[str]) -> int:
     return crc32(" ".join(words).encode()) + 1
-
-
-# The interface of a head, which takes rounds one by one and gives a query after each.
 
 
 class Fusion(nn.Module, ABC):

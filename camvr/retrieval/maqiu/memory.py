@@ -14,7 +14,7 @@ _FADED = 0.65  # the power of denial_weight in later rounds: many denials at ful
 
 
 class AttentionPool(nn.Module):
-    """Eq. 4."""
+    """Eq. 4. As in the authors' code, one pooling vector serves the keys, the recall and the query."""
 
     def __init__(self, *, dim: int) -> None:
         super().__init__()

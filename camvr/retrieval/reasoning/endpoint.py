@@ -15,6 +15,8 @@ from camvr.retrieval.reasoning.prompt import Wording
 from camvr.retrieval.reasoning.records import ORIGINAL, TARGET, Limits, Question, Reasoning, ReasoningSettings, Reply
 
 LONGEST_SIDE = 2048  # OpenAI scales down to this on arrival
+MAX_TOKENS = 1024
+MOST_FAULTS_IN_A_ROW = 10
 
 _SPELLINGS = {
     ORIGINAL: r"original[ _-]?(?:image[ _-]?)?description",
@@ -31,10 +33,6 @@ _REFUSAL = re.compile(
     r"\W*(sorry\b|I(['\u2019]m| am) (sorry|unable|not able)|I (can['\u2019]?t|cannot|won['\u2019]t|apologi[sz]e))",
     re.IGNORECASE,
 )
-
-MAX_TOKENS = 1024
-MOST_FAULTS_IN_A_ROW = 10
-
 _FAILURE_NAMES = {"refused": "refusal", "null": "empty"}  # as a local model's are called
 _MENDS = {"cut_off": " Raise --reply_tokens.", "timeout": " Raise --timeout."}
 
@@ -86,9 +84,6 @@ def chat_messages(script: ChatScript, picture: Image.Image | None) -> list[dict[
     return [{"role": "system", "content": script.system}, {"role": "user", "content": content}]
 
 
-# Finds the parts in a reply, however a model has wrapped or spelled them.
-
-
 def _part_named(key: str) -> str | None:
     return next((part for part, form in _SPELLINGS.items() if re.fullmatch(form, key.strip(), re.IGNORECASE)), None)
 
@@ -110,6 +105,7 @@ def _as_text(value: Any) -> str | None:
 
 
 def find_parts(text: str, wanted: Sequence[str]) -> dict[str, str]:
+    """However a model has wrapped or spelled them."""
     text = _THINKING.sub("", text)
     # The last one counts: a model may repeat the form, or draft, before it answers.
     for record in reversed([*_objects(_TRAILING_COMMA.sub("", text))]):
@@ -151,8 +147,6 @@ def interpret(reply: Reply, wanted: Sequence[str], *, cached: bool) -> Reasoning
 
 
 class EndpointModel:
-    """A model behind an OpenAI-compatible route."""
-
     def __init__(self, name: str, url: str, wording: Wording, settings: ReasoningSettings, limits: Limits) -> None:
         self.wording, self.settings, self.concurrency = wording, settings, limits.concurrency
         self.max_tokens = limits.max_tokens or MAX_TOKENS

@@ -61,6 +61,11 @@ def _guidance(wording: Wording, settings: ReasoningSettings, parts: Sequence[str
 
 
 def led_script(question: Question, wording: Wording, settings: ReasoningSettings) -> LedScript:
+    """A question as one turn, in whose answer the model is led from part to part.
+
+    Unlike the paper's prompt, this has it describe the picture before it meets the change or the examples. A small
+    model that reads them first describes them instead of the picture.
+    """
     if question.change is None:
         return LedScript(wording.caption, [Lead(ORIGINAL, [""])])
     if settings.one_stage and not settings.reflective:

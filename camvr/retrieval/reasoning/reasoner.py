@@ -35,7 +35,6 @@ FORMAT_VERSION = 1
 
 _ALL_ON = ReasoningSettings()
 
-
 logger = logging.getLogger(__name__)
 
 
@@ -44,6 +43,8 @@ def reply_key(model: dict[str, Any], script: Any, picture_digest: str | None) ->
 
 
 class ReplyCache:
+    """Replies on disk, one file each, so that a run which stops loses none."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -158,9 +159,6 @@ class Reasoner:
                 self.model.answer([distinct[key] for key in missing], deliver)
         self._step_downs.update(step for reply in replies.values() for step in reply.step_downs)
         return [interpret(replies[key], parts, cached=key in known) for key in keys]
-
-
-# Puts a reasoner together.
 
 
 def open_reasoner(

@@ -15,7 +15,6 @@ from camvr.plumbing.settings import coerce, coerce_fields, require_at_least
 
 ORIGINAL, TARGET = "original_description", "target_description"
 PARTS = (ORIGINAL, "thoughts", "reflections", TARGET)  # Section 3.2's steps, in order
-
 SWITCHES = ("original_description", "thoughts", "reflections", "examples", "reflective", "one_stage")
 
 
@@ -32,7 +31,11 @@ class Change:
 
 @dataclass(frozen=True)
 class Reasoning:
-    """A part is None where its step is switched off. With a `failure` there is never a target."""
+    """A part is None where its step is switched off. With a `failure` there is never a target.
+
+    The model's failures are `refusal`, `filtered`, `cut_off`, `malformed`, `empty` and `not_searchable`, which is too
+    long. A server's are `rejected`, and `timeout`, `unreachable`, `rate_limit` or `server_error` after the retries.
+    """
 
     original_description: str | None = None
     thoughts: str | None = None
@@ -47,11 +50,10 @@ class Reasoning:
         return asdict(self)
 
 
-# The switches of the paper's ablations (its Table 4), and the limits of a run.
-
-
 @dataclass(frozen=True)
 class ReasoningSettings:
+    """The switches of the paper's ablations (its Table 4). Without `one_stage` and `reflective`, it is CIReVL."""
+
     original_description: bool = True
     thoughts: bool = True
     reflections: bool = True
@@ -95,9 +97,6 @@ class Limits:
             raise InputError(f"timeout must be a number of seconds above 0, not {self.timeout}.")
 
 
-# What a reasoner needs of a model, local or remote.
-
-
 @dataclass(frozen=True)
 class Question:
     """One call. With no `change` it asks for a caption, and with a `caption` it has no picture."""
@@ -121,6 +120,8 @@ class Reply:
 
 
 class Model(Protocol):
+    """What a reasoner needs of a model, local or remote."""
+
     max_tokens: int
 
     def identity(self) -> dict[str, Any]:

@@ -61,9 +61,6 @@ class SearchRecipe(BaseRecipe):
         require_best_metric(values, "mhr", "recall", "loss")
 
 
-# A search recipe's dialogues, split so that no picture is in both training and validation.
-
-
 @dataclass(frozen=True)
 class Sample:
     rounds: tuple[str, ...]

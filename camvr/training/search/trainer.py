@@ -1,4 +1,7 @@
-"""The trainer of search heads, whose negatives come from every process."""
+"""The trainer of search heads, whose negatives come from every process, and MAQIU's losses.
+
+`is_real` (b, r) is False on the rounds past a dialogue's end. Gradient accumulation adds no negatives.
+"""
 
 import math
 from collections.abc import Sequence
