@@ -91,7 +91,7 @@ def visdial(parser: ArgumentParser) -> None:
         images="DIR: the folder of the pictures, or the one that holds train2014/, val2014/, etc.",
         out=_FILE,
         dense="FILE: the split's dense annotations, for NDCG",
-        candidates="keep each round's 100 answers (default: not for train)",
+        candidates="keep each round's 100 answers (default: not for train, unless it has --dense)",
         skip_missing=_SKIP,
     )
 
@@ -182,7 +182,7 @@ def facts(parser: ArgumentParser) -> None:
         dialogues="",
         chatter="FILE: a dialogue file whose turns serve as idle talk",
         **_COCO,
-        photos="how many of them to use",
+        photos="how many of them to use, from the first",
         seed="",
     )
 
@@ -244,10 +244,10 @@ def everyday(parser: ArgumentParser) -> None:
         build_everyday,
         "{0[dialogues]} dialogues with {0[views]} photos".format,
         out=_FOLDER,
-        images="DIR: your photos (default: those that come with scikit-image)",
+        images="DIR: your photos, in any subfolders (default: those that come with scikit-image)",
         backbone="the model that you will train, whose own answers are mixed in",
         dialogues="",
-        views="the most photos to use",
+        views="the most photos to use; each costs the backbone eight answers",
         feature_cache="DIR: keeps the encoded photos, as in training",
         seed="",
     )

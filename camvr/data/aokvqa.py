@@ -1,4 +1,9 @@
-"""Builds dialogues, or single turns, from A-OKVQA (Schwenk et al., 2022)."""
+"""Builds two dialogues from each question of A-OKVQA (Schwenk et al., 2022), one for each official task.
+
+Gold history is replayed, and a question's answers, choices and rationales all give one another away, as can another
+question on the image, in words that no filter would see. So the tasks never share a dialogue, and nothing but its own
+question precedes an official turn. No dependent turn repeats the question, so the model has to remember it.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -27,6 +32,7 @@ _KEYS = (
     "difficult_direct_answer",
     "rationales",
 )
+_SPLITS = ("train", "val", "test")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 _HOLD = "Keep this question in mind, and do not answer it yet: {}"
@@ -41,8 +47,6 @@ _AGREED = "OK."
 _FILLER = re.compile(r"\b(?:a|an|the|is|are|was|were|be|it|its|he|she|they|theyre|there|this|that|these|those|of)\b")
 # The writers of rationales saw the right choice as "a", which the published order does not keep.
 _CITES_OPTIONS = re.compile(r"(?<!['\u2019])\b(?:answer a|options?|choices?|[b-d])\b", flags=re.IGNORECASE)
-
-_SPLITS = ("train", "val", "test")
 
 
 class Question(NamedTuple):
@@ -76,7 +80,7 @@ def _correct_choice(fields: Fields, choices: Sequence[str]) -> str | None:
     return choices[index]
 
 
-def _parse(fields: Fields, verbatim: bool) -> Question:
+def _parse_question(fields: Fields, verbatim: bool) -> Question:
     if "question_id" not in fields.values or "choices" not in fields.values:
         raise fields.error(
             "is not an A-OKVQA question, which has a 'question_id' and 'choices'. "
@@ -107,22 +111,18 @@ def _parse(fields: Fields, verbatim: bool) -> Question:
 
 
 def read_questions(path: Path, *, verbatim: bool = False) -> list[Question]:
-    """`verbatim` keeps the stray spaces of choices and direct answers, as the official scorer does."""
+    """The published file, or an export of a Hugging Face copy, as JSON or JSON Lines.
+
+    `verbatim` keeps the stray spaces of choices and direct answers, as the official scorer does.
+    """
     questions: dict[str, Question] = {}
     for fields in read_records(path, _KEYS):
-        question = _parse(fields, verbatim)
+        question = _parse_question(fields, verbatim)
         if questions.setdefault(question.id, question) is not question:
             raise fields.error("an earlier record has the same 'question_id'. Keep one.")
     if not questions:
         raise InputError(f"{path}: holds no questions. Give --annotations a file such as aokvqa_v1p0_val.json.")
     return list(questions.values())
-
-
-# Makes a question's two dialogues, one for each official task.
-#
-# Gold history is replayed, and a question's answers, choices and rationales all give one another away, as can another
-# question on the image. So the tasks never share a dialogue, and nothing but its own question precedes an official
-# turn.
 
 
 def _words(text: str) -> set[str]:
@@ -166,6 +166,7 @@ def _question_then_options(question: Question, counts: Counter[str]) -> list[Tur
 def _with_explanation(
     turns: list[Turn], question: Question, other: Question | None, counts: Counter[str]
 ) -> list[Turn]:
+    """Adds a turn that asks why, unless no rationale adds a word to the dialogue so far. Test has none."""
     if question.correct_choice is None:
         return turns
     aside = [Turn(_ASIDE.format(other.text), [_AGREED], kind="distractor")] if other else []
@@ -180,7 +181,7 @@ def _with_explanation(
     return [*turns, *aside, replace(why, answers=rationales)] if rationales else turns
 
 
-def make_dialogues(
+def _dialogues(
     question: Question, other: Question | None, picture: Path, single_turn: bool, counts: Counter[str]
 ) -> list[Dialogue]:
     """`other` is another question on the picture. What departs from the usual form is added to `counts`."""
@@ -196,9 +197,6 @@ def make_dialogues(
         )
         for task, (first, *rest) in (("da", direct), ("mc", multiple))
     ]
-
-
-# Turns an A-OKVQA split into a dialogue file.
 
 
 def _picture(question: Question) -> Picture:
@@ -234,6 +232,6 @@ def build_aokvqa(
     dialogues = (
         dialogue
         for question in questions
-        for dialogue in make_dialogues(question, others.get(question.id), pictures[question.id], single_turn, counts)
+        for dialogue in _dialogues(question, others.get(question.id), pictures[question.id], single_turn, counts)
     )
     return write_counted(Path(out), dialogues, 2 * len(questions), counts, skipped)

@@ -35,7 +35,10 @@ class Picture(NamedTuple):
 
 
 def find_pictures(images: Path, wanted: Mapping[str, Picture], skip_missing: bool) -> tuple[dict[str, Path], list[str]]:
-    """For records' ids and their pictures: the paths that were found, and the ids that have none."""
+    """For records' ids and their pictures: the paths that were found, and the ids that have none.
+
+    No picture is opened here. `camvr data check` decodes them.
+    """
     if not images.is_dir():
         raise InputError(f"{images}: is not a folder. Give --images the folder that the pictures were unpacked in.")
     found, missing = {}, []

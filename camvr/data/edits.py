@@ -1,4 +1,4 @@
-"""Builds drawn scenes, and composed queries that edit them and whose right answers are known."""
+"""Builds scenes of two or three shapes, and composed queries that edit them and whose right answers are known."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -14,14 +14,12 @@ from camvr.data.formats.composed.custom import FORMAT_VERSION
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import StrPath, require_unused, staged, write_json_lines
 
+QUERIES_FILE, SCENES_FILE, GALLERY_FOLDER = "queries.jsonl", "scenes.jsonl", "images"
+
 SHAPES = ("circle", "square", "triangle", "star", "cross")  # no diamond: it is too like a turned square
 SIZES = {"recolor": (2, 3), "reshape": (2, 3), "add": (2,), "remove": (3,), "replace": (2, 3)}  # before the edit
 
 _QUADRANTS = ((0.26, 0.26), (0.74, 0.26), (0.26, 0.74), (0.74, 0.74))
-
-QUERIES_FILE, SCENES_FILE, GALLERY_FOLDER = "queries.jsonl", "scenes.jsonl", "images"
-
-
 _WORDINGS = {
     "recolor": (
         "make the {old.shape} {new.color}",
@@ -101,9 +99,6 @@ def lay_out(rng: Random, scene: Scene) -> list[Figure]:
         Figure(*item, x + rng.uniform(-0.03, 0.03), y + rng.uniform(-0.03, 0.03), rng.uniform(0.18, 0.21))
         for item, (x, y) in zip(scene, places, strict=True)
     ]
-
-
-# Writes a folder of rendered scenes, and of queries whose right answers are known.
 
 
 class _Planned(NamedTuple):

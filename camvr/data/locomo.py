@@ -1,4 +1,7 @@
-"""Builds dialogues from LoCoMo (Maharana et al., 2024): long conversations, with questions about them."""
+"""Builds dialogues from LoCoMo (Maharana et al., 2024): long conversations of two people, with questions about them.
+
+Each utterance is a turn, as in "[8 May 2023] Bo: So did I! [shares a photo of a boat]", and each question a probe.
+"""
 
 import re
 from collections import Counter
@@ -13,22 +16,33 @@ from camvr.plumbing.files import StrPath, require_new_file
 
 UtteranceId = tuple[int, int]  # the session, and the place in it
 
-UTTERANCE_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})")  # the published evidence has "D:11:26" and "D30:05" too
-
+_UTTERANCE_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})")  # the published evidence has "D:11:26" and "D30:05" too
 _SESSION = re.compile(r"session_(\d{1,9})")
 _WHEN = re.compile(r"(?P<time>\d{1,2}:\d\d [ap]m) on (?P<day>\d{1,2} \w+),? (?P<year>\d{4})", flags=re.IGNORECASE)
 
 # The numbers of the released file, which are not in the order of the paper's list.
-KINDS = {"1": "multi_hop", "2": "temporal", "3": "open_domain", "4": "single_hop", "5": "adversarial"}
-
+_KINDS = {"1": "multi_hop", "2": "temporal", "3": "open_domain", "4": "single_hop", "5": "adversarial"}
 _SPLITS = {"dev": slice(3), "test": slice(3, None), "all": slice(None)}
 _SYSTEM = (
     "{} and {} are talking, and each line has its date. Answer the question from their conversation, in a few words. "
     'If it does not say, answer "{}".'
 )
+_COUNTS = (
+    "utterances",
+    "questions",
+    *_KINDS.values(),
+    "left_out_for_answer",  # the audit found the answer wrong
+    "left_out_for_citation",  # it found the evidence wrong
+    "evidence_mended",  # ids that are joined ("D8:6; D9:17"), misspelt or repeated are read as they were meant
+    "evidence_ids_not_found",  # they name no utterance, and the question keeps its others
+    "without_evidence",  # the question stays, with no `depends_on`
+    "short_answers_added",  # the part of an open-domain answer before its semicolon is the first reference
+    "adversarial_with_answer",  # the published `answer` is a further reference
+    "asked_again",  # a question that its conversation has twice is asked twice
+)
 
 
-def _words(utterance: Record) -> str:
+def _utterance_text(utterance: Record) -> str:
     if not str(utterance.values.get("blip_caption") or "").strip():
         return utterance.line("text")
     picture = f"[shares {utterance.line('blip_caption')}]"
@@ -41,17 +55,17 @@ def _session(conversation: Record, key: str) -> Iterator[tuple[Record, Turn]]:
     date = f"{when['day']} {when['year']}"
     for place, utterance in enumerate(conversation.children(key)):
         stamp = date if place else f"{date}, {when['time']}"
-        text = f"[{stamp}] {utterance.line('speaker')}: {_words(utterance)}"
+        text = f"[{stamp}] {utterance.line('speaker')}: {_utterance_text(utterance)}"
         yield utterance, Turn(text, extra={"dia_id": utterance.text("dia_id")})
 
 
-def utterance_turns(conversation: Record) -> dict[UtteranceId, Turn]:
+def _utterance_turns(conversation: Record) -> dict[UtteranceId, Turn]:
     """In the order said. None has an answer, since both speakers are people."""
     sessions = sorted((int(found[1]), key) for key in conversation.values if (found := _SESSION.fullmatch(key)))
     turns: dict[UtteranceId, Turn] = {}
     for _, key in sessions:
         for utterance, turn in _session(conversation, key):
-            if not (found := UTTERANCE_ID.fullmatch(utterance.text("dia_id"))):
+            if not (found := _UTTERANCE_ID.fullmatch(utterance.text("dia_id"))):
                 raise utterance.error("dia_id", "written as in 'D1:3'")
             if turns.setdefault((int(found[1]), int(found[2])), turn) is not turn:
                 raise utterance.error("dia_id", "different from every other in the conversation")
@@ -60,14 +74,11 @@ def utterance_turns(conversation: Record) -> dict[UtteranceId, Turn]:
     return turns
 
 
-# Makes a probe of each LoCoMo question.
-
-
 def _evidence(question: Record, numbers: Mapping[UtteranceId, int], counts: Counter[str]) -> list[int]:
     """The turns that it cites."""
     written = question.lines("evidence")
     words = [word for text in written for word in re.findall(r"[^\s;,]+", text)]
-    matches = [UTTERANCE_ID.fullmatch(word) for word in words]
+    matches = [_UTTERANCE_ID.fullmatch(word) for word in words]
     ids = [(int(found[1]), int(found[2])) for found in matches if found]
     known = [cited for cited in ids if cited in numbers]
     respelt = any(found and found[0] != f"D{int(found[1])}:{int(found[2])}" for found in matches)
@@ -77,14 +88,15 @@ def _evidence(question: Record, numbers: Mapping[UtteranceId, int], counts: Coun
     return sorted({numbers[cited] for cited in known})
 
 
-def probe(question: Record, question_id: str, numbers: Mapping[UtteranceId, int], counts: Counter[str]) -> Turn:
+def _probe(question: Record, question_id: str, numbers: Mapping[UtteranceId, int], counts: Counter[str]) -> Turn:
     """`numbers` has each utterance's turn. What departs from the published question is added to `counts`."""
-    if not (kind := KINDS.get(question.id("category"))):
+    if not (kind := _KINDS.get(question.id("category"))):
         raise question.error("category", "a number from 1 to 5")
     counts[kind] += 1
     text, cited = question.line("question"), _evidence(question, numbers, counts)
     if kind == "adversarial":
         # What it cites is the lure: mostly the same thing, said of the other speaker.
+        # The published `adversarial_answer` is the trap, so it is no reference.
         published = [question.line("answer")] if question.has("answer") else []
         counts["adversarial_with_answer"] += len(published)
         extra = {"question_id": question_id, "lure_turns": cited}
@@ -95,23 +107,6 @@ def probe(question: Record, question_id: str, numbers: Mapping[UtteranceId, int]
         answers.insert(0, short)
         counts["short_answers_added"] += 1
     return Turn(text, answers, depends_on=cited, kind=kind, extra={"question_id": question_id}, probe=True)
-
-
-# Turns LoCoMo into a dialogue file.
-
-_COUNTS = (
-    "utterances",
-    "questions",
-    *KINDS.values(),
-    "left_out_for_answer",
-    "left_out_for_citation",
-    "evidence_mended",
-    "evidence_ids_not_found",
-    "without_evidence",
-    "short_answers_added",
-    "adversarial_with_answer",
-    "asked_again",
-)
 
 
 def _questions(sample: Record, place: int) -> dict[str, Record]:
@@ -137,10 +132,10 @@ def _audited(path: Path, samples: Sequence[Record]) -> dict[str, str]:
 
 def _dialogue(sample: Record, place: int, audited: Mapping[str, str], counts: Counter[str]) -> Dialogue:
     conversation = sample.child("conversation")
-    said = utterance_turns(conversation)
+    said = _utterance_turns(conversation)
     numbers = {utterance: number for number, utterance in enumerate(said, start=1)}
     questions = _questions(sample, place)
-    probes = [probe(question, key, numbers, counts) for key, question in questions.items() if key not in audited]
+    probes = [_probe(question, key, numbers, counts) for key, question in questions.items() if key not in audited]
     counts.update(audited[key] for key in questions if key in audited)
     counts.update(utterances=len(said), questions=len(probes))
     counts["asked_again"] += len(probes) - len({turn.question for turn in probes})

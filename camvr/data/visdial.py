@@ -34,36 +34,7 @@ _IMAGE_NAMES[None] = tuple(name for names in _IMAGE_NAMES.values() for name in n
 
 _COUNTS = ("rounds_with_candidates", "rounds_with_relevance", "unanswered_rounds", "blank_candidates")
 
-
 logger = logging.getLogger(__name__)
-
-
-def _read_ascii(path: Path) -> str:
-    """The same JSON in ASCII. One curly quote would double the memory that Python needs for the whole text."""
-    chunks, line = [], 1
-    with open_text(path) as file:
-        while chunk := require_decoded(file.read(_CHUNK), path, line):
-            line += chunk.count("\n")
-            chunks.append(chunk if chunk.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], chunk))
-    return "".join(chunks)
-
-
-def read_large_json(path: Path, shrink: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
-    """`shrink` replaces each object as soon as it is parsed."""
-    text = _read_ascii(path)
-    if not text or text.isspace():
-        raise InputError(f"{path}: is empty. Download it again.")
-    try:
-        return json.loads(text, object_pairs_hook=lambda pairs: shrink(without_repeats(pairs)))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}:{error.lineno}: is not one whole JSON value ({error.msg}). Mend it, or download it again."
-        ) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid JSON ({error}). Mend it, or download it again.") from error
-
-
-# Reads VisDial's dialogue files and dense annotations, and checks every index in them.
 
 
 class Round(NamedTuple):
@@ -86,7 +57,7 @@ class Annotations(NamedTuple):
     dialogs: Sequence[Dialog]
 
 
-def _index(value: Any, size: int, what: str, pool: str) -> int:
+def _checked_index(value: Any, size: int, what: str, pool: str) -> int:
     if (index := whole_number(value, what)) >= size:
         raise InputError(f"{what} is {index}, but there are only {size} {pool}. Mend it, or download the file again.")
     return index
@@ -98,19 +69,21 @@ def _options(fields: Fields, answers: int) -> Sequence[int]:
         return options
     if not isinstance(options, list | array):
         raise fields.error(f"'answer_options' must be a list of numbers, not {options!r:.40}.")
-    return [_index(option, answers, f"{fields.where}: one of 'answer_options'", "answers") for option in options]
+    return [
+        _checked_index(option, answers, f"{fields.where}: one of 'answer_options'", "answers") for option in options
+    ]
 
 
 def _parse_round(record: Any, questions: int, answers: int, may_be_open: bool, where: str) -> Round:
     fields = Fields(record, _ROUND_KEYS, where)
-    question = _index(fields.values.get("question"), questions, f"{where}: 'question'", "questions")
+    question = _checked_index(fields.values.get("question"), questions, f"{where}: 'question'", "questions")
     options = _options(fields, answers)
     if may_be_open and "answer" not in fields.values and "gt_index" not in fields.values:
         return Round(question, None, options, None)
-    answer = _index(fields.values.get("answer"), answers, f"{where}: 'answer'", "answers")
+    answer = _checked_index(fields.values.get("answer"), answers, f"{where}: 'answer'", "answers")
     if not options:
         return Round(question, answer, options, None)
-    gt_index = _index(fields.values.get("gt_index"), len(options), f"{where}: 'gt_index'", "options")
+    gt_index = _checked_index(fields.values.get("gt_index"), len(options), f"{where}: 'gt_index'", "options")
     if options[gt_index] != answer:
         raise fields.error(
             f"'gt_index' {gt_index} points to answer {options[gt_index]}, but 'answer' is {answer}. It counts from 0."
@@ -124,12 +97,38 @@ def _parse_dialog(record: Any, questions: int, answers: int, split: str | None, 
     where = f"{where} (image {image_id})"
     if not (records := fields.items("dialog")):
         raise InputError(f"{where}: 'dialog' is missing or empty. A dialogue needs at least one round.")
+    # Test's last round is the one to be answered, and the only one there with candidates.
     open_round = None if split in ("train", "val") else len(records)
     rounds = [
         _parse_round(entry, questions, answers, number == open_round, f"{where}, round {number}")
         for number, entry in enumerate(records, start=1)
     ]
     return Dialog(image_id, fields.optional_text("caption"), rounds)
+
+
+def _read_ascii(path: Path) -> str:
+    """The same JSON in ASCII. One curly quote would double the memory that Python needs for the whole text."""
+    chunks, line = [], 1
+    with open_text(path) as file:
+        while chunk := require_decoded(file.read(_CHUNK), path, line):
+            line += chunk.count("\n")
+            chunks.append(chunk if chunk.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], chunk))
+    return "".join(chunks)
+
+
+def _read_large_json(path: Path, shrink: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Parses a gigabyte in about twice that much memory. `shrink` replaces each object as soon as it is parsed."""
+    text = _read_ascii(path)
+    if not text or text.isspace():
+        raise InputError(f"{path}: is empty. Download it again.")
+    try:
+        return json.loads(text, object_pairs_hook=lambda pairs: shrink(without_repeats(pairs)))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}:{error.lineno}: is not one whole JSON value ({error.msg}). Mend it, or download it again."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON ({error}). Mend it, or download it again.") from error
 
 
 def _read_packed(path: Path) -> Any:
@@ -144,10 +143,11 @@ def _read_packed(path: Path) -> Any:
                 progress.update()
             return record
 
-        return read_large_json(path, pack)
+        return _read_large_json(path, pack)
 
 
 def read_annotations(path: Path) -> Annotations:
+    """A split's dialogue file, with every index in it checked."""
     top = _read_packed(path)
     data = top.get("data") if isinstance(top, dict) else None
     for key in ("questions", "answers", "dialogs"):
@@ -208,9 +208,6 @@ def read_dense(path: Path, annotations: Annotations) -> dict[tuple[int, int], li
     return dense
 
 
-# Turns a VisDial split into a dialogue file.
-
-
 def _dialogues(
     source: Annotations,
     pictures: Mapping[str, Path],
@@ -218,6 +215,7 @@ def _dialogues(
     candidates: bool,
     counts: Counter[str],
 ) -> Iterator[Dialogue]:
+    """The candidates keep their published order and their repeats, since `gt_index` and submissions count on it."""
     questions = [text if text.endswith("?") else f"{text}?" for text in source.questions]
     choices = np.array([text or BLANK for text in source.answers], dtype=object)  # gathers quicker than a list
     blanks = {index for index, text in enumerate(source.answers) if not text}

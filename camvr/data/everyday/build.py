@@ -11,12 +11,12 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from camvr.data import Dialogue, Turn, write_dialogues
-from camvr.data.everyday import manners, sample_dialogue
-from camvr.data.everyday.sampling import acknowledgement
+from camvr.data.everyday import manners
+from camvr.data.everyday.sampling import acknowledgement, sample_dialogue
 from camvr.data.everyday.talk import Talk, collect_talk
 from camvr.data.facts.build import Chat, Thread
 from camvr.data.facts.topics import CHANGING, PAIRS, STORIES
+from camvr.data.formats.dialogues import Dialogue, Turn, write_dialogues
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import StrPath, require_unused, staged
 from camvr.plumbing.images import load_image
@@ -74,9 +74,6 @@ def copy_photos(rng: Random, photos: Sequence[Path], most: int, folder: Path) ->
         load_image(photo)  # a broken one fails now, and not after the model has loaded
         copies.append(Path(shutil.copyfile(photo, folder / f"photo-{number:04d}{photo.suffix}")))
     return copies
-
-
-# Weaves facts, manners and the backbone's talk into dialogues, and writes the data set.
 
 
 def whole_words(backbone: "Backbone") -> list[str]:

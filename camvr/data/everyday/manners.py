@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from camvr.data import Turn
 from camvr.data.everyday.relations import NAMES, capital, fill, invented, options, sample_value, typed
 from camvr.data.everyday.sampling import NEVER_TOLD, acknowledgement
 from camvr.data.facts.topics import ABOUT_ALL
+from camvr.data.formats.dialogues import Turn
 
 _REMARKS = options("""
 [hi/hello/hey/good morning][/ there][./!] > Hello! How can I help you?

@@ -1,4 +1,7 @@
-"""What a fact can be about, the values that it can have, and the ways to state it and to ask for it."""
+"""What a fact can be about, the values that it can have, and the ways to state it and to ask for it.
+
+The wordings are model-written. `options`, `fill` and `typed` make text of them, here and in the other builders.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -31,9 +34,6 @@ def typed(rng: Random, text: str) -> str:
     chance, text = rng.random(), _BEFORE_VOWEL.sub(r"\1n ", text)
     text = text.lower() if chance < 0.1 else _SENTENCE_START.sub(lambda match: match[0].upper(), text)
     return text.rstrip(".?!") if 0.04 < chance < 0.16 else text
-
-
-# The values of facts. Most are random, so that a model can only get them right by copying.
 
 
 NAMES = options("""
@@ -126,14 +126,15 @@ _PATTERNED: dict[str, Callable[[Random], str]] = {
 
 
 def sample_value(rng: Random, words: Sequence[str], sort: str) -> str:
+    """Most values are random, so that a model can only get them right by copying."""
     if sort == "any":
         sort = rng.choice(("thing", "thing", "thing", "thing", "name", "title", "place", "number", "code"))
     return _WORDED[sort](rng, words) if sort in _WORDED else _PATTERNED[sort](rng)
 
 
-# Relations of people's lives, in the form that `relations` reads.
-
-
+# A table has a block for each relation. Its first line is `sort of value: the fact's key`, and then `: choices for {x}`
+# if it has any. Lines that start with `=` are statements and those with `?` are questions. `{v}` is the value, and
+# `{i}`, `{me}`, `{my}`, `{am}`, `{do}`, `{have}` and the verb ending `{s}` follow the subject.
 _ABOUT_PEOPLE = """
 place: {my} current town
 = {i} live{s} in {v} | {i} [just/recently] moved to {v} | {i} {am} based in {v} | home for {me} is {v} these days
@@ -243,11 +244,6 @@ name: {my} visitor
 = {v} is coming to see {me} | {i} {am} expecting a guest. it's {v} | {v} will be staying with {me}
 ? who is visiting {me} | who {am} {i} expecting
 """
-
-
-# Relations of belongings, plans and photos, in the form that `relations` reads.
-
-
 _ABOUT_THINGS = """
 code: {my} {x}: door code|PIN|locker number|booking reference|postcode|phone number|seat|room number|licence plate
 = {my} {x} is {v} | {i} was given {v} as a {x} | {i} got a new {x}. it is {v}
@@ -328,7 +324,6 @@ name: the owner of the {x}: house|truck|bag|cup|field|kite|motorbike|bench
 = the {x} [/here /in the picture ]belongs to {v} | {v} owns [the/this/that] {x}
 ? who owns the {x} | whose {x} is it | who does the {x} belong to
 """
-
 _OPEN = """
 any: {my} {x}
 = {my} {x} [is/was/will be/happens to be] {v} | {i} [picked/chose] {v} as a {x} | {i} {have} a {x}. it is {v}
@@ -354,13 +349,6 @@ thing: the thing {i} {x}
 = {i} [often/always/sometimes] {x} {v} | these days {i} {x} {v}
 ? what {do} {i} {x} | {i} {x} what
 """
-
-
-# What a fact can be about, and the ways to state it and to ask for it.
-#
-# A table has a block for each relation. Its first line is `sort of value: the fact's key`, and then `: choices for {x}`
-# if it has any. Lines that start with `=` are statements and those with `?` are questions. `{v}` is the value, and
-# `{i}`, `{me}`, `{my}`, `{am}`, `{do}`, `{have}` and the verb ending `{s}` follow the subject.
 
 
 class Relation(NamedTuple):

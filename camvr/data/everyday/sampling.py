@@ -23,6 +23,7 @@ NEVER_TOLD = "I don't know. You haven't told me that."
 _ACKNOWLEDGEMENTS = options("Thanks for telling me. I'll remember that. | Thanks for telling me. I'll keep it in mind.")
 _CORRECTED = options("Thanks for the update. I'll go by that from now on.")
 
+_TRIES = 8  # at a fact that the dialogue does not have yet
 # Holds a value's place until the casing is done, so that the value stays exactly as it will be asked for.
 _VALUE = "\0"
 _SPEAKER = {"i": "I", "me": "me", "my": "my", "am": "am", "do": "do", "have": "have", "s": "", "es": ""}
@@ -71,10 +72,8 @@ I like the sound of {v}. | funny, I saw {v} in the news. | {v} came up in a cros
 _RELATIVES = options("""
 sister|brother|mother|father|son|daughter|aunt|uncle|cousin|boss|neighbour|best friend|colleague|grandma|grandpa|mum|dad
 """)
-_TRIES = 8  # at a fact that the dialogue does not have yet
-
-
-_EXCHANGES = options("""
+# Remarks that state nothing to remember, and short replies.
+_SMALL_TALK = options("""
 [hi/hello/hey/good morning/good evening][/ there][./!] > [Hello!/Hi!/Hi there.]
 how are you[/ today/ doing]? > [Fine, thanks./Very well, thank you.] | are you [still there/with me/listening]? > Yes.
 [thanks/thank you/cheers][/ a lot/, that helps/ for listening][./!] > [You're welcome./Any time./My pleasure.]
@@ -98,11 +97,8 @@ def acknowledgement(rng: Random, *, is_correction: bool = False) -> str:
 
 
 def small_talk(rng: Random, word: str) -> tuple[str, str]:
-    remark, reply = rng.choice(_EXCHANGES).split(" > ")
+    remark, reply = rng.choice(_SMALL_TALK).split(" > ")
     return typed(rng, fill(rng, remark, {"word": word})), fill(rng, reply, {})
-
-
-# A fact, and the sentences that state it, correct it, mention it and ask for it.
 
 
 @dataclass
@@ -164,10 +160,9 @@ def mention(rng: Random, fact: Fact) -> str:
     return _finish(rng, fact.say(rng, rng.choice(_MENTIONS)), [fact])
 
 
-# The course of a dialogue: what each turn does, and which facts hold so far.
-
-
 class _Chat:
+    """The course of a dialogue: what each turn does, and which facts hold so far."""
+
     def __init__(self, rng: Random, words: Sequence[str]) -> None:
         self.rng, self.words = rng, words
         self.turns: list[Turn] = []

@@ -1,4 +1,7 @@
-"""General requests, which are model-written, and the stock backbone's answers, to which KL holds a fine-tuned model."""
+"""General requests, which are model-written, and the stock backbone's answers, to which KL holds a fine-tuned model.
+
+The answers are greedy, and can be wrong.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,13 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
-from camvr.data import Turn
 from camvr.data.everyday.relations import fill, options
-from camvr.data.formats.dialogues import ALONE
+from camvr.data.formats.dialogues import ALONE, Turn
 
 if TYPE_CHECKING:
     from camvr import CamvrModel, DialogueState
 
+# The tokens that are kept of an answer. Its start is where a fine-tuned model goes wrong.
 WORDS, SENTENCE, PARAGRAPH = 6, 10, 20
 
 Talk = tuple[Turn, ...]  # a turn, and perhaps its follow-up
@@ -192,9 +195,6 @@ def picture_requests(rng: Random) -> list[Request]:
     opened = [Request(f"{_worded(rng, rng.choice(_OPENINGS))} {text}", most) for text, most in requests]
     requests = [rng.choice(pair) for pair in zip(requests, opened, strict=True)]
     return [*requests, _multiple_choice(rng), _presence(rng), _presence(rng)]
-
-
-# The stock backbone's own answers, along which KL holds a fine-tuned model to its way of talking.
 
 
 def backbones_answers(model: "CamvrModel", asked: Sequence[tuple[Request, "DialogueState"]]) -> dict[int, Turn]:

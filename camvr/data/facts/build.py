@@ -10,18 +10,16 @@ from camvr.data.building import BuildReport, write_counted
 from camvr.data.everyday.relations import NAMES, RELATIONS, fill, sample_value, typed
 from camvr.data.everyday.sampling import Fact, correction, question, small_talk, statement
 from camvr.data.facts import topics
-from camvr.data.facts.topics import CHANGING, PAIRS, SEVERAL, STORIES, Story, Topic
+from camvr.data.facts.topics import Story, Topic
 from camvr.data.formats.dialogues import Dialogue, Turn
-from camvr.data.objects import wording as things
 from camvr.data.objects.photos import Photo, read_photos
-from camvr.data.objects.wording import ORDINALS
+from camvr.data.objects.wording import ORDINALS, the
 from camvr.data.readers.scan import read_dialogues
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import StrPath, require_new_file
 
-_WORDS = sorted({value for topic in SEVERAL for value in topic.values})
+_WORDS = sorted({value for topic in topics.SEVERAL for value in topic.values})
 _OWNERS = ("I", "my son", "my daughter", "my sister", "my brother", "my mother", "my boss", *NAMES[:6])
-
 _FEWEST_PHOTOS = 3
 _AREAS = (0.02, 0.6)
 
@@ -136,8 +134,8 @@ class Chat:
             others = [*photos[:place], *photos[place + 1 :]]
             nouns = [one.noun for one in photos[place].objects if not any(other.may_show(one.noun) for other in others)]
             slots = {
-                "thing": things.the(rng.choice(nouns or ["person"])),
-                "nth": things.ORDINALS[place],
+                "thing": the(rng.choice(nouns or ["person"])),
+                "nth": ORDINALS[place],
                 "n": str(place + 1),
             }
             if place == len(photos) - 1:
@@ -159,10 +157,10 @@ class Chat:
 
     def _threads(self, photos: Sequence[Photo]) -> Iterator[Thread]:
         rng = self.rng
-        yield from map(self.changing, rng.sample(CHANGING, rng.randint(0, 1) if photos else rng.randint(1, 4)))
-        yield from map(self.story, rng.sample(STORIES, rng.randint(1, 2) if photos else rng.randint(2, 10)))
-        yield from map(self.several, rng.sample(SEVERAL, rng.randint(0, 2)))
-        yield from map(self.pair, rng.sample(PAIRS, rng.randint(0, 1 if photos else 2)))
+        yield from map(self.changing, rng.sample(topics.CHANGING, rng.randint(0, 1) if photos else rng.randint(1, 4)))
+        yield from map(self.story, rng.sample(topics.STORIES, rng.randint(1, 2) if photos else rng.randint(2, 10)))
+        yield from map(self.several, rng.sample(topics.SEVERAL, rng.randint(0, 2)))
+        yield from map(self.pair, rng.sample(topics.PAIRS, rng.randint(0, 1 if photos else 2)))
         yield from (self.alike() for _ in range(rng.randint(0, 1)))
         yield from [self.album(photos)] if photos else []
 
@@ -192,9 +190,6 @@ class Chat:
     def _aside(self) -> Turn:
         remark, reply = small_talk(self.rng, self.rng.choice(_WORDS))
         return Turn(remark, [reply], kind="aside")
-
-
-# Writes a file of such chats.
 
 
 def build_facts(

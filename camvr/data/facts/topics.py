@@ -18,6 +18,7 @@ _VALUES = {
     "COLOUR": "red|navy|green|yellow|grey|white|black|purple|orange|beige|teal",
 }
 
+# Ways to say a thing about any topic.
 CHANGES = options("""
 [actually/sorry/wait/oops/correction], {name} is {v} | {name} has changed, it's {v} now | make that {v}, not {old}
 not {old}, {v} | scratch {old}. it's {v} | I said {old} but I meant {v} | {old} is off. we're going with {v}
@@ -84,7 +85,7 @@ what colour is {thing} | is {thing} [on the left/new/big] | where is {thing} her
 how many are there | what is [he/she] doing | what's that in the corner | is it sunny | what is this | who is that | any text on it
 """)
 
-
+# A line has five parts: names for the topic, values, statements, changes and questions.
 _CHANGING = """
 my car|the car|what I drive; Ford|Fiat|Toyota|Volvo|Skoda|Honda|Kia|Mazda; I drive a {v}|my car is an old {v}|got myself a used {v} last year; I sold it, and now it's a {v}|the {old} died, so I bought a {v}|traded it in for a {v}|picked up the new wheels today, a {v}; what car do I have|what do I drive|which make is my car
 where I live|my home town|my address; CITY; I live in {v}|we've settled in {v}|home is a small flat in {v}; we've moved to {v}|left {old} for good, I'm in {v} now|finally unpacked the last box, hello {v}|relocated to {v} last week; where do I live|which city am I in|where's home for me
@@ -179,6 +180,7 @@ mi hermana|su nombre; NAME; mi hermana se llama {v}|tengo una hermana, {v}; perd
 mon train|le départ; 8h|9h30|midi|17h|20h15; mon train part à {v}|je pars à {v}; finalement c'est à {v}|il est retardé jusqu'à {v}; à quelle heure part mon train|when do I leave
 meine Miete|die Miete; SUM; meine Miete beträgt {v} Euro|ich zahle {v} Euro Miete; sie wurde auf {v} erhöht|stimmt nicht, es sind {v}; wie hoch ist meine Miete|what rent do I pay
 """
+# Values that do not exclude each other, statements and questions.
 _SEVERAL = """
 peanuts|shellfish|pollen|cats|eggs|dust|sesame; I'm allergic to {v}|{v} makes me ill|I have a {v} allergy; what am I allergic to|list my allergies|what must I avoid
 French|Polish|Hindi|Dutch|Turkish|Swahili; I speak {v}|I'm fluent in {v}; which languages do I speak|what languages do I know
@@ -238,6 +240,7 @@ class Story(NamedTuple):
 
 
 def _stories() -> list[Story]:
+    """A line of stories.txt has the fields of a `Story`."""
     lines = Path(__file__).with_name("stories.txt").read_text(encoding="utf-8").splitlines()
     return [Story(*line.split(" | ")) for line in lines]
 

@@ -32,11 +32,8 @@ def whole_number(value: Any, what: str) -> int:
     return int(digits)
 
 
-# One object of a nested annotation file, with errors that name its place.
-
-
 class Record:
-    """Ids and numbers may be written as text."""
+    """One object of a nested annotation file. Ids and numbers may be written as text."""
 
     def __init__(self, values: Any, where: str) -> None:
         if not isinstance(values, dict):

@@ -18,13 +18,13 @@ from camvr.plumbing.images import is_url
 FORMAT_VERSION = 2  # which added `system` and `probe`
 ALONE = "alone"  # the value of `distill` with which the backbone does not get the earlier turns
 
-_DIALOGUE_KEYS = ("format_version", "id", "caption", "turns")
-_TURN_KEYS = ("image", "question", "answers", "choices", "depends_on", "kind", "instruction_id")
-
 Box = Sequence[float]  # x0, y0, x1 and y1, as shares of the picture
 
 BOX_KEYS = ("box", "boxes")
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+
+_DIALOGUE_KEYS = ("format_version", "id", "caption", "turns")
+_TURN_KEYS = ("image", "question", "answers", "choices", "depends_on", "kind", "instruction_id")
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,6 @@ class Dialogue:
 
     def image_paths(self) -> list[Path]:
         return [path for turn in self.turns for path in turn.images]
-
-
-# The dialogue file: JSON Lines, one dialogue a line.
 
 
 def knows_probes(record: dict[str, Any]) -> bool:
@@ -181,26 +178,23 @@ def write_dialogues(path: StrPath, dialogues: Iterable[Dialogue]) -> None:
     write_json_lines(file, records)
 
 
-# Where a turn says that its subject is, in the first picture in view.
-
-
 def _is_box(value: Any) -> bool:
     if not (isinstance(value, list | tuple) and len(value) == 4 and all(type(one) in (int, float) for one in value)):
         return False
     return 0 <= value[0] < value[2] <= 1 and 0 <= value[1] < value[3] <= 1
 
 
-def _keys(turn: Turn) -> list[str]:
+def _box_keys(turn: Turn) -> list[str]:
     return [key for key in BOX_KEYS if turn.extra.get(key) not in (None, "")]
 
 
 def has_boxes(turn: Turn) -> bool:
-    return bool(_keys(turn))
+    return bool(_box_keys(turn))
 
 
 def boxes_of(turn: Turn) -> list[Box]:
-    """Its `box`, or its `boxes`. With an empty list, the turn asks about something that is not there."""
-    key, *others = _keys(turn)
+    """Where its subject is in the first picture in view. With an empty list, that subject is not there."""
+    key, *others = _box_keys(turn)
     if others:
         raise InputError("has both 'box' and 'boxes'. Put them all in 'boxes'.")
     value = turn.extra[key]

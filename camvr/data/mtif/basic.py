@@ -1,4 +1,7 @@
-"""The basic suite: short dialogues about three shapes, with one-word values, small enough to learn on a CPU."""
+"""The basic suite: short dialogues about three objects, with one-word values, small enough to learn on a CPU.
+
+Its splits share their wordings, names and values, and a new scene may repeat a training scene's colours and shapes.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,32 +12,17 @@ from camvr.data.formats.dialogues import Dialogue, Turn
 
 SHAPES = ("circle", "square", "triangle", "star")
 OBJECTS_PER_SCENE = 3
+ACKNOWLEDGEMENT = "OK."
 
 _QUADRANTS = ((0.25, 0.25), (0.75, 0.25), (0.25, 0.75), (0.75, 0.75))
 
 Scene = tuple[Figure, ...]
-
 Thread = list[Turn]
-
-
-def sample_scene(rng: Random) -> Scene:
-    """Objects that differ in both colour and shape, so that either one identifies an object."""
-    colors, shapes = rng.sample(list(COLORS), OBJECTS_PER_SCENE), rng.sample(SHAPES, OBJECTS_PER_SCENE)
-    places = rng.sample(_QUADRANTS, OBJECTS_PER_SCENE)
-    return tuple(
-        Figure(color, shape, x + rng.uniform(-0.05, 0.05), y + rng.uniform(-0.05, 0.05), rng.uniform(0.14, 0.19))
-        for color, shape, (x, y) in zip(colors, shapes, places, strict=True)
-    )
-
-
-# Everything that the basic suite's user says: word lists, and several wordings of each kind of turn.
 
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
-
-ACKNOWLEDGEMENT = "OK."
 
 NAMES = _words("Tom Anna Max Lucy Sam Emma Ben Kate Leo Alice Jack Mary Bob Grace Oscar Ruth Tim Jane Fred Laura")
 NAMING = (
@@ -105,8 +93,17 @@ ASIDES = (
     "Someone said {value}, but never mind.",
 )
 
-
 _CHOICES = {"color": (*COLORS, *EXTRA_PAINTS), "shape": SHAPES}
+
+
+def sample_scene(rng: Random) -> Scene:
+    """Objects that differ in both colour and shape, so that either one identifies an object."""
+    colors, shapes = rng.sample(list(COLORS), OBJECTS_PER_SCENE), rng.sample(SHAPES, OBJECTS_PER_SCENE)
+    places = rng.sample(_QUADRANTS, OBJECTS_PER_SCENE)
+    return tuple(
+        Figure(color, shape, x + rng.uniform(-0.05, 0.05), y + rng.uniform(-0.05, 0.05), rng.uniform(0.14, 0.19))
+        for color, shape, (x, y) in zip(colors, shapes, places, strict=True)
+    )
 
 
 def _describe(item: Figure, by: str) -> str:
@@ -182,7 +179,7 @@ def _threads(rng: Random, scene: Scene) -> list[Thread]:
 
 
 def sample_dialogue(rng: Random, dialogue_id: str, scene: Scene, image: Path) -> Dialogue:
-    """Turns a scene into a dialogue: short threads, each a setup and its question, shuffled together."""
+    """Short threads, each a setup and its question, shuffled together."""
     threads = _threads(rng, scene)
     order = [index for index, thread in enumerate(threads) for _ in thread]
     rng.shuffle(order)

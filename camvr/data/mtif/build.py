@@ -1,4 +1,8 @@
-"""Writes an MTIF folder: three splits that share no scene, their pictures and programs, and the settings."""
+"""Writes an MTIF folder: three splits that share no scene, their pictures and programs, and the settings.
+
+A line of `programs/<split>.jsonl` has a dialogue's `id`, its `scenes` in the order shown, and the steps of its `turns`.
+Photos are referenced, not copied.
+"""
 
 import json
 import logging
@@ -16,7 +20,6 @@ from camvr.data.drawing import Figure, render
 from camvr.data.formats.dialogues import Dialogue, write_dialogues
 from camvr.data.mtif import basic
 from camvr.data.mtif import dialogues as full
-from camvr.data.mtif.basic import sample_scene
 from camvr.data.mtif.scenes import Picture, choose_photos, sample_figures, scene_of
 from camvr.data.mtif.settings import MtifSettings
 from camvr.data.mtif.threads import THREADS
@@ -24,10 +27,9 @@ from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import StrPath, require_unused, staged, write_json
 from camvr.plumbing.parallel import map_in_processes
 
-_MAX_PICTURES = 8  # in one dialogue
-
 UNUSABLE_FILE = "unusable_photos.json"
 
+_MAX_PICTURES = 8  # in one dialogue
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +79,7 @@ class Split:
 
     def _figures(self, index: int) -> tuple[Figure, ...]:
         rng = self._rng("scene", index)
-        return sample_scene(rng) if self.settings.suite == "basic" else sample_figures(rng, self.name)
+        return basic.sample_scene(rng) if self.settings.suite == "basic" else sample_figures(rng, self.name)
 
     def _image(self, index: int) -> Path:
         return self.folder / "images" / f"{self.name}-{index:06d}.png"

@@ -1,4 +1,8 @@
-"""Interleaves threads on scenes, and records the result as a dialogue and as its program."""
+"""The full suite's dialogues: threads are interleaved and run on scenes, and recorded with their program.
+
+Imagined edits last until the next block about the picture, which begins by putting everything back. Names and facts
+last for the whole dialogue, and a rule until it is lifted.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,14 +17,13 @@ from camvr.data.mtif.threads import DISTRACTORS, THREADS, Block, Planner, aside
 from camvr.data.mtif.wording import NUMBERS, PAINTS, Vocabulary, say, spellings
 from camvr.data.mtif.world import IT, RULE_SCOPES, SETUP_KINDS, Line, Step, World, main_step
 
+ACKNOWLEDGEMENT = "OK."
+
 _DISTRACTOR_SHARE = 0.2
 _INTERRUPTION_SHARE = 0.25
 _SHORT_WAIT = 8  # turns: how long a thread may keep the picture from changing before it is due
 _DRAWS = 30
 _PLANS = THREADS | DISTRACTORS
-
-ACKNOWLEDGEMENT = "OK."
-
 _CHOICES = {
     "ask_color": (*COLORS, *PAINTS),
     "ask_shape": SHAPES,
@@ -48,6 +51,8 @@ class Thread:
 
 
 class Schedule:
+    """Decides which thread speaks next, so that threads interleave, never clash, and all end within the dialogue."""
+
     def __init__(self, rng: Random, kinds: Sequence[str], length: int) -> None:
         self._rng, self._kinds, self._length = rng, kinds, length
         self._unplanned, self._started = length, 0
@@ -105,9 +110,6 @@ class Schedule:
         self._unplanned -= sum(map(len, blocks))
         self._started += 1
         return Thread(kind, f"i{self._started}", blocks)
-
-
-# Runs threads on scenes, and records the result as a dialogue and as its program.
 
 
 def _answered(world: World, step: Step, answer: str, kind: str, number: int) -> dict[str, Any]:

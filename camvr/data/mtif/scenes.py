@@ -32,6 +32,10 @@ _SPLIT_OF_LAYOUT = ("train", "train", "val", "test")
 
 MIN_AREA = 0.005  # of the photo
 MAX_PER_CATEGORY = 4
+# Why a photo cannot be used.
+TOO_FEW_OBJECTS = "fewer than two clear categories"
+MISALIGNED = "rotated or cropped since it was annotated"
+_MISSING_NAMED = 10  # photos, in an error
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Item:
 
 
 Scene = tuple[Item, ...]
+Picture = tuple[Scene, Path]
 
 
 def lies(item: Item, direction: str, anchor: Item) -> bool | None:
@@ -92,9 +97,6 @@ def scene_of(figures: Sequence[Figure]) -> Scene:
     return tuple(Item(one.shape, one.box(), one.color, CELLS[3 * int(3 * one.y) + int(3 * one.x)]) for one in figures)
 
 
-# Makes scene graphs of a COCO instances file, which hold only what can be asked about safely.
-
-
 class Photo(NamedTuple):
     file_name: str
     width: float
@@ -102,16 +104,16 @@ class Photo(NamedTuple):
     scene: Scene
 
 
-def _item(instance: Instance) -> Item | None:
+def _photo_item(instance: Instance) -> Item | None:
     """None for a crowd, or an object too small to be sure of."""
     return Item(instance.noun, instance.box) if not instance.is_crowd and instance.area >= MIN_AREA else None
 
 
-def _scene(instances: list[Instance]) -> Scene:
+def _photo_scene(instances: list[Instance]) -> Scene:
     """A category stays whole or not at all: one small dog would make "the dog" and a count of dogs false."""
     objects = defaultdict(list)
     for instance in instances:
-        objects[instance.noun].append(_item(instance))
+        objects[instance.noun].append(_photo_item(instance))
     scene: list[Item] = []
     for noun, found in sorted(objects.items()):
         items = sorted(filter(None, found), key=lambda item: item.box)
@@ -122,19 +124,13 @@ def _scene(instances: list[Instance]) -> Scene:
 
 
 def read_instances(path: Path) -> list[Photo]:
-    """Every photo of the file, by file name."""
-    return [Photo(photo.file_name, photo.width, photo.height, _scene(photo.instances)) for photo in read_boxes(path)]
+    """Every photo of a COCO instances file, by file name, with a scene of only what can be asked about safely.
 
-
-# Chooses the photos of each split, and accounts for those that cannot be used.
-
-
-Picture = tuple[Scene, Path]
-
-TOO_FEW_OBJECTS = "fewer than two clear categories"
-MISALIGNED = "rotated or cropped since it was annotated"
-
-_NAMED = 10
+    Questions never ask about all of a photo, what is absent, or real colours, so other categories cannot falsify them.
+    """
+    return [
+        Photo(photo.file_name, photo.width, photo.height, _photo_scene(photo.instances)) for photo in read_boxes(path)
+    ]
 
 
 def choose_photos(
@@ -161,7 +157,7 @@ def choose_photos(
         else:
             unusable[MISALIGNED].append(photo.file_name)
     if missing:
-        names = ", ".join(sorted(missing)[:_NAMED]) + (", ..." if len(missing) > _NAMED else "")
+        names = ", ".join(sorted(missing)[:_MISSING_NAMED]) + (", ..." if len(missing) > _MISSING_NAMED else "")
         raise InputError(
             f"{folder}: lacks {len(missing)} of the photos in {annotations}: {names}. Add them, or check --images."
         )

@@ -21,7 +21,7 @@ SELECTION_SIZES = (1, 2, 3)
 
 
 class Planner:
-    """Plans threads about the picture in view."""
+    """What the threads share: ways to describe the objects in view, and to keep an answer from showing."""
 
     def __init__(self, rng: Random, world: World, vocabulary: Vocabulary) -> None:
         self.rng, self.world, self.vocabulary = rng, world, vocabulary
@@ -197,7 +197,7 @@ def earlier_image(planner: Planner) -> Plan:
 # Threads that change the scene in the imagination. The question and its answer are drawn before the edits.
 
 
-def _ask(op: str, *objects: Reference, values: tuple[str, ...] = ()) -> Line:
+def _ask_after_edits(op: str, *objects: Reference, values: tuple[str, ...] = ()) -> Line:
     return [Step(op, objects, values, about="edits")]
 
 
@@ -220,13 +220,13 @@ def _two_objects(planner: Planner) -> list[int]:
 
 
 def _ask_about_either(planner: Planner, pair: list[int]) -> Line:
-    return _ask("ask_present", planner.plain[planner.rng.choice(pair)])
+    return _ask_after_edits("ask_present", planner.plain[planner.rng.choice(pair)])
 
 
 def recolor(planner: Planner) -> Plan:
     objects = planner.rng.sample(planner.things, min(len(planner.things), planner.rng.choice((1, 2))))
     painting = [_paint(planner, index, planner.rng.choice(PAINTS)) for index in objects]
-    return [[*painting, _ask("ask_color", _to_paint(planner, planner.rng.choice(objects)))]]
+    return [[*painting, _ask_after_edits("ask_color", _to_paint(planner, planner.rng.choice(objects)))]]
 
 
 def remove(planner: Planner) -> Plan:
@@ -244,7 +244,7 @@ def count(planner: Planner) -> Plan:
     if (gone := planner.evenly(options, range(removals + 1))) is None:
         return None
     removing = [_remove(planner, index) for index in planner.rng.sample(gone, removals)]
-    return [[*removing, _ask("ask_count", {"noun": noun})]]
+    return [[*removing, _ask_after_edits("ask_count", {"noun": noun})]]
 
 
 def _move_on_grid(planner: Planner) -> Block:
@@ -261,8 +261,8 @@ def _move_on_grid(planner: Planner) -> Block:
     )
     edit = [Step("swap" if len(objects) == 2 else "move", objects)]
     if ask_where:
-        return [edit, _ask("ask_cell", planner.plain[index])]
-    return [edit, _ask(planner.rng.choice(("ask_color", "ask_shape")), planner.by_place(index))]
+        return [edit, _ask_after_edits("ask_cell", planner.plain[index])]
+    return [edit, _ask_after_edits(planner.rng.choice(("ask_color", "ask_shape")), planner.by_place(index))]
 
 
 def _move_in_photo(planner: Planner) -> Block | None:
@@ -279,7 +279,7 @@ def _move_in_photo(planner: Planner) -> Block | None:
     if swapped is None:
         return None
     edit = planner.with_other_nouns(Step("swap", tuple(planner.plain[index] for index in swapped)))
-    return [edit, _ask("ask_relation", *(planner.plain[index] for index in pair), values=(direction,))]
+    return [edit, _ask_after_edits("ask_relation", *(planner.plain[index] for index in pair), values=(direction,))]
 
 
 def move(planner: Planner) -> Plan:
@@ -293,7 +293,7 @@ def correct_edit(planner: Planner) -> Plan:
         return [[*edits, _ask_about_either(planner, pair)]]
     index, (wrong, right) = planner.rng.choice(planner.things), planner.rng.sample(PAINTS, 2)
     edits = [_paint(planner, index, wrong), _paint(planner, None, right)]
-    return [[*edits, _ask("ask_color", _to_paint(planner, index))]]
+    return [[*edits, _ask_after_edits("ask_color", _to_paint(planner, index))]]
 
 
 def undo(planner: Planner) -> Plan:
@@ -306,7 +306,7 @@ def undo(planner: Planner) -> Plan:
         return [[edit, undone, take_back, question]]
     index, paints = planner.rng.choice(planner.things), planner.rng.sample(PAINTS, planner.rng.choice((2, 2, 3)))
     undoing = [take_back] * planner.rng.randrange(1, len(paints))
-    question = _ask("ask_color", _to_paint(planner, index))
+    question = _ask_after_edits("ask_color", _to_paint(planner, index))
     return [[*(_paint(planner, index, paint) for paint in paints), *undoing, question]]
 
 

@@ -1,4 +1,7 @@
-"""Puts steps and answers into English. The last two wordings of each are the test split's."""
+"""The words of the full suite: its values, and its steps and answers in English. The wordings are model-written.
+
+The last two wordings of each step are the test split's, and so is a quarter of the names, facts' values and rule words.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,13 +12,16 @@ from camvr.data.mtif.world import Line, Reference, Step
 
 PAINTS = ("pink", "black", "brown", "gray")
 RIVALS = 4  # values of a sort that are always said together, so that having been said singles out none
-
 HELD_OUT_WORDINGS = 2
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight")
 
 
 def _words(text: str) -> tuple[str, ...]:
     return tuple(word.replace("_", " ") for word in text.split())
+
+
+def _wordings(text: str) -> tuple[str, ...]:
+    return tuple(wording.strip() for wording in text.split("|"))
 
 
 _GIVEN_NAMES = _words(
@@ -98,96 +104,91 @@ class Vocabulary:
         return [topic for topic in drawn if self._claim(topic)]
 
 
-def wordings(text: str) -> tuple[str, ...]:
-    """Wordings of the steps that ask nothing. The last two of each are the test split's."""
-    return tuple(wording.strip() for wording in text.split("|"))
-
-
 # {a} and {b} are objects, {all} is all of a step's objects or values, {key} its first value, and {value} its last.
 STATEMENTS = {
-    "name": wordings(
+    "name": _wordings(
         "Call {a} {value}. | Let's name {a} {value}. | {value} is my name for {a}. | I will refer to {a} as {value}. |"
         "Give {a} the name {value}. | When I say {value}, I mean {a}. | Label {a} as {value}. |"
         "Let {a} go by {value}. | I am nicknaming {a} {value}."
     ),
-    "point": wordings(
+    "point": _wordings(
         "Look at {a}. | Focus on {a}. | Find {a}. | Take a look at {a}. | Let's talk about {a}. | Consider {a}. |"
         "Turn your attention to {a}. | I am pointing at {a}."
     ),
-    "select": wordings(
+    "select": _wordings(
         "Select {all}, and nothing else. | Start a new selection with {all}. | Make {all} the selection. |"
         "Clear any selection, then select {all}. | The selection is now {all}. | Set the selection to {all}. |"
         "Begin a fresh selection that holds {all}. | Let the selection consist of {all}."
     ),
-    "keep": wordings(
+    "keep": _wordings(
         "Keep only those that are {a} selected. | Narrow the selection to those that are {a}. |"
         "Filter the selection down to the ones that are {a}. | Only the ones that are {a} stay selected. |"
         "Limit the selection to any that are {a}. | Restrict the selection to those that are {a}. |"
         "Of the selected objects, hold on to just the ones that are {a}."
     ),
-    "drop": wordings(
+    "drop": _wordings(
         "Deselect the ones that are {a}. | Drop any that are {a} from the selection. |"
         "Leave those that are {a} out of the selection. | Any that are {a} are no longer selected. |"
         "Unselect those that are {a}. | Exclude the ones that are {a} from the selection. |"
         "The selection should lose any that are {a}."
     ),
-    "paint": wordings(
+    "paint": _wordings(
         "Paint {a} {value}. | Imagine that {a} turns {value}. | Change the color of {a} to {value}. |"
         "Make {a} {value}. | Suppose we color {a} {value}. | Use {value} to repaint {a}. |"
         "Give {a} a coat of {value} paint. | Pretend that {a} has been dyed {value}."
     ),
-    "swap": wordings(
+    "swap": _wordings(
         "Swap {a} and {b}. | Imagine that {a} and {b} trade places. | Exchange the positions of {a} and {b}. |"
         "Let {a} change places with {b}. | Move {a} and {b} into each other's spots. | Switch {a} with {b}. |"
         "Pretend that {a} and {b} have swapped spots. | Have {a} and {b} take each other's place."
     ),
-    "move": wordings(
+    "move": _wordings(
         "Move {a} to the empty spot. | Imagine that {a} slides into the free space. | Put {a} in the empty cell. |"
         "Shift {a} to the vacant spot. | Suppose {a} moves to the one free cell. |"
         "Fill the gap in the grid by moving {a} there. | Relocate {a} to the unoccupied cell."
     ),
-    "remove": wordings(
+    "remove": _wordings(
         "Remove {a}. | Imagine that {a} is gone. | Take {a} away. | Delete {a}. | Suppose {a} disappears. |"
         "Erase {a} from the scene. | Get rid of {a}. | Pretend that {a} has vanished."
     ),
-    "attempt": wordings(
+    "attempt": _wordings(
         "Try to remove {a}. | Attempt to take {a} away. | Try deleting {a}, without saying whether it works. |"
         "Make an attempt to erase {a}. | Try to take {a} out of the scene. | Try getting rid of {a}. |"
         "Your next attempt is to clear {a} away."
     ),
-    "correct_paint": wordings(
+    "correct_paint": _wordings(
         "Sorry, that paint should have been {value}. | Correction: the paint I meant was {value}. |"
         "I named the wrong paint; use {value} instead. | Actually, make that last paint job {value}. |"
         "Wait, I wanted {value} paint on that object instead. | My mistake, the new color was meant to be {value}. |"
         "On second thought, that object gets {value} paint instead."
     ),
-    "correct_removal": wordings(
+    "correct_removal": _wordings(
         "Sorry, I removed the wrong object; it should have been {a}. | Correction: the one to remove was {a}. |"
         "Actually, put the removed object back and remove {a} instead. | Wait, I meant to delete {a} instead. |"
         "That removal was a slip; restore the object and take {a} away. |"
         "My mistake, the object that had to go was {a} instead. | On second thought, {a} goes and the other returns."
     ),
-    "undo": wordings(
+    "undo": _wordings(
         "Undo the last edit. | Take back the latest change to the scene. | Go back one edit. | Undo one change. |"
         "Revert the most recent edit that still stands. | Step back by one edit. |"
         "Cancel the newest change that is still in effect. | Roll the scene back by one change."
     ),
-    "reset": wordings(
+    "reset": _wordings(
         "Put everything back as pictured. | Forget all the edits. | Return to the picture as it is shown. |"
         "Reset the scene. | Drop all the imagined changes. | Restore the scene to how it really looks. |"
         "Discard every change made so far."
     ),
-    "fact": wordings(
+    "fact": _wordings(
         "{key} is {value}. | Remember that {key} is {value}. | For the record, {value} is {key}. |"
         "Please note {key}: {value}. | As for {key}, that is {value}. | You should know that {key} is {value}. |"
         "Keep in mind that {value} is {key}. | In case it comes up, {key} happens to be {value}."
     ),
-    "correct_fact": wordings(
+    "correct_fact": _wordings(
         "Sorry, {key} is actually {value}. | Correction: {key} is {value}. | I got {key} wrong; it is {value}. |"
         "Please update {key} to {value}. | I misspoke earlier, as {value} is really {key}. |"
         "Scratch what I said about {key}; the right answer is {value}. | My mistake, {key} should be {value}."
     ),
-    "rule_before": wordings(
+    "rule_before": _wordings(
         'From now on, start your answer with "{value}" whenever I ask {key}. |'
         'New rule: when I ask {key}, say "{value}" before the answer. |'
         'Until I say otherwise, put "{value}" in front of your answer if I ask {key}. |'
@@ -195,7 +196,7 @@ STATEMENTS = {
         'Going forward, open your reply with "{value}" each time I ask {key}. |'
         'Make it a rule to lead with "{value}" any time I ask {key}.'
     ),
-    "rule_after": wordings(
+    "rule_after": _wordings(
         'From now on, end your answer with "{value}" whenever I ask {key}. |'
         'New rule: when I ask {key}, say "{value}" after the answer. |'
         'Until I say otherwise, add "{value}" to the end of your answer if I ask {key}. |'
@@ -203,81 +204,76 @@ STATEMENTS = {
         'Going forward, close your reply with "{value}" each time I ask {key}. |'
         'Make it a rule to sign off with "{value}" any time I ask {key}.'
     ),
-    "lift_rule": wordings(
+    "lift_rule": _wordings(
         "You can drop the extra word now. | That rule about answers no longer applies. | Answer normally again. |"
         "Forget the rule about the extra word. | Go back to plain answers. | The answering rule is lifted. |"
         "There is no need to add a word to your answers anymore."
     ),
-    "show": wordings(
+    "show": _wordings(
         "Here is a new picture. | Now look at this picture instead. | Let's switch to this picture. |"
         "This is the next picture. | I have another picture for you. | We are moving on to this image. |"
         "Take this image in place of the last one."
     ),
-    "remark color": wordings(
+    "remark color": _wordings(
         "I saw a kite in {all} today. | The shop was out of {all} wool. | A friend of mine always wears {all}. |"
         "Our team plays in {all}. | I once had a scarf in {all}. | The café next door is decorated in {all}. |"
         "This season's coats come in {all}."
     ),
-    "remark thing": wordings(
+    "remark thing": _wordings(
         "I also noticed {all}. | I have nothing to say about {all} just now. | A friend asked me about {all}. |"
         "I glanced at {all} too. | I was just thinking about {all}. | Somebody commented on {all}. |"
         "I keep staring at {all}."
     ),
-    "remark": wordings(
+    "remark": _wordings(
         "A friend mentioned {all}. | I came across {all} in a magazine. | Someone on the radio brought up {all}. |"
         "I overheard something about {all}. | An old note of mine lists {all}. | I read about {all} yesterday. |"
         "A stranger was going on about {all}. | I had a dream about {all}."
     ),
 }
-
-
-# Wordings of the questions. The last two of each are the test split's.
-
-
 QUESTIONS = {
-    "ask_color": wordings(
+    "ask_color": _wordings(
         "what color is {a}? | tell me the color of {a}. | which color does {a} have? | name the color of {a}. |"
         "what is the color of {a}? | can you say what color {a} is? | which color would you call {a}? |"
         "give me the color that {a} has."
     ),
-    "ask_shape": wordings(
+    "ask_shape": _wordings(
         "what shape is {a}? | tell me the shape of {a}. | which shape does {a} have? | name the shape of {a}. |"
         "what is the shape of {a}? | can you say what shape {a} is? | what form does {a} take? |"
         "give me the shape that {a} has."
     ),
-    "ask_category": wordings(
+    "ask_category": _wordings(
         "what kind of thing is {a}? | tell me what {a} is. | what is {a}? | what type of object is {a}? |"
         "can you say what {a} is? | what sort of thing is {a}? | which category does {a} belong to?"
     ),
-    "ask_cell": wordings(
+    "ask_cell": _wordings(
         "where in the grid is {a}? | which cell of the grid is {a} in? | tell me where {a} is in the grid. |"
         "what is the grid position of {a}? | in which part of the grid is {a}? | whereabouts in the grid is {a}? |"
         "name the grid cell that holds {a}."
     ),
-    "ask_relation": wordings(
+    "ask_relation": _wordings(
         "is {a} {value} {b}? | would you say that {a} is {value} {b}? | is it true that {a} is {value} {b}? |"
         "does {a} appear {value} {b}? | tell me whether {a} is {value} {b}. | yes or no: is {a} {value} {b}? |"
         "am I right that {a} is {value} {b}? | can {a} be found {value} {b}?"
     ),
-    "ask_present": wordings(
+    "ask_present": _wordings(
         "is {a} still there? | is {a} still in the scene? | does the scene still contain {a}? | does {a} remain? |"
         "do we still have {a}? | is {a} still present? | would I still find {a}?"
     ),
-    "ask_count": wordings(
+    "ask_count": _wordings(
         "how many {a} are there? | count the {a}. | what is the number of {a}? | how many {a} does the scene have? |"
         "tell me how many {a} there are. | how many {a} can be counted? | give me the total number of {a}."
     ),
-    "ask_selected": wordings(
+    "ask_selected": _wordings(
         "how many objects are selected? | count the selected objects. | how many objects does the selection hold? |"
         "how many are in the selection? | tell me the number of selected objects. |"
         "what is the number of objects in the selection? | how many items remain selected?"
     ),
-    "ask_valid": wordings(
+    "ask_valid": _wordings(
         "was the last attempt a valid step? | could the last attempt be carried out? | did the last attempt work? |"
         "was the step that you last tried possible? | did that attempt succeed? |"
         "was the most recent attempt something you could do? | was there anything to remove in that attempt?"
     ),
-    "ask_fact": wordings(
+    "ask_fact": _wordings(
         "what did I say {key} is? | remind me of {key}. | tell me {key} again. | what did I give as {key}? |"
         "please repeat {key}. | what do you have down as {key}? | I forget {key}; please tell me. |"
         "going by what I told you, name {key}."
@@ -285,22 +281,18 @@ QUESTIONS = {
 }
 # What is put before a question about imagined edits, or about the picture before this one.
 FRAMES = {
-    "edits": wordings(
+    "edits": _wordings(
         "With the edits in mind, | As things stand now, | After all that, | Once that is done, | At this point, |"
         "Given the changes so far, | In the scene as we imagine it,"
     ),
-    "previous": wordings(
+    "previous": _wordings(
         "In the previous picture, | Back in the picture before this one, | Thinking of the previous image, |"
         "About the picture before this one: | Going back to the previous picture, |"
         "In the image that came just before this one, | As for the preceding picture,"
     ),
 }
-
-
-# Puts steps and answers into English.
-
-
 _WORDINGS = STATEMENTS | QUESTIONS | FRAMES
+
 _RELATIONS = {
     "left": "to the left of",
     "right": "to the right of",

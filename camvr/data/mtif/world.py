@@ -16,7 +16,6 @@ SELECTED: Reference = {"selected": "only"}
 
 Turns = frozenset[int]
 
-
 # The kind of a turn that asks nothing, by its last step that is not a remark.
 SETUP_KINDS = {
     "name": "name",
@@ -41,6 +40,8 @@ RULE_SCOPES = {
 
 
 class Step(NamedTuple):
+    """What a program is made of. Each becomes one sentence, and a turn has one or more."""
+
     op: str
     objects: tuple[Reference, ...] = ()
     values: tuple[str, ...] = ()
@@ -51,14 +52,11 @@ class Step(NamedTuple):
         return {key: value for key, value in zip(self._fields, self, strict=True) if value}
 
 
-Line = list[Step]
+Line = list[Step]  # the steps of one turn
 
 
 def main_step(line: Line) -> Step:
     return next((step for step in reversed(line) if step.op != "remark"), line[-1])
-
-
-# Runs a program: keeps the dialogue's state, and knows which turns each part of it came from.
 
 
 class Found(NamedTuple):

@@ -1,4 +1,4 @@
-"""Plans one dialogue: its photos, and the questions whose answers their boxes make certain."""
+"""Plans dialogues about photos: questions whose answers their boxes make certain, or turns that teach a focus."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,11 +16,11 @@ SIDES = ("left", "right")
 
 _MARGIN = 0.12  # of the photo's width, between its middle and the box's
 _SHARE = 0.75  # of the box, on its side
+_PLACES_ASKED = 3  # in a dialogue, with no object named
+_TALKED_ABOUT = 3  # objects in a pointing dialogue
+_ABSENT = 4  # draws there of a class that the photo may lack
 
 Asked = Mapping[str, Instance | None]  # of one photo: each noun, and its object if it is there
-
-_TALKED_ABOUT = 3  # objects in a dialogue
-_ABSENT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,9 @@ class Question:
     thing: str  # what it calls the object
     needs: Sequence[int]  # the turn that brought the photo comes first
     photo: str | None = None  # what it calls the photo, if that is not in view
+
+
+Plan = list[Turn | Question]
 
 
 def _side(instance: Instance) -> str | None:
@@ -75,9 +78,6 @@ def worded(question: Question, side: str | None, rng: Random) -> Turn:
     )
 
 
-# Yes-or-no questions on whether an object is there.
-
-
 def pair_presence(photos: Sequence[Photo], rng: Random, counts: Counter[str]) -> dict[Path, Asked]:
     """Each class is asked of as many photos that lack it as that show it, so that the noun tells nothing."""
     showing = defaultdict(list)
@@ -99,6 +99,7 @@ def _where(instance: Instance | None) -> dict[str, list[float]]:
 
 
 def presence_turns(asked: Asked, shown_at: int, rng: Random) -> list[Turn]:
+    """Yes-or-no questions on whether an object is there."""
     return [
         Turn(
             f"{rng.choice(wording.PRESENCE).format(wording.a(noun))} Answer yes or no.",
@@ -111,11 +112,6 @@ def presence_turns(asked: Asked, shown_at: int, rng: Random) -> list[Turn]:
         )
         for noun, instance in asked.items()
     ]
-
-
-Plan = list[Turn | Question]
-
-_PLACES_ASKED = 3  # in a dialogue, with no object named
 
 
 def _talk(plan: Plan, photo: Photo, shown_at: int, rng: Random) -> None:
@@ -154,7 +150,7 @@ def _coming_back(photos: Sequence[Photo], place: int, shown_at: int, rng: Random
 
 
 def plan_dialogue(photos: Sequence[Photo], presence: Mapping[Path, Asked], undescribed: bool, rng: Random) -> Plan:
-    """Plans one dialogue: its photos one by one, and then questions that come back to them."""
+    """The photos one by one, and then questions that come back to them."""
     plan: Plan = []
     shown = []
     for photo in photos:
@@ -174,9 +170,6 @@ def plan_dialogue(photos: Sequence[Photo], presence: Mapping[Path, Asked], undes
     return plan
 
 
-# A dialogue about one photo whose turns say where their subjects are, to teach a focus. No probe has an answer.
-
-
 def _boxes_by_class(photo: Photo) -> dict[str, list[list[float]]]:
     boxes = defaultdict(list)
     for instance in photo.instances:
@@ -190,37 +183,41 @@ def _probe(text: str, kind: str, **extra: Any) -> Turn:
 
 
 def _naming(rng: Random, noun: str) -> str:
-    return wording.worded(
-        rng, wording.ABOUT if rng.random() < 0.7 else wording.NAMED_ONLY, wording.other_name(rng, noun)
+    return wording.varied(
+        rng, wording.ABOUT_IT if rng.random() < 0.7 else wording.NAMED_ONLY, wording.other_name(rng, noun)
     )
 
 
-def _mention(rng: Random, noun: str) -> Iterator[Turn]:
+def _pointing_mention(rng: Random, noun: str) -> Iterator[Turn]:
     def reply(templates: tuple[str, ...] = wording.NEUTRAL_REPLIES, name: str | None = None) -> list[str]:
-        return [wording.worded(rng, templates, name, is_reply=True)]
+        return [wording.varied(rng, templates, name, is_reply=True)]
 
     if rng.random() < 0.25:
-        named = reply(wording.REPLIES, wording.other_name(rng, noun))
-        yield Turn(wording.worded(rng, wording.NAMED_IN_REPLY, None), named, kind="mention")
+        named = reply(wording.NAMING_REPLIES, wording.other_name(rng, noun))
+        yield Turn(wording.varied(rng, wording.NAMED_IN_REPLY, None), named, kind="mention")
     else:
         yield Turn(_naming(rng, noun), reply(), kind="mention")
     for _ in range(rng.choice((0, 0, 0, 1, 1, 2))):
-        yield Turn(wording.worded(rng, rng.choice((wording.PAUSES, wording.ABOUT)), None), reply(), kind="pause")
+        yield Turn(wording.varied(rng, rng.choice((wording.IDLE, wording.ABOUT_IT)), None), reply(), kind="pause")
 
 
 def pointing_turns(photo: Photo, nouns: Sequence[str], rng: Random) -> list[Turn]:
-    """Each class in the photo is named once, among others that it lacks. `nouns` has a class as often as photos do."""
+    """A dialogue about one photo whose probes say where their subjects are, and have no answer.
+
+    Each class in the photo is named once, among others that it lacks. `nouns` has a class as often as photos do.
+    """
     boxes = _boxes_by_class(photo)
     lacking = (rng.choice(nouns) for _ in range(_ABSENT))
     probes = [_probe(_naming(rng, noun), "named", object=noun, boxes=own) for noun, own in boxes.items()]
     probes += [
         _probe(_naming(rng, noun), "absent", object=noun, boxes=[]) for noun in lacking if not photo.may_show(noun)
     ]
-    probes += [_probe(wording.worded(rng, wording.WHOLE, None), "whole", boxes=[list(WHOLE)])] * (rng.random() < 0.3)
+    whole = _probe(wording.varied(rng, wording.ABOUT_WHOLE, None), "whole", boxes=[list(WHOLE)])
+    probes += [whole] * (rng.random() < 0.3)
     stretches = [[Turn(rng.choice(wording.FIRST_PHOTO), [rng.choice(wording.AGREED)], [photo.path], kind="photo")]]
     for noun in rng.sample(sorted(boxes), min(len(boxes), rng.randint(1, _TALKED_ABOUT))):
-        it = _probe(wording.worded(rng, wording.ABOUT, None), "it", object=noun, boxes=boxes[noun])
-        stretches.append([*_mention(rng, noun), it])
+        it = _probe(wording.varied(rng, wording.ABOUT_IT, None), "it", object=noun, boxes=boxes[noun])
+        stretches.append([*_pointing_mention(rng, noun), it])
     for probe in probes:  # among the talk, so that a question's own noun learns to win over an earlier one
         rng.choice(stretches[1:] or stretches).append(probe)
     return [turn for stretch in stretches for turn in stretch]

@@ -6,6 +6,11 @@ from random import Random
 from camvr.data.everyday.relations import fill, options, typed
 from camvr.plumbing.yaml_file import read_yaml
 
+_SINGULAR = {"skis": "pair of skis", "scissors": "pair of scissors", "broccoli": "piece of broccoli", "tv": "TV"}
+OTHER_NAMES = {
+    noun: others.split(", ") for noun, others in read_yaml(Path(__file__).with_name("other_names.yaml")).items()
+}
+
 FIRST_PHOTO = ("Here is a photo.", "I have some photos to show you.", "Take a look at this picture.")
 NEXT_PHOTO = ("Here is another.", "And this one.", "Now this photo.", "One more picture.", "Next photo.")
 MENTION = ("Look at {}.", "I am interested in {}.", "Let's talk about {}.", "Keep an eye on {}.", "Notice {}.")
@@ -31,26 +36,8 @@ ORDINALS = (
     *("ninth", "tenth", "eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth"),
 )
 
-_SINGULAR = {"skis": "pair of skis", "scissors": "pair of scissors", "broccoli": "piece of broccoli", "tv": "TV"}
-
-OTHER_NAMES = {
-    noun: others.split(", ") for noun, others in read_yaml(Path(__file__).with_name("other_names.yaml")).items()
-}
-
-
-def the(noun: str) -> str:
-    return f"the {_SINGULAR.get(noun, noun)}"
-
-
-def a(noun: str) -> str:
-    name = _SINGULAR.get(noun, noun)
-    return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
-
-
-# Ways to name an object and to ask about it, from which a focus learns whose noun matters. They are model-written.
-
-
-ABOUT = options("""
+# For the pointing dialogues, which are worded in many ways so that a focus learns whose noun matters.
+ABOUT_IT = options("""
 [what/which] [color/colour] [is/was] {it}? | where[ is/'s/ exactly is] {it}?
 [look/have a look/take a look/glance] at {it}.
 [describe/find/locate/show me/point to/point at/check/examine/focus on/zoom in on/spot] {it}[/, please/ for me].
@@ -86,18 +73,18 @@ is there {a} [in {pic}/here/anywhere/visible]? | [can/do] you see {a}[/ here/ in
 does {pic} [show/contain/have/include] {a}? | [any/got any] {noun}[/ here]?
 how many {noun} [are there/can you see/are in {pic}]? | count the {noun}. | {noun}? | {noun}
 """)
-WHOLE = options("""
+ABOUT_WHOLE = options("""
 [describe/caption/explain/summarize] {pic}[/ in detail/ briefly/ in one sentence].
 what [is/do you see/is going on/is happening] in {pic}? | where was {pic} taken?
 is it [day or night/indoors or outdoors]? | tell me about {pic}. | what do you see? | what is the mood of {pic}?
 """)
 NAMED_IN_REPLY = options("what is [this/that][/ thing]? | what [stands out/catches your eye]? | [name/pick] one thing.")
-REPLIES = options("[It is/That is/That's/I see/There is/It looks like] {a}. | {noun} | The {noun}.")
+NAMING_REPLIES = options("[It is/That is/That's/I see/There is/It looks like] {a}. | {noun} | The {noun}.")
 NEUTRAL_REPLIES = options("""
 OK. | Sure. | All right. | Yes. | No. | I see it. | It is [white/black/brown/small/large/on the left/in the middle].
 I am not sure. | Yes, I can see it clearly. | It looks fine to me. | Got it. | Go ahead. | Of course. | You're welcome.
 """)
-PAUSES = options("""
+IDLE = options("""
 give me a [moment/second]. | hold on, please. | I have a question coming. | are you ready?
 thanks[/ a lot/, that helps]. | [nice/interesting/hmm/wow/really/good]. | sorry, I was away. | one more thing.
 are you sure? | let me think.
@@ -116,11 +103,20 @@ It matters to me. | I need to know for tomorrow. | Take your time. | Use a singl
 """)
 
 
+def the(noun: str) -> str:
+    return f"the {_SINGULAR.get(noun, noun)}"
+
+
+def a(noun: str) -> str:
+    name = _SINGULAR.get(noun, noun)
+    return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
+
+
 def other_name(rng: Random, noun: str) -> str:
     return rng.choice(OTHER_NAMES[noun]) if noun in OTHER_NAMES and rng.random() < 0.6 else noun
 
 
-def worded(rng: Random, templates: tuple[str, ...], name: str | None, *, is_reply: bool = False) -> str:
+def varied(rng: Random, templates: tuple[str, ...], name: str | None, *, is_reply: bool = False) -> str:
     """With no `name`, a pronoun stands for the object."""
     noun = name or ""
     slots = {

@@ -3,27 +3,19 @@
 import csv
 import hashlib
 import itertools
-import json
 import logging
-import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow
-from pyarrow import ipc, parquet
-
 from camvr.data.formats.json_records import Located, json_records, too_long
 from camvr.data.formats.names import EXCHANGE_KEYS, RECORD_KEYS, ROW_KEYS, folded
-from camvr.plumbing.errors import InputError, first_line
+from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import file_digest, open_text, read_json, require_decoded
 from camvr.plumbing.limits import MAX_RECORD_CHARACTERS
 
-_BATCH_ROWS = 64  # a row may hold megabytes of pictures
-
 _HEADER_WITHIN = 50  # lines
-
 _SHARD_NUMBER = re.compile(r"[-_]?\d{3,}(-of-\d+)?(-[0-9a-f]+)?$")
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV UTF-8, or unpack it",
@@ -32,57 +24,7 @@ _OTHER_FORMATS = {
     b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
 }
 
-
 logger = logging.getLogger(__name__)
-
-
-def _from_json(text: str) -> Any:
-    """`datasets` stores a field of mixed types as JSON, but leaves alone text that already is: "2.50", "[1, 2]"."""
-    value = json.loads(text, strict=False)
-    items = value if isinstance(value, list) else [value]
-    return value if value is None or all(isinstance(item, str | dict) for item in items) else text
-
-
-def _plain(value: Any, kind: Any) -> Any:
-    """As JSON would give it."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    if isinstance(kind, pyarrow.JsonType):
-        return _from_json(value)
-    if isinstance(kind, pyarrow.StructType):
-        return {field.name: _plain(value[field.name], field.type) for field in kind}
-    if pyarrow.types.is_map(kind):
-        return {str(key): _plain(item, kind.item_type) for key, item in value}
-    if isinstance(value, list):
-        return [_plain(item, getattr(kind, "value_type", None)) for item in value]
-    return value if isinstance(value, str | bytes | int | float) else str(value)
-
-
-def _label_names(schema: Any) -> dict[str, dict[int, str]]:
-    """`datasets` stores a ClassLabel column as numbers, and their names beside it."""
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    labels = {key: one for key, one in features.items() if isinstance(one, dict) and one.get("_type") == "ClassLabel"}
-    return {key: dict(enumerate(one["names"])) for key, one in labels.items()}
-
-
-def arrow_records(path: Path) -> Iterator[Located]:
-    """The rows of a Parquet file, or of a shard that `datasets` saved. Pictures stay the bytes that were stored."""
-    try:
-        with path.open("rb") as file:
-            is_stream = path.suffix == ".arrow"
-            batches = ipc.open_stream(file) if is_stream else parquet.ParquetFile(file).iter_batches(_BATCH_ROWS)
-            number = 0
-            for batch in batches:
-                kind, labels = pyarrow.struct(batch.schema), _label_names(batch.schema)
-                for row in batch.to_pylist():
-                    number += 1
-                    named = {key: names.get(row[key]) for key, names in labels.items() if key in row}
-                    yield f"{path} (row {number})", _plain(row, kind) | named
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read ({first_line(error)}). Fetch or save it again.") from error
-
-
-# The rows of a CSV or TSV file, under the header that is found in it.
 
 
 class BrokenRow(InputError):
@@ -118,7 +60,7 @@ def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tu
     )
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _table_lines(path: Path) -> Iterator[str]:
     with open_text(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARACTERS + 1), ""), start=1):
             if len(line) > MAX_RECORD_CHARACTERS:
@@ -126,7 +68,7 @@ def _lines(path: Path) -> Iterator[str]:
             yield require_decoded(line, path, number).lstrip("\ufeff")
 
 
-def _record(header: list[str], cells: list[str], where: str) -> dict[str, Any] | InputError:
+def _row_record(header: list[str], cells: list[str], where: str) -> dict[str, Any] | InputError:
     pairs = enumerate(itertools.zip_longest(header, cells[: len(header)]), start=1)
     record = {name or f"column_{number}": cell or None for number, (name, cell) in pairs}
     counts = f"{where}: has {len(cells)} cell{'s' * (len(cells) != 1)} under {len(header)} columns"
@@ -139,9 +81,12 @@ def _record(header: list[str], cells: list[str], where: str) -> dict[str, Any] |
 
 
 def table_records(path: Path, columns: Sequence[str] = ()) -> Iterator[Located]:
-    """The header is the first line with these `columns`, or if none are given, with those of a dialogue file."""
+    """The rows of a CSV or TSV file.
+
+    The header is the first line with these `columns`, or if none are given, with those of a dialogue file.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
-    lines = _lines(path)
+    lines = _table_lines(path)
     above, delimiter, header = _find_header(path, lines, columns)
     if twice := next((name for name in header if name and header.count(name) > 1), None):
         raise InputError(f"{path}:{above}: the column '{twice}' appears twice. Rename or remove one.")
@@ -153,7 +98,7 @@ def table_records(path: Path, columns: Sequence[str] = ()) -> Iterator[Located]:
             if len(header) > 2 and inner and all(line.count(delimiter) == len(header) - 1 for line in inner):
                 logger.warning("%s: a quoted cell holds lines that look like rows. Check for a stray quote.", where)
             if any(cells) and cells != header:  # files that were joined end to end repeat their header
-                yield where, _record(header, cells, where)
+                yield where, _row_record(header, cells, where)
             where = f"{path}:{above + rows.line_num + 1}"
     except csv.Error as error:
         raise InputError(
@@ -161,7 +106,7 @@ def table_records(path: Path, columns: Sequence[str] = ()) -> Iterator[Located]:
         ) from error
 
 
-def _only(folder: Path, splits: list[Path]) -> Path:
+def _only_split(folder: Path, splits: list[Path]) -> Path:
     if len(splits) > 1:
         raise InputError(f"{folder}: holds several splits. Name one: {', '.join(repr(str(one)) for one in splits)}.")
     if not splits:
@@ -178,9 +123,9 @@ def data_files(path: Path) -> list[Path]:
     if (path / "state.json").is_file():
         return [path / shard["filename"] for shard in read_json(path / "state.json").get("_data_files", ())]
     if (path / "dataset_dict.json").is_file():
-        return data_files(_only(path, sorted(state.parent for state in path.glob("*/state.json"))))
+        return data_files(_only_split(path, sorted(state.parent for state in path.glob("*/state.json"))))
     patterns = {file.with_stem(_SHARD_NUMBER.sub("*", file.stem)) for file in path.rglob("*.parquet")}
-    return data_files(_only(path, sorted(patterns)))
+    return data_files(_only_split(path, sorted(patterns)))
 
 
 def data_digest(path: Path) -> str:
@@ -197,7 +142,7 @@ def _file_records(path: Path) -> Iterator[Located]:
     if other := next((what for mark, what in _OTHER_FORMATS.items() if magic.startswith(mark)), None):
         raise InputError(f"{path}: is {other}.")
     if magic.startswith(b"PAR1") or path.suffix == ".arrow":
-        pass  # pyarrow is slow to import
+        from camvr.data.readers.arrow import arrow_records  # pyarrow is slow to import
 
         return arrow_records(path)
     with open_text(path) as text:

@@ -1,4 +1,8 @@
-"""Other trainers' records: LLaVA, Qwen-VL, ShareGPT, messages, and those that end in one question and its answer."""
+"""Other trainers' records.
+
+A conversation is LLaVA's, Qwen-VL's, ShareGPT's in both its forms, or messages with text or with parts. An exchange
+ends in one question and its answer, as with ms-swift's `query`, TRL's `prompt` and Alpaca's `instruction`.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -10,19 +14,18 @@ from camvr.data.formats.names import CONTEXT_KEYS, MESSAGE_KEYS, ROLES, ROW_KEYS
 from camvr.plumbing.errors import InputError
 
 IMAGE_TAG = "<image>"
+SWIFT, TRL, ALPACA = "queries and responses", "prompts and completions", "Alpaca instructions"  # the exchanges
 
 _OTHER_MEDIA = ("video", "videos", "audio", "audios")
-
+_OF_THE_TURN = ("choices", "depends_on", "kind", "instruction_id")
 # Without Qwen-VL's "Picture 1:", only what looks like a path makes a picture: <img>logo</img> is talk about HTML.
 _TAG = re.compile(rf"{IMAGE_TAG}|(?:Picture ?\d{{1,4}}: ?<img>|<img>(?=[^<>\n]*(?:[/\\]|\.\w)))([^<>\n]*)</img>")
-
-SWIFT, TRL, ALPACA = "queries and responses", "prompts and completions", "Alpaca instructions"
-
-_OF_THE_TURN = ("choices", "depends_on", "kind", "instruction_id")
 
 
 @dataclass
 class Draft:
+    """A record on its way from any shape to camvr's own."""
+
     where: str
     shape: str
     record: dict[str, Any] | None = None  # as a line of a dialogue file
@@ -50,9 +53,6 @@ def join_around_tags(pieces: list[str]) -> str:
     return "".join(joined[1:])
 
 
-# Other trainers' conversations: LLaVA, Qwen-VL, ShareGPT in both its forms, and messages with text or with parts.
-
-
 @dataclass
 class _Message:
     role: str
@@ -60,6 +60,10 @@ class _Message:
     images: list[Any]  # None stands for the record's next image
     as_written: str | None  # the text with its tags, unless a part or a key of the message gives a picture
     extra: dict[str, Any] = field(default_factory=dict)
+
+
+def _by_name(record: dict[str, Any]) -> dict[str, Any]:
+    return {folded(key): value for key, value in record.items()}
 
 
 def _picture_of(part: dict[str, Any]) -> Any:
@@ -71,7 +75,7 @@ def _read_content(content: Any, where: str) -> tuple[str, list[Any], str | None]
     """The text without its image tags, what they stood for, and the text as written if all its parts are text."""
     pieces, images, texts = [""], [], []
     for item in as_list(content):
-        part = {"text": item} if not isinstance(item, dict) else {folded(key): value for key, value in item.items()}
+        part = {"text": item} if not isinstance(item, dict) else _by_name(item)
         kind = str(part.get("type") or ("image" if _picture_of(part) else "text")).lower()
         if kind in ("image", "image_url", "input_image"):
             pieces.append("")
@@ -111,7 +115,7 @@ def _read_item(item: Any, where: str) -> list[_Message]:
     return [first, *rest]
 
 
-def message_items(messages: Any, where: str) -> list[Any]:
+def _message_items(messages: Any, where: str) -> list[Any]:
     messages = unpacked(messages, where)
     if isinstance(messages, dict) and all(isinstance(column, list) for column in messages.values()):
         # Older versions of `datasets` store a list of objects as an object of lists.
@@ -167,8 +171,8 @@ def _place_images(
         turns[0]["image"] += remaining
 
 
-def _shape(items: list[Any], has_inline_paths: bool) -> str:
-    first = {folded(key): value for key, value in items[0].items()} if items and isinstance(items[0], dict) else {}
+def _conversation_shape(items: list[Any], has_inline_paths: bool) -> str:
+    first = _by_name(items[0]) if items and isinstance(items[0], dict) else {}
     if "from" in first:
         return "Qwen-VL conversations" if has_inline_paths else "LLaVA or ShareGPT conversations"
     return "messages" if "role" in first else "paired turns"
@@ -178,7 +182,7 @@ def conversation_draft(
     known: dict[str, Any], extra: dict[str, Any], where: str, number: int, *, needs_tags: bool = True
 ) -> Draft:
     """`number` counts the file's records, and names one that has no id. `needs_tags` is about several pictures."""
-    items, draft, messages = message_items(known["messages"], where), Draft(where, ""), []
+    items, draft, messages = _message_items(known["messages"], where), Draft(where, ""), []
     for index, item in enumerate(items, start=1):
         place = f"{where}, message {index}"
         try:
@@ -199,7 +203,7 @@ def conversation_draft(
         known = known | {"system": "\n".join(filter(None, opening))}
     draft.refuse_other_media(extra)
     turns = _pair_up(draft, messages, has_gaps=has_gaps)
-    draft.shape = _shape(items, any(image for turn in turns for image in turn["image"]))
+    draft.shape = _conversation_shape(items, any(image for turn in turns for image in turn["image"]))
     _place_images(draft, turns, listed, needs_tags=needs_tags, has_gaps=has_gaps)
     turns = [turn | {"image": turn["image"] or None} for turn in turns]
     if turns:
@@ -208,13 +212,6 @@ def conversation_draft(
     elif not draft.problems:
         draft.complain("has no message from the user. Add one, or remove the record.")
     return draft
-
-
-# Records that end in one question and its answer: ms-swift's `query`, TRL's `prompt` and Alpaca's `instruction`.
-
-
-def _by_name(record: dict[str, Any]) -> dict[str, Any]:
-    return {folded(key): value for key, value in record.items()}
 
 
 def _without(record: dict[str, Any], *names: str) -> dict[str, Any]:
@@ -260,15 +257,15 @@ def as_row(record: dict[str, Any], where: str) -> tuple[dict[str, Any], str | No
 
 
 def _history(value: Any, where: str) -> list[Any]:
-    items = message_items(value or None, where)
+    items = _message_items(value or None, where)
     if not all(isinstance(item, dict) or (isinstance(item, list) and len(item) == 2) for item in items):
         raise InputError(f"{where}: 'history' must be a list of [question, answer] pairs.")
     return [item if isinstance(item, dict) else {"human": item[0], "assistant": item[1]} for item in items]
 
 
-def _said(role: str, value: Any, where: str, *, is_chat: bool) -> list[Any]:
+def _as_messages(role: str, value: Any, where: str, *, is_chat: bool) -> list[Any]:
     if is_chat and _is_messages(value, where):
-        return message_items(value, where)
+        return _message_items(value, where)
     return [] if value is None else [{"role": role, "content": value}]
 
 
@@ -287,8 +284,8 @@ def exchange_draft(row: dict[str, Any], shape: str, where: str, number: int) -> 
     question = known.get("question", "")
     is_chat = _is_messages(question, where) and shape == TRL
     # After a plain prompt, text that spells messages is the answer itself.
-    said = _said("assistant", answer, where, is_chat=is_chat or not isinstance(answer, str))
-    messages = [*history, *_said("user", question, where, is_chat=is_chat), *said]
+    said = _as_messages("assistant", answer, where, is_chat=is_chat or not isinstance(answer, str))
+    messages = [*history, *_as_messages("user", question, where, is_chat=is_chat), *said]
     kept = _without(extra, "history") | {name: known[name] for name in ("dialogue_id", "turn") if name in known}
     # TRL shows untagged pictures on the first turn, and with one turn there is no other.
     draft = conversation_draft(known | {"messages": messages}, kept, where, number, needs_tags=bool(history))

@@ -20,7 +20,7 @@ def _topics(source: Source) -> frozenset[str]:
     return frozenset(map(topic, source.frames))
 
 
-def join_sources(sources: Sequence[Source], join: int, rng: Random) -> Iterator[list[Part]]:
+def _join_sources(sources: Sequence[Source], join: int, rng: Random) -> Iterator[list[Part]]:
     """Each source is asked about once, among others that share no topic with it.
 
     A split has too few topics for every part to have its own. So up to half of the parts are asked about, and the
@@ -51,9 +51,6 @@ def join_sources(sources: Sequence[Source], join: int, rng: Random) -> Iterator[
                 place += 1
         padding = rng.sample(apart_from(taken), join - len(asked))
         yield rng.sample([(source, True) for source in asked] + [(source, False) for source in padding], join)
-
-
-# Turns a split of SGD into a dialogue file.
 
 
 def _services(names: Sequence[str], schema: Schema, flag: str) -> set[str]:
@@ -104,7 +101,7 @@ def build_sgd(
         )
     counts = Counter(sources=len(sources), sources_excluded=len(published) - len(sources))
     counts.update(dict.fromkeys([*KINDS, *(f"left_out_{reason}" for reason in LEFT_OUT)], 0))
-    groups = list(join_sources(sources, join, Random(f"{seed}/join")))
+    groups = list(_join_sources(sources, join, Random(f"{seed}/join")))
     asker = Asker(schema, KnownValues(published), Random(f"{seed}/ask"), counts)
     dialogues = (_dialogue(f"sgd-{number}", parts, asker) for number, parts in enumerate(groups, start=1))
     return write_counted(Path(out), dialogues, len(groups), counts, ())

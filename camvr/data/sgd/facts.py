@@ -8,14 +8,22 @@ from typing import NamedTuple
 
 from camvr.data.sgd.annotations import Frame, Slot, Source
 
+# Why a slot that the dialogue fills is not asked about.
+DOUBTS = (
+    "yes_or_no",  # its value does not read as an answer
+    "dontcare",  # nor does this one
+    "not_from_user",  # the system proposed the value, or it was carried over from another task
+    "paraphrased",  # the user's words do not have the value
+    "reversed",  # the words contradict the label, as when a destination follows "from"
+    "repeated",  # the user gave one value in two turns, so either would do as the evidence
+    "overridden",  # the published state later holds a value that the user did not say
+    "new_request",  # the second value belongs to another booking or look-up, and takes nothing back
+)
+
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _OTHER_FORM = {word: str(number) for number, word in enumerate(_NUMBERS)} | {
     str(number): word for number, word in enumerate(_NUMBERS)
 }
-
-# Why a slot that the dialogue fills is not asked about.
-DOUBTS = ("yes_or_no", "dontcare", "not_from_user", "paraphrased", "reversed", "repeated", "overridden", "new_request")
-
 _CORRECTING = {"NEGATE", "REQUEST_ALTS", "NOTIFY_FAILURE"}
 _LOOK_UPS = {"GetWeather", "CheckBalance", "GetEvents"}  # "And in Paris?" takes nothing back
 # Crowd workers sometimes turned a trip round. For slots' names, the words before a value that show it.
@@ -24,8 +32,18 @@ _OTHER_WAY = {
     "origin.*|from|from_.*": "to",
     "return_date": "(?:leav|depart)[a-z]*(?: on)?(?: the)?",
 }
-
 _FIGURE = re.compile(r"[\d.:-]+")  # the canonical form of a count, a sum, a date or a time
+
+
+class Value(NamedTuple):
+    turn: int  # from 0
+    spellings: Sequence[str]  # the user's own first
+
+
+class _Statement(NamedTuple):
+    place: int  # among the service's frames
+    spelt: str
+    canonical: str
 
 
 def with_numbers(spellings: Iterable[str]) -> list[str]:
@@ -46,20 +64,6 @@ def found_in(text: str, spellings: Iterable[str]) -> str | None:
     """The first of `spellings` that `text` has."""
     whole = words(text)
     return next((spelling for spelling in spellings if words(spelling) in whole), None)
-
-
-# Follows a slot through a dialogue, to find what the user surely said of it.
-
-
-class Value(NamedTuple):
-    turn: int  # from 0
-    spellings: Sequence[str]  # the user's own first
-
-
-class _Statement(NamedTuple):
-    place: int  # among the service's frames
-    spelt: str
-    canonical: str
 
 
 def is_yes_or_no(slot: Slot) -> bool:
@@ -119,7 +123,7 @@ def history(source: Source, slot: Slot) -> list[Value] | str:
         return "dontcare"
     if not told or any(offer.place < told[-1].place and offer.canonical == told[-1].canonical for offer in offered):
         return "not_from_user"
-    if len({statement.canonical for statement in told}) < len(told):  # either turn would do as the evidence
+    if len({statement.canonical for statement in told}) < len(told):
         return "repeated"
     if not all(_is_change(frames[old.place : new.place + 1]) for old, new in pairwise(told)):
         return "new_request"
@@ -138,30 +142,27 @@ def history(source: Source, slot: Slot) -> list[Value] | str:
     return values
 
 
-# Makes sure that a slot which no annotation fills is not in the words either.
-
-
-def _values(source: Source) -> Iterator[tuple[str, str, str, str]]:
+def _labelled_values(source: Source) -> Iterator[tuple[str, str, str, str]]:
     """Each with its service and slot, as it was spelt, and in its canonical form."""
     for service, frames in source.frames.items():
         for act in (act for frame in frames for act in frame.acts if act.slot not in ("intent", "count")):
             yield from ((service, act.slot, *value) for value in act.values if value[1] != "dontcare")
 
 
-def _shape(canonical: str) -> str:
+def _figure_shape(canonical: str) -> str:
     return re.sub(r"\d+", "0", canonical)
 
 
 class KnownValues:
-    """What each slot is filled with anywhere in a split."""
+    """What each slot is filled with anywhere in a split, to make sure that an unlabelled one is not in the words."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._spellings: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._figures: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for service, slot, spelt, canonical in (value for source in sources for value in _values(source)):
+        for service, slot, spelt, canonical in (value for source in sources for value in _labelled_values(source)):
             self._spellings[service, slot].update(map(words, with_numbers([spelt, canonical])))
             if _FIGURE.fullmatch(canonical):
-                self._figures[service, slot].add(_shape(canonical))
+                self._figures[service, slot].add(_figure_shape(canonical))
 
     def may_be_said(self, slot: Slot, source: Source, joined: str) -> bool:
         """`joined` has the `words` of the whole dialogue. Every task has figures, so those count only in `source`."""
@@ -169,7 +170,7 @@ class KnownValues:
         spellings = self._spellings[key] | set(map(words, with_numbers(slot.options)))
         if not spellings:  # there is nothing to look for
             return True
-        shapes = self._figures[key] | {_shape(option) for option in slot.options if _FIGURE.fullmatch(option)}
+        shapes = self._figures[key] | {_figure_shape(option) for option in slot.options if _FIGURE.fullmatch(option)}
         text = words(source.text()) if shapes else joined
-        has_like_figure = any(_shape(canonical) in shapes for *_, canonical in _values(source))
+        has_like_figure = any(_figure_shape(canonical) in shapes for *_, canonical in _labelled_values(source))
         return has_like_figure or any(spelling in text for spelling in spellings)

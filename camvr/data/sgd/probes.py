@@ -1,4 +1,9 @@
-"""Asks about the values of one part of a joined dialogue. The wordings are model-written."""
+"""Asks about the values of one part of a joined dialogue. The wordings are model-written.
+
+A question names the task, and the slot by the schema's description of it. Its first reference is the user's own
+spelling, and the others are the system's and the canonical one. Most changes come within three turns of the first
+value, and an `outdated` probe's second value can read more as a further search than as a change.
+"""
 
 import re
 from collections import Counter
@@ -36,11 +41,17 @@ EARLIER = (
 )
 
 KINDS = ("given", "changed", "outdated", "never_given")
-LEFT_OUT = (*DOUBTS, "two_like_services", "changed_twice", "may_be_said", "answer_in_question", "not_sampled")
+# Why a slot is not asked about. The report counts each as `left_out_` and its name.
+LEFT_OUT = (
+    *DOUBTS,
+    "two_like_services",  # its published dialogue has two services of one topic
+    "changed_twice",  # it has several earlier values, so `outdated` alone is left out
+    "may_be_said",  # it is never labelled, but a value that it has elsewhere in the split is in the text
+    "answer_in_question",
+    "not_sampled",  # its published dialogue already has enough questions of that kind
+)
 
 _MOST = {"given": 2, "never_given": 1}  # for one source; changes are rare, and all are asked about
-
-
 _TASKS = {
     "Alarm": "the alarm",
     "Banks": "my banking",
@@ -102,7 +113,7 @@ def topic(service: str) -> str:
     return _ALIKE.get(domain(service), domain(service))
 
 
-def question(wording: str, slot: Slot) -> str:
+def _question(wording: str, slot: Slot) -> str:
     task = _TASKS.get(slot.service) or _TASKS.get(domain(slot.service)) or f"the {domain(slot.service)} task"
     phrase = re.sub(r"^[Tt]he ", "", _PLAINER.get(slot.description, slot.description)).rstrip(".")
     return wording.format(task=task, slot=f"the {phrase[:1].lower()}{phrase[1:]}")
@@ -110,8 +121,6 @@ def question(wording: str, slot: Slot) -> str:
 
 @dataclass(frozen=True)
 class Asker:
-    """Asks about the values of one part of a joined dialogue."""
-
     schema: Schema
     known: KnownValues
     rng: Random
@@ -164,7 +173,7 @@ class Asker:
             self._leave_out("changed_twice")
 
     def _ask(self, kind: str, slot: Slot, answers: Sequence[str], needs: list[int], **extra: Any) -> Iterator[Turn]:
-        text = question(self.rng.choice(EARLIER if kind == "outdated" else LATEST), slot)
+        text = _question(self.rng.choice(EARLIER if kind == "outdated" else LATEST), slot)
         if found_in(text, answers):
             self._leave_out("answer_in_question")
         else:

@@ -1,4 +1,4 @@
-"""Queries of a reference picture and a change: the published benchmarks, users' own, and rendered edits.
+"""Queries of a reference picture and a change: the published benchmarks, and users' own.
 
 Each reader has `read(annotations)`, which is enough for scoring, and `with_pictures(split, images)`.
 The last, `custom`, is also told which files the gallery has.

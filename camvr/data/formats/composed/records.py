@@ -1,4 +1,7 @@
-"""The one shape that every benchmark is read into, and how its pictures are found and framed."""
+"""The one shape that every benchmark is read into, and how its pictures are found and framed.
+
+Pictures go by the benchmark's own names, and are looked for in the folders that it is published in.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +14,7 @@ from camvr.plumbing.errors import InputError
 
 Box = tuple[float, ...]  # x, y, width, height
 
-_CONTEXT = 0.7
+_GENECIS_CONTEXT = 0.7  # of a box's sides, by which its crop grows
 
 
 class Picture(NamedTuple):
@@ -76,9 +79,6 @@ class Split:
             )
 
 
-# Finds files in the folders that benchmarks are published in.
-
-
 def first_file(places: Sequence[Path]) -> Path:
     """Or the first place, so that the check of all pictures reports this one with the rest."""
     return next((place for place in places if place.is_file()), places[0])
@@ -108,16 +108,13 @@ def annotation_files(annotations: Path, inner: str, names: Sequence[str]) -> lis
     return [folder / name for name in names]
 
 
-# How the benchmarks crop and pad a picture before a model sees it.
-
-
 def genecis_crop(picture: Image.Image, box: Box) -> Image.Image:
     """The box grows only left and up, unless an edge stops it. That is lopsided, and what published scores used."""
     x, y, width, height = box
-    left, top = max(0, x - _CONTEXT * width), max(0, y - _CONTEXT * height)
+    left, top = max(0, x - _GENECIS_CONTEXT * width), max(0, y - _GENECIS_CONTEXT * height)
     right, bottom = (
-        min(picture.width, left + (1 + _CONTEXT) * width),
-        min(picture.height, top + (1 + _CONTEXT) * height),
+        min(picture.width, left + (1 + _GENECIS_CONTEXT) * width),
+        min(picture.height, top + (1 + _GENECIS_CONTEXT) * height),
     )
     if round(right) <= round(left) or round(bottom) <= round(top):
         raise InputError(
