@@ -10,7 +10,7 @@ from torch import Tensor
 
 from camvr.encoders.base import Encoder
 from camvr.retrieval.maqiu import MaqiuConfig, MaqiuModel
-from camvr.retrieval.maqiu.checkpoint import _FIRST_SETTINGS
+from camvr.retrieval.maqiu.checkpoint import FIRST_SETTINGS
 from camvr.retrieval.maqiu.gallery import Gallery
 
 Rounds = Sequence[str]
@@ -89,9 +89,7 @@ class HeadSystem(SearchSystem):
     def describe(self) -> dict[str, Any]:
         # Without the settings that stored runs lack, where they are as in those runs.
         config = {
-            key: value
-            for key, value in asdict(self.model.config).items()
-            if (key, value) not in _FIRST_SETTINGS.items()
+            key: value for key, value in asdict(self.model.config).items() if (key, value) not in FIRST_SETTINGS.items()
         }
         head = {"model_id": self.model.fingerprint(), "config": config}
         return {"method": self.model.config.fusion, "trained": self.is_trained, **head}

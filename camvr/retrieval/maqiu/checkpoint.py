@@ -25,7 +25,7 @@ CONFIG_FILE = "maqiu_config.json"
 WEIGHTS_FILE = "maqiu_model.safetensors"
 
 # Heads of format 1 lack these settings. Their attention has other names, and its keys and values in one layer.
-_FIRST_SETTINGS = {"clauses": False, "phrase_words": None, "denial_weight": 1.0}
+FIRST_SETTINGS = {"clauses": False, "phrase_words": None, "denial_weight": 1.0}
 _RENAMED = {"attention.query.1": "read.query", "attention.out": "read.out", "norm": "write.norm"}
 _FUSED = "attention.key_value.1"
 _IN_BLOCK = re.compile(r"(head\.(?:attend|refine))\.(.+)\.(weight|bias)")
@@ -90,7 +90,7 @@ class MaqiuCheckpoint:
         if str(name).startswith(tiny.PREFIX):
             raise FORMAT.refusal(name)
         folder, version, values = FORMAT.open(SHIPPED_FOLDER if name == SHIPPED else name, revision, **hub)
-        path, values = folder / CONFIG_FILE, _FIRST_SETTINGS | values if version == 1 else values
+        path, values = folder / CONFIG_FILE, FIRST_SETTINGS | values if version == 1 else values
         try:
             encoder, has_text_encoder = EncoderIdentity(**values.pop("encoder")), values.pop("text_encoder")
         except (KeyError, TypeError) as error:

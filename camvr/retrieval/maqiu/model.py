@@ -251,7 +251,7 @@ class MaqiuModel(nn.Module, PushToHub):
         stamp = (asdict(self.config), [weight._version for weight in weights.values() if not weight.is_inference()])
         if self._fingerprint is None or self._fingerprint[0] != stamp:
             # Stored states carry this value, so it leaves out the settings that are as format 1 had them.
-            changed = sorted(asdict(self.config).items() - (asdict(MaqiuConfig()) | checkpoint._FIRST_SETTINGS).items())
+            changed = sorted(asdict(self.config).items() - (asdict(MaqiuConfig()) | checkpoint.FIRST_SETTINGS).items())
             digest = sample_digest(weight for _, weight in sorted(checkpoint.in_first_format(weights).items()))
             parts = f"{self.encoder.identity.digest} {changed} {digest}"
             self._fingerprint = (stamp, hashlib.sha256(parts.encode()).hexdigest()[:16])
