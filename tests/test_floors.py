@@ -37,6 +37,8 @@ MAIN_PATHS = {
     "metrics/test_official.py": ["an_evaluate_metric"],
     "metrics/test_spice.py": ["short_answers"],
     "metrics/test_spice_fetch.py": ["unpacks_both_packages"],
+    "plumbing/test_parallel.py": ["keep_the_order"],
+    "plumbing/test_yaml_file.py": ["what_people_mean", "a_repeated_key"],
     "retrieval/test_index_search.py": ["additions_and_rows"],
     "retrieval/test_reasoning_endpoint.py": ["one_request_holds", "a_wrong_setting", "a_time_out"],
     "retrieval/test_search_command.py": ["wanted_less_what_is_denied"],

@@ -23,7 +23,7 @@ def parse_yaml(text: str, where: object) -> Any:
     reader.Constructor = _Constructor
     try:
         return reader.load(text)
-    except YAMLError as error:
+    except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         line, cause = f":{mark.line + 1}" if mark else "", getattr(error, "problem", None) or first_line(error)
         if isinstance(error, DuplicateKeyError):  # whose own message quotes the values, which may be secrets
