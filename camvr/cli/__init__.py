@@ -4,6 +4,7 @@ import argparse
 import io
 import logging
 import os
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from camvr import __version__
 from camvr.cli import chat, data, evaluate, score, search, serve, train
 from camvr.cli.options import Command, add_commands
-from camvr.plumbing.errors import InputError
+from camvr.plumbing.errors import InputError, did_you_mean
 
 _COMMANDS: dict[str, Command] = {
     "demo": train.demo,
@@ -54,7 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.texts += [word for word in unknown if not word.startswith("-")]
         unknown = [word for word in unknown if word.startswith("-")]
     if unknown and args.command not in _TAKE_OVERRIDES:
-        parser.exit(2, f"camvr: error: unknown arguments: {' '.join(unknown)}. See `camvr {args.command} --help`.\n")
+        flags, words = re.findall(r"--[\w-]+", args.parser.format_usage()), " ".join(unknown)
+        hint = did_you_mean(unknown[0], flags)
+        parser.exit(2, f"camvr: error: unknown arguments: {words}.{hint} See `{args.parser.prog} --help`.\n")
     args.overrides = unknown
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the user an answer

@@ -155,7 +155,7 @@ def objects(parser: ArgumentParser) -> None:
         min_area="the least share of its photo that an object's box covers",
         max_area="the greatest such share",
         rounds="dialogues that each photo is in; their questions repeat objects",
-        undescribed="let no remembered turn say what a photo shows",
+        undescribed="leave out the turns that name an object, so that a photo can be found only by its look",
         presence="also ask if an object is there; no box then means no",
         pointing="make dialogues that teach the focus, from every box",
         part="SHARE: of the photos by name, as in 0 0.8",

@@ -28,6 +28,7 @@ class _Subcommand(ArgumentParser):
         if command := self.command:
             self.command = None
             command(self)
+            self.set_defaults(parser=self)  # the innermost wins
         return super().parse_known_args(*arguments, **options)
 
 

@@ -8,14 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from camvr.cli.options import (
-    add_commands,
-    add_format_option,
-    add_json_option,
-    positive,
-    print_json,
-    user_path,
-)
+from camvr.cli.options import add_commands, add_format_option, add_json_option, positive, print_json, user_path
 from camvr.plumbing.errors import InputError, did_you_mean
 from camvr.plumbing.files import require_new_file, write_json_lines
 from camvr.plumbing.tables import printable
@@ -29,14 +22,14 @@ logger = logging.getLogger(__name__)
 
 def add_metric_options(parser: ArgumentParser) -> None:
     """For every command that computes metrics and prints a table. What is not given is None."""
+    from camvr.metrics.scores import DEFAULT_BUCKETS, DEFAULT_METRICS, METRICS
 
     def names(text: str) -> tuple[str, ...]:
         return tuple(text.lower().replace(",", " ").split())
 
-    parser.add_argument(
-        "--metrics", type=names, help="any of acc, ifsr, f1, cider, spice, ccs, evidence (default: acc,ifsr)"
-    )
-    parser.add_argument("--buckets", help="the turns to report together (default: 1,2-3,4+)")
+    metrics = f"any of {', '.join(METRICS)} (default: {','.join(DEFAULT_METRICS)})"
+    parser.add_argument("--metrics", type=names, help=metrics)
+    parser.add_argument("--buckets", help=f"the turns to report together (default: {DEFAULT_BUCKETS})")
     parser.add_argument("--by", choices=["kind", "distance", "turn"], help="print this breakdown, not the buckets")
     parser.add_argument("--nli_model", help="for CCS: another NLI model, as a folder or a Hub id")
     parser.add_argument("--spice_jars", metavar="DIR", help="for SPICE: run the original, from this folder")

@@ -94,7 +94,8 @@ class Session:
             number, _, change = rest.strip().partition(" ")
             hits = self.results[-1].hits if self.results else []
             if number not in map(str, range(1, len(hits) + 1)) or not change:
-                raise InputError("/like needs the number of a result and a change, as in: /like 2 but at night")
+                needs = f"the number of a result ({len(hits)} are shown) and a change"
+                raise InputError(f"/like needs {needs}, as in: /like 2 but at night")
             self._compose(hits[int(number) - 1].path, change)
         elif command == "/skip" and self.question:
             pass
@@ -110,8 +111,11 @@ class Session:
         else:
             state = self.results[-1].state if self.results else None
             self.results.append(self.model.search(self.index, text, state, top=self.args.top))
-            if denied := [one.text for one in self.model.read(self.results[-1].state.rounds) if one.sign == UNWANTED]:
-                logger.info("Without: %s", printable(", ".join(denied)))
+            self._tell_denials()
+
+    def _tell_denials(self) -> None:
+        if denied := [one.text for one in self.model.read(self.results[-1].state.rounds) if one.sign == UNWANTED]:
+            logger.info("Without: %s", printable(", ".join(denied)))
 
     def _compose(self, reference: str, change: str) -> None:
         options = {"top": self.args.top, "reference_weight": self.args.reference_weight or 0.0}
@@ -121,6 +125,7 @@ class Session:
             for part in PARTS:
                 if text := getattr(result.reasoning, part):
                     print(f"{part.replace('_', ' ').capitalize()}: {printable(text)}")
+        self._tell_denials()
 
     def _show(self) -> None:
         self.question = None

@@ -20,6 +20,7 @@ SCORING_VERSION = 3  # of the rules: raise it with any change that moves a score
 
 # Each module has `measure(rows, options)`, and `require(rows, options)` if it needs anything. It is imported on use.
 METRICS = {"acc": "accuracy"} | {name: name for name in ("ifsr", "f1", "cider", "spice", "ccs", "evidence")}
+BOUNDS = {"cider": POSITIVE}  # of the metrics whose values are not from 0 to 1, for their intervals
 DEFAULT_METRICS = ("acc", "ifsr")
 DEFAULT_BUCKETS = "1,2-3,4+"
 
@@ -128,7 +129,7 @@ def summarize_groups(measured: Mapping[str, Measured], buckets: str, *, paired: 
     tests = parse_buckets(buckets)
     scores: dict[str, Any] = {section: {} for section in ("metrics", *SECTIONS, "parts")}
     for metric, one in measured.items():
-        bounds = POSITIVE if metric == "cider" else SHARE
+        bounds = BOUNDS.get(metric, SHARE)
         bounds = gap_bounds(bounds) if paired else bounds
         for name, items in one.items.items():
             groups = {bucket: [item for item in items if belongs(item.row)] for bucket, belongs in tests.items()}

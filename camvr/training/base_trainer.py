@@ -56,6 +56,11 @@ class BaseTrainer(Trainer):
             self.optimizer = kind(settings, **options)
         return self.optimizer
 
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        if num_training_steps == 1:  # a warm-up's first step has the rate 0, so nothing would be learned
+            self.args.warmup_steps = 0
+        return super().create_scheduler(num_training_steps, optimizer)
+
     def require_finite(self, loss: Tensor, ids: Sequence[str]) -> None:
         """Stop every process if any has a loss that is not finite, and name that batch's dialogues."""
         value = loss.item()

@@ -37,6 +37,11 @@ print(walk())
     assert int(subprocess.check_output([sys.executable, "-c", program])) > 30
 
 
+def test_a_mistyped_flag_gets_a_hint_and_its_own_commands_help(camvr, tmp_path):
+    result = camvr("data", "build", "mtif", "--out", tmp_path, "--val-dialogues", 2)
+    assert_refused(result, "Did you mean '--val_dialogues'?", "`camvr data build mtif --help`")
+
+
 def test_the_scripts_build_train_and_evaluate(camvr, tmp_path):
     def run(script, *words):
         return subprocess.check_output([sys.executable, ROOT / script, *map(str, words)], cwd=tmp_path)

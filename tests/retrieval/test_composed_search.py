@@ -111,6 +111,10 @@ def test_every_printed_result_carries_the_reasoning(index, model, search, server
     assert [(one.body["model"], one.change) for one in server.requests] == [("gpt-4o", "make it snowy")]
 
 
+def test_what_the_change_takes_away_is_printed(index, search):
+    assert "Without: bus" in search("a train, no bus", "--reference", index.path(2), "--reasoner", "any").err
+
+
 def test_like_starts_from_a_result(index, search, server):
     lines = search("a bus", "-i", "--reasoner", "any", typed="/like 2 in snow\n").out.splitlines()
     chosen = lines[1].split()[-1]

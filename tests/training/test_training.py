@@ -235,3 +235,8 @@ def test_qlora_trains_loads_as_it_was_trained_and_exports(recipe, dialogues, tmp
     export(tmp_path / "run", tmp_path / "merged", dtype="float32")
     assert "LoRA was trained on 4-bit weights" in caplog.text
     assert_close(CamvrModel.from_pretrained(tmp_path / "merged", dtype="float32")(dialogues).logits, expected, 1e-3)
+
+
+def test_a_run_of_one_step_learns_although_its_recipe_warms_up(recipe):
+    model = train(recipe(max_steps=1, warmup_steps=0.04))
+    assert any(weight.any() for name, weight in model.named_parameters() if "lora_B" in name)
