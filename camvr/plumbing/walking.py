@@ -2,7 +2,6 @@
 
 import os
 from collections import deque
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -10,6 +9,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from camvr.plumbing.errors import InputError
+
+MANIFEST, LOCK = "camvr_index.json", "camvr_index.lock"  # either marks a folder as an index
 
 _PICTURES = {"avif", "bmp", "gif", "jfif", "jp2", "jpe", "jpeg", "jpg", "mpo", "pbm", "pgm", "png", "pnm", "ppm"}
 _PICTURES |= {"heic", "heif", "hif", "tga", "tif", "tiff", "webp"}
@@ -49,10 +50,10 @@ class Listing:
         return next((folder for folder in folders if not self.folders.get(folder)), None)
 
 
-def walk(root: Path, markers: Collection[str] = ()) -> Listing:
+def walk(root: Path) -> Listing:
     """Links are followed, and each folder is entered once: by its own name, if it has one under the root.
 
-    A subfolder that holds one of the `markers` is passed over.
+    A subfolder that is an index is passed over.
     """
     listing, waiting = Listing(), deque([""])
     seen = {_identity(parent) for parent in root.parents}  # a link upwards would bring in the root's neighbours
@@ -71,7 +72,7 @@ def walk(root: Path, markers: Collection[str] = ()) -> Listing:
                     raise InputError(f"{root}: cannot be listed ({error.strerror}). Check its permissions.") from error
                 listing.closed[folder] = f"cannot be listed ({error.strerror}). Check its permissions."
                 continue
-            if folder and any(entry.name in markers for entry in entries):
+            if folder and any(entry.name in (MANIFEST, LOCK) for entry in entries):
                 continue
             listing.folders[folder] = not all(map(_is_hidden, entries))
             for entry in entries:

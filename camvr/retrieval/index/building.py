@@ -17,7 +17,7 @@ from camvr.plumbing.walking import Listing, walk
 from camvr.retrieval.index.approximate import APPROXIMATE_FROM, require_faiss
 from camvr.retrieval.index.encoding import BATCH_SIZE, Encoding, Source
 from camvr.retrieval.index.image_index import load_recorded
-from camvr.retrieval.index.store import LOCK, MANIFEST, Manifest, Unreadable
+from camvr.retrieval.index.store import Manifest, Unreadable
 from camvr.retrieval.index.writer import away_in, require_store_or_unused, rows_in, writing
 
 KEPT_DAYS = 30  # the vectors of a folder that is missing or empty
@@ -136,7 +136,7 @@ def _first(reasons: Mapping[str, str]) -> str:
 
 
 def _pictures_in(root: Path) -> Listing:
-    listing = walk(root, (MANIFEST, LOCK))
+    listing = walk(root)
     if not listing.pictures:
         reasons = listing.unsupported | listing.closed
         mend = _first(reasons) if reasons else "Check the path, and that its drive is mounted."

@@ -19,10 +19,9 @@ from PIL import Image
 from camvr.encoders.base import EncoderIdentity
 from camvr.plumbing.errors import InputError, check_format_version
 from camvr.plumbing.files import read_json, staged
+from camvr.plumbing.walking import MANIFEST
 
 FORMAT_VERSION = 2
-MANIFEST = "camvr_index.json"
-LOCK = "camvr_index.lock"
 PART_NAME = re.compile(r"(vectors|records|table|faiss|away)-[0-9a-f]{8}\.bin")
 
 DIGEST_BYTES = 16

@@ -15,20 +15,9 @@ from filelock import FileLock, Timeout
 from camvr.encoders.base import EncoderIdentity
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import require_unused
+from camvr.plumbing.walking import LOCK, MANIFEST
 from camvr.retrieval.index import approximate
-from camvr.retrieval.index.store import (
-    LOCK,
-    MANIFEST,
-    PART_NAME,
-    RECORD,
-    VECTOR,
-    Damaged,
-    Manifest,
-    Part,
-    Snapshot,
-    Table,
-    synced,
-)
+from camvr.retrieval.index.store import PART_NAME, RECORD, VECTOR, Damaged, Manifest, Part, Snapshot, Table, synced
 
 logger = logging.getLogger(__name__)
 
