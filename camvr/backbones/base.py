@@ -236,8 +236,10 @@ class Backbone(nn.Module, ABC):
             every = list(map(_whole, self.project(grids, gates)))
         else:
             distinct = {id(grid): grid for grid in grids}
-            unique = list(distinct.values())
-            projected = map(cached, unique) if cached else self.project(unique) if unique else []
+            if cached:
+                projected = list(map(cached, distinct.values()))
+            else:
+                projected = self.project(list(distinct.values())) if grids else []
             images = dict(zip(distinct, map(_whole, projected), strict=True))
             every = [images[id(grid)] for grid in grids]
         remaining = iter(every)

@@ -15,7 +15,8 @@ from camvr.experiments.steps import run_step
 from camvr.experiments.sweep import Sweep
 from camvr.plumbing import processes
 from camvr.plumbing.errors import InputError, check_format_version
-from camvr.plumbing.files import StrPath, read_json, require_unused, scratch_folder, write_json
+from camvr.plumbing.files import StrPath, scratch_folder
+from camvr.plumbing.run_folder import RunFolder
 
 FORMAT_VERSION = 1
 MARKER_FILE = "camvr_sweeps.json"
@@ -120,16 +121,14 @@ def _plan(sweep: Sweep, data: Path, root: Path, gpus: int, smoke: bool, other_ve
 
 
 def _usable(out: StrPath) -> Path:
-    root = Path(out).expanduser()
-    if (marker := root / MARKER_FILE).is_file():
-        check_format_version(read_json(marker).get("format_version"), FORMAT_VERSION, marker)
-    else:
-        require_unused(root, "--out")
-    return root
+    folder = RunFolder(Path(out).expanduser(), MARKER_FILE)
+    if (marker := folder.recorded()) is not None:
+        check_format_version(marker.get("format_version"), FORMAT_VERSION, folder.record)
+    return folder.path
 
 
 def _claim(root: Path) -> None:
-    write_json(root / MARKER_FILE, {"format_version": FORMAT_VERSION})
+    RunFolder(root, MARKER_FILE).claim({"format_version": FORMAT_VERSION})
 
 
 def _require_devices(gpus: int, smoke: bool) -> None:

@@ -117,7 +117,8 @@ def thumbnail(source: ImageSource, side: int) -> Image.Image:
 
 def encode(picture: Image.Image, form: str = "JPEG", **options: Any) -> bytes:
     """The pixels alone, so that a file's metadata, such as where a photo was taken, stays at home."""
-    bare = Image.frombytes(picture.mode, picture.size, picture.tobytes())
+    bare = picture.copy()
+    bare.info.clear()
     bare.save(content := io.BytesIO(), form, **{"quality": 85} | options)
     return content.getvalue()
 

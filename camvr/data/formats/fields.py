@@ -39,6 +39,11 @@ def tidy_text(value: Any, what: str) -> str:
     return unicodedata.normalize("NFC", str(value)).strip()
 
 
+def words(text: str) -> str:
+    """In a form in which `in` matches whole words only."""
+    return " {} ".format(" ".join(re.findall(r"\w+", text.casefold())))
+
+
 def id_text(value: Any) -> str:
     """A data frame hands the id 7 back as 7.0."""
     return unicodedata.normalize("NFC", re.sub(r"^(\d+)\.0$", r"\1", str(value).strip()))

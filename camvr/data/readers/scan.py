@@ -1,7 +1,6 @@
 """Takes a file's records, whatever their shape, to dialogues or to lists of what is wrong with them."""
 
 import heapq
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import Any
 
 from camvr.data.formats.cells import as_list, unpacked
 from camvr.data.formats.dialogues import Dialogue, Turn, check_probes, knows_probes, parse_dialogue, parse_turn
+from camvr.data.formats.fields import words
 from camvr.data.formats.names import CONTEXT_KEYS, RECORD_KEYS, sort_keys
 from camvr.data.readers.containers import BrokenRow, read_records
 from camvr.data.readers.conversations import (
@@ -114,16 +114,12 @@ def _without_tags(turn: Turn) -> Turn:
 
 def _answered_by_caption(dialogue: Dialogue) -> int | None:
     """Other trainers pass over a key of that name, so their files may keep the target under it."""
-    caption = _words(dialogue.caption or "")
-    for number, turn in enumerate(dialogue.turns if caption else (), start=1):
-        shorter, longer = sorted((caption, _words(turn.answers[0]) if turn.answers else ""), key=len)
-        if shorter == longer or (len(shorter.split()) >= _TELLING_WORDS and f" {shorter} " in f" {longer} "):
+    caption = words(dialogue.caption or "")
+    for number, turn in enumerate(dialogue.turns if caption.strip() else (), start=1):
+        shorter, longer = sorted((caption, words(turn.answers[0] if turn.answers else "")), key=len)
+        if shorter == longer or (len(shorter.split()) >= _TELLING_WORDS and shorter in longer):
             return number
     return None
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.casefold()))
 
 
 def _finish(draft: Draft, store: ImageStore) -> Entry:

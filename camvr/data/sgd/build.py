@@ -7,8 +7,9 @@ from random import Random
 
 from camvr.data.building import BuildReport, write_counted
 from camvr.data.formats.dialogues import Dialogue, Turn
+from camvr.data.formats.fields import words
 from camvr.data.sgd.annotations import Schema, Source, read_split
-from camvr.data.sgd.facts import KnownValues, words
+from camvr.data.sgd.facts import KnownValues
 from camvr.data.sgd.probes import KINDS, LEFT_OUT, SYSTEM, Asker, domain, topic
 from camvr.plumbing.errors import InputError
 from camvr.plumbing.files import StrPath, require_new_file

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from camvr.data.formats.fields import words
 from camvr.data.sgd.annotations import Frame, Slot, Source
 
 # Why a slot that the dialogue fills is not asked about.
@@ -53,11 +54,6 @@ def with_numbers(spellings: Iterable[str]) -> list[str]:
         for form in (spelling, _OTHER_FORM.get(spelling.casefold(), spelling)):
             forms.setdefault(form.casefold(), form)
     return list(forms.values())
-
-
-def words(text: str) -> str:
-    """In a form in which `in` matches whole words only."""
-    return " {} ".format(" ".join(re.findall(r"\w+", text.casefold())))
 
 
 def found_in(text: str, spellings: Iterable[str]) -> str | None:
